@@ -1,0 +1,65 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    revive:
+      rules:
+        - {name: exported, arguments: [disableStutteringCheck]}
+        - name: package-comments
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: error-return
+        - name: indent-error-flow
+        - name: unused-parameter
+        - name: var-naming
+    nolintlint: {require-explanation: true, require-specific: true}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: '\.(Create|Update|Patch|Apply|Delete|DeleteAllOf|Status|SubResource)$'
+          pkg: '^sigs\.k8s\.io/controller-runtime/pkg/client$'
+          msg: write to Kubernetes through internal/guard
+        - pattern: '\.(CreateOrUpdate|CreateOrPatch)$'
+          pkg: '^sigs\.k8s\.io/controller-runtime/'
+          msg: write to Kubernetes through internal/guard
+        - pattern: '\.\w+\.(Create|Update|Patch|Apply|Delete|Evict|Bind|Finalize)\w*$'
+          pkg: '^k8s\.io/(client-go/(kubernetes|dynamic|metadata|gentype|scale)|apiextensions-apiserver/pkg/client)'
+          msg: write to Kubernetes through internal/guard
+        - pattern: '\.(Post|Put|Patch|Delete|Verb)$'
+          pkg: '^k8s\.io/client-go/rest$'
+          msg: write to Kubernetes through internal/guard
+    depguard:
+      rules:
+        writers:
+          files: ["!**/internal/guard/*.go", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go/tools/record, desc: write Events through internal/guard}
+            - {pkg: k8s.io/client-go/tools/events, desc: write Events through internal/guard}
+            - {pkg: k8s.io/client-go/tools/leaderelection, desc: hold Leases through internal/guard}
+        fakes:
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test on a real API server (internal/kubetest)}
+            - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (internal/kubetest)}
+            - {pkg: k8s.io/client-go/dynamic/fake, desc: test on a real API server (internal/kubetest)}
+        features:
+          files: ["**/internal/{registry,delivery,agent,hooks,nodes,capi,race}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/registry$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/delivery$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/agent$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: only cli wires the hub}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Tests, the explorer and the racy examples play users and rivals, not the product.
+      - path: '(^internal/guard/[^/]+\.go|_test\.go|^internal/kubetest/|^internal/race/|^examples/|^bench/)'
+        linters: [forbidigo]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/fairlead-io/fairlead]

@@ -1,0 +1,154 @@
+package localkube
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// KubernetesVersion is the version that gets installed when none is found.
+const KubernetesVersion = "1.34.3"
+
+const (
+	releaseURL      = "https://dl.k8s.io/release/v" + KubernetesVersion + "/bin/linux/" + runtime.GOARCH
+	maxProgramBytes = 512 << 20
+	installTimeout  = 15 * time.Minute
+)
+
+type programs struct{ apiServer, controllerManager string }
+
+// programsIn looks in one directory, or on PATH when dir is empty.
+func programsIn(dir string) (programs, bool) {
+	api, err1 := exec.LookPath(filepath.Join(dir, apiServer))
+	kcm, err2 := exec.LookPath(filepath.Join(dir, controllerManager))
+	return programs{api, kcm}, err1 == nil && err2 == nil
+}
+
+// findPrograms tries KUBEBUILDER_ASSETS, PATH and the cache, and then installs into the cache. Both programs come
+// from one place, so that their versions match.
+func findPrograms(ctx context.Context, progress io.Writer) (programs, error) {
+	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), ""} {
+		if found, ok := programsIn(dir); ok {
+			return found, nil
+		}
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return programs{}, fmt.Errorf("find a cache directory for Kubernetes: %w", err)
+	}
+	dir := filepath.Join(cache, "fairlead", "kubernetes-"+KubernetesVersion)
+	if _, ok := programsIn(dir); !ok {
+		if err := install(ctx, dir, progress); err != nil {
+			return programs{}, fmt.Errorf("install Kubernetes %s: %w\nPut %s and %s on PATH, or name their directory in KUBEBUILDER_ASSETS",
+				KubernetesVersion, err, apiServer, controllerManager)
+		}
+	}
+	found, _ := programsIn(dir)
+	return found, nil
+}
+
+// install fills dir in one step, so that an interrupted install leaves nothing that looks complete.
+func install(ctx context.Context, dir string, progress io.Writer) error {
+	if runtime.GOOS != "linux" {
+		return errors.New("a local control plane needs Linux")
+	}
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
+	defer cancel()
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, ok := programsIn(dir); ok {
+		return nil // another process did it while we waited
+	}
+	staging := dir + ".partial"
+	if err := errors.Join(os.RemoveAll(staging), os.RemoveAll(dir)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+	if err := os.Mkdir(staging, 0o700); err != nil {
+		return err
+	}
+	var err error
+	if micromamba, missing := exec.LookPath("micromamba"); missing == nil {
+		fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge into %s (once)...\n", KubernetesVersion, dir)
+		err = installFromConda(ctx, micromamba, staging)
+	} else {
+		fmt.Fprintf(progress, "Downloading Kubernetes %s into %s (once, about 160 MB)...\n", KubernetesVersion, dir)
+		err = errors.Join(download(ctx, releaseURL, apiServer, staging), download(ctx, releaseURL, controllerManager, staging))
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(staging, dir)
+}
+
+func installFromConda(ctx context.Context, micromamba, dir string) error {
+	env := filepath.Join(dir, "env")
+	// Both programs are statically linked, so they need none of the package's dependencies.
+	out, err := exec.CommandContext(ctx, micromamba, "create", "--quiet", "--yes", "--no-deps", "--prefix", env,
+		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+KubernetesVersion).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("micromamba: %w: %s", err, out)
+	}
+	for _, name := range []string{apiServer, controllerManager} {
+		if err := os.Rename(filepath.Join(env, "bin", name), filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(env)
+}
+
+// download fetches one program of a Kubernetes release, and makes it executable only if its checksum matches.
+func download(ctx context.Context, base, name, dir string) error {
+	var published strings.Builder
+	if err := fetch(ctx, base+"/"+name+".sha256", &published, 1024); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(filepath.Join(dir, name), os.O_CREATE|os.O_WRONLY|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	if err := errors.Join(fetch(ctx, base+"/"+name, io.MultiWriter(f, sum), maxProgramBytes), f.Close()); err != nil {
+		return err
+	}
+	want, _, _ := strings.Cut(strings.TrimSpace(published.String()), " ")
+	if got := hex.EncodeToString(sum.Sum(nil)); got != want {
+		return fmt.Errorf("%s has checksum %s, but the release lists %q", name, got, want)
+	}
+	return os.Chmod(f.Name(), 0o700)
+}
+
+func fetch(ctx context.Context, url string, to io.Writer, limit int64) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: %s", url, resp.Status)
+	}
+	_, err = io.Copy(to, http.MaxBytesReader(nil, resp.Body, limit))
+	return err
+}
