@@ -1,0 +1,271 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: clusters.fairlead.io
+spec:
+  group: fairlead.io
+  names:
+    categories:
+    - fairlead
+    kind: Cluster
+    listKind: ClusterList
+    plural: clusters
+    shortNames:
+    - flc
+    singular: cluster
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.tenant
+      name: Tenant
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Connected")].status
+      name: Connected
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Connected")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.kubernetesVersion
+      name: Version
+      type: string
+    - jsonPath: .status.nodeCount
+      name: Nodes
+      type: integer
+    - jsonPath: .status.heldDeliveries
+      name: Held
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Cluster is one member of the fleet. Its name is its id in the
+          REST API.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: ClusterSpec describes a cluster. All that a restore must
+              bring back is here, and none of it in the status.
+            properties:
+              displayName:
+                description: DisplayName is the name shown to people.
+                maxLength: 256
+                type: string
+              dynamicFacts:
+                description: DynamicFacts are set by programs and hold any JSON. Selectors
+                  never see them.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              enrolment:
+                description: Enrolment is written by the hub when an agent enrols,
+                  and by a reissue or a revocation.
+                properties:
+                  agent:
+                    description: Agent is the enrolled agent, if there is one.
+                    properties:
+                      kubeSystemUID:
+                        description: KubeSystemUID is the UID of the kube-system namespace
+                          of the cluster that the agent runs on.
+                        maxLength: 64
+                        type: string
+                      publicKey:
+                        description: PublicKey is the agent's Ed25519 key, in base64.
+                        pattern: ^[A-Za-z0-9+/]{43}=$
+                        type: string
+                    required:
+                    - kubeSystemUID
+                    - publicKey
+                    type: object
+                  expires:
+                    description: Expires is when a reissued token stops working.
+                    format: date-time
+                    type: string
+                  nonce:
+                    description: Nonce goes into the install token, so replacing it
+                      kills the token. It is empty until the first reissue.
+                    maxLength: 64
+                    type: string
+                  spent:
+                    description: Spent is true once the token was used or revoked.
+                    type: boolean
+                type: object
+              facts:
+                additionalProperties:
+                  type: string
+                description: Facts are set by people. Selectors see them like labels;
+                  a label of the same key wins.
+                maxProperties: 1000
+                type: object
+              gitRepo:
+                description: GitRepo is the cluster's catalog repository. Fairlead
+                  stores it for other tools.
+                properties:
+                  deployKey:
+                    description: DeployKey is the cluster's public SSH key.
+                    maxLength: 16384
+                    type: string
+                  hostKeys:
+                    description: HostKeys is known_hosts text for the repository's
+                      host.
+                    maxLength: 65536
+                    type: string
+                  type:
+                    description: Type says whether some tool manages the repository.
+                    enum:
+                    - auto
+                    - unmanaged
+                    type: string
+                  url:
+                    description: URL of the repository.
+                    maxLength: 2048
+                    type: string
+                type: object
+              globalGitRepoRevision:
+                description: GlobalGitRepoRevision overrides the revision of the repository
+                  of shared defaults.
+                maxLength: 256
+                type: string
+              releasedHolds:
+                description: ReleasedHolds lists the holds that an operator has released,
+                  by the ids that the agent gave them.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 1000
+                type: array
+              tenant:
+                description: Tenant names the Tenant that the cluster belongs to.
+                  Setting it needs the verb "use" on that Tenant.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              tenantGitRepoRevision:
+                description: TenantGitRepoRevision overrides the revision of the tenant's
+                  repository.
+                maxLength: 256
+                type: string
+            type: object
+            x-kubernetes-validations:
+            - message: 'spec.enrolment cannot be removed, since that would revive
+                the first install URL: use kubectl apply, or ''fairlead cluster revoke'''
+              rule: '!has(oldSelf.enrolment) || has(self.enrolment)'
+          status:
+            default:
+              conditions:
+              - lastTransitionTime: "1970-01-01T00:00:00Z"
+                message: No agent has enrolled. Apply the install URL to the cluster.
+                observedGeneration: 1
+                reason: NotEnrolled
+                status: "False"
+                type: Connected
+            description: ClusterStatus is what the hub last learned from a cluster's
+              agent.
+            properties:
+              agentVersion:
+                description: AgentVersion is the agent's Fairlead version.
+                type: string
+              conditions:
+                description: Conditions holds Connected.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              heldDeliveries:
+                description: HeldDeliveries counts the deliveries that wait for an
+                  edit or a release.
+                format: int32
+                type: integer
+              kubernetesVersion:
+                description: KubernetesVersion is the version of the cluster's API
+                  server.
+                type: string
+              nodeCount:
+                description: NodeCount is the number of Nodes.
+                format: int32
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: a Cluster's name has at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    selectableFields:
+    - jsonPath: .spec.tenant
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,125 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Marks on delivered objects.
+const (
+	// SourceUIDKey holds the UID of the source. It is both an annotation, which decides ownership, and a label.
+	SourceUIDKey = "fairlead.io/source-uid"
+	// SourceKey is an annotation that names the source, as in Bundle/fairlead-system/base.
+	SourceKey = "fairlead.io/source"
+)
+
+// Bundle is a set of manifests that is kept applied on every cluster it selects.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=fairlead
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Clusters",type=integer,JSONPath=`.status.summary.clusters`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Bundle struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec BundleSpec `json:"spec"`
+	// +optional
+	Status BundleStatus `json:"status,omitzero"`
+}
+
+// BundleSpec says what to deliver, and where.
+type BundleSpec struct {
+	// ClusterSelector picks clusters by their labels and facts. The empty selector picks every cluster in reach.
+	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+	// Resources are the manifests. One without a namespace goes to "default", if its kind has namespaces.
+	// +kubebuilder:validation:MaxItems=2500
+	Resources []runtime.RawExtension `json:"resources,omitempty"`
+
+	DeliveryPolicy `json:",inline"`
+}
+
+// DeliveryPolicy says how an agent treats objects that exist already or are no longer wanted.
+type DeliveryPolicy struct {
+	// OnSourceReplaced says what happens to the objects of an earlier Bundle of this name: Recreate deletes them
+	// first, Adopt updates them in place.
+	// +kubebuilder:default=Recreate
+	OnSourceReplaced ReplacePolicy `json:"onSourceReplaced,omitempty"`
+	// AdoptExisting takes over objects that someone else made. They are then deleted like any other.
+	AdoptExisting bool `json:"adoptExisting,omitempty"`
+	// AlsoDelete lists kinds that pruning and withdrawal would otherwise spare.
+	// +listType=set
+	AlsoDelete []SparedKind `json:"alsoDelete,omitempty"`
+}
+
+// ReplacePolicy says what happens when a source is deleted and made again under its name.
+// +kubebuilder:validation:Enum=Recreate;Adopt
+type ReplacePolicy string
+
+// The replace policies.
+const (
+	ReplaceRecreate ReplacePolicy = "Recreate"
+	ReplaceAdopt    ReplacePolicy = "Adopt"
+)
+
+// SparedKind is a kind whose deletion takes data with it.
+// +kubebuilder:validation:Enum=Namespace;CustomResourceDefinition;PersistentVolumeClaim
+type SparedKind string
+
+// BundleStatus is a bounded roll-up over the selected clusters. The REST API has the detail.
+type BundleStatus struct {
+	// ObservedGeneration is the generation that this status is about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions holds Ready.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Summary counts the selected clusters by state.
+	// +optional
+	Summary BundleSummary `json:"summary"`
+	// Problems groups failed and held clusters by cause, the most common first.
+	// +kubebuilder:validation:MaxItems=10
+	Problems []BundleProblem `json:"problems,omitempty"`
+}
+
+// BundleSummary counts clusters by the state of one Bundle on them.
+type BundleSummary struct {
+	// Clusters is the number of selected clusters, and the sum of the other counts.
+	Clusters int32 `json:"clusters"`
+	// Ready clusters have every object applied and healthy.
+	Ready int32 `json:"ready"`
+	// Progressing clusters are applying, or wait for an object.
+	Progressing int32 `json:"progressing"`
+	// Failed clusters could not apply or delete something, or have an object that failed.
+	Failed int32 `json:"failed"`
+	// Held clusters keep earlier content until an edit or a release.
+	Held int32 `json:"held"`
+	// Unknown clusters have no connected agent.
+	Unknown int32 `json:"unknown"`
+}
+
+// BundleProblem is one cause of failure.
+type BundleProblem struct {
+	// Reason is the cause in one word.
+	Reason string `json:"reason"`
+	// Message names the step and the object.
+	Message string `json:"message"`
+	// Count is the number of clusters with this problem.
+	Count int32 `json:"count"`
+	// Clusters names the first few of them.
+	// +kubebuilder:validation:MaxItems=5
+	Clusters []string `json:"clusters"`
+}
+
+// BundleList is a list of Bundles.
+//
+// +kubebuilder:object:root=true
+type BundleList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Bundle `json:"items"`
+}

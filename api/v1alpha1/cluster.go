@@ -1,0 +1,142 @@
+package v1alpha1
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Cluster is one member of the fleet. Its name is its id in the REST API.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=fairlead,shortName=flc
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.tenant`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="a Cluster's name has at most 63 characters"
+// +kubebuilder:printcolumn:name="Tenant",type=string,JSONPath=`.spec.tenant`
+// +kubebuilder:printcolumn:name="Connected",type=string,JSONPath=`.status.conditions[?(@.type=="Connected")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Connected")].reason`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodeCount`
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldDeliveries`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Cluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	// +kubebuilder:default={}
+	Spec ClusterSpec `json:"spec"`
+
+	// The default is the status that the hub would write first, which keeps a registration at one write.
+
+	// +optional
+	// +kubebuilder:default={conditions: {{type: "Connected", status: "False", reason: "NotEnrolled", message: "No agent has enrolled. Apply the install URL to the cluster.", observedGeneration: 1, lastTransitionTime: "1970-01-01T00:00:00Z"}}}
+	Status ClusterStatus `json:"status,omitzero"`
+}
+
+// ClusterSpec describes a cluster. All that a restore must bring back is here, and none of it in the status.
+//
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.enrolment) || has(self.enrolment)",message="spec.enrolment cannot be removed, since that would revive the first install URL: use kubectl apply, or 'fairlead cluster revoke'"
+type ClusterSpec struct {
+	// Tenant names the Tenant that the cluster belongs to. Setting it needs the verb "use" on that Tenant.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Tenant string `json:"tenant,omitempty"`
+	// DisplayName is the name shown to people.
+	// +kubebuilder:validation:MaxLength=256
+	DisplayName string `json:"displayName,omitempty"`
+	// Facts are set by people. Selectors see them like labels; a label of the same key wins.
+	// +kubebuilder:validation:MaxProperties=1000
+	Facts map[string]string `json:"facts,omitempty"`
+	// DynamicFacts are set by programs and hold any JSON. Selectors never see them.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	DynamicFacts map[string]apiextensionsv1.JSON `json:"dynamicFacts,omitempty"`
+	// GitRepo is the cluster's catalog repository. Fairlead stores it for other tools.
+	// +optional
+	GitRepo ClusterGitRepo `json:"gitRepo,omitzero"`
+	// TenantGitRepoRevision overrides the revision of the tenant's repository.
+	// +kubebuilder:validation:MaxLength=256
+	TenantGitRepoRevision string `json:"tenantGitRepoRevision,omitempty"`
+	// GlobalGitRepoRevision overrides the revision of the repository of shared defaults.
+	// +kubebuilder:validation:MaxLength=256
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+	// Enrolment is written by the hub when an agent enrols, and by a reissue or a revocation.
+	Enrolment *Enrolment `json:"enrolment,omitempty"`
+	// ReleasedHolds lists the holds that an operator has released, by the ids that the agent gave them.
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=64
+	ReleasedHolds []string `json:"releasedHolds,omitempty"`
+}
+
+// ClusterGitRepo locates a cluster's catalog repository.
+type ClusterGitRepo struct {
+	// URL of the repository.
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url,omitempty"`
+	// Type says whether some tool manages the repository.
+	Type GitRepoType `json:"type,omitempty"`
+	// HostKeys is known_hosts text for the repository's host.
+	// +kubebuilder:validation:MaxLength=65536
+	HostKeys string `json:"hostKeys,omitempty"`
+	// DeployKey is the cluster's public SSH key.
+	// +kubebuilder:validation:MaxLength=16384
+	DeployKey string `json:"deployKey,omitempty"`
+}
+
+// Enrolment is the state of a cluster's install token, and the identity of its agent. It holds no secret.
+type Enrolment struct {
+	// Nonce goes into the install token, so replacing it kills the token. It is empty until the first reissue.
+	// +kubebuilder:validation:MaxLength=64
+	Nonce string `json:"nonce,omitempty"`
+	// Expires is when a reissued token stops working.
+	Expires *metav1.Time `json:"expires,omitempty"`
+	// Spent is true once the token was used or revoked.
+	Spent bool `json:"spent,omitempty"`
+	// Agent is the enrolled agent, if there is one.
+	Agent *AgentIdentity `json:"agent,omitempty"`
+}
+
+// AgentIdentity is what the hub checks an agent's requests against.
+type AgentIdentity struct {
+	// PublicKey is the agent's Ed25519 key, in base64.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9+/]{43}=$`
+	PublicKey string `json:"publicKey"`
+	// KubeSystemUID is the UID of the kube-system namespace of the cluster that the agent runs on.
+	// +kubebuilder:validation:MaxLength=64
+	KubeSystemUID string `json:"kubeSystemUID"`
+}
+
+// EnrolledAgent returns the agent that may speak for the cluster, or nil.
+func (c *Cluster) EnrolledAgent() *AgentIdentity {
+	if c.Spec.Enrolment == nil || c.DeletionTimestamp != nil {
+		return nil
+	}
+	return c.Spec.Enrolment.Agent
+}
+
+// ClusterStatus is what the hub last learned from a cluster's agent.
+type ClusterStatus struct {
+	// Conditions holds Connected.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// AgentVersion is the agent's Fairlead version.
+	AgentVersion string `json:"agentVersion,omitempty"`
+	// KubernetesVersion is the version of the cluster's API server.
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+	// NodeCount is the number of Nodes.
+	NodeCount *int32 `json:"nodeCount,omitempty"`
+	// HeldDeliveries counts the deliveries that wait for an edit or a release.
+	HeldDeliveries int32 `json:"heldDeliveries,omitempty"`
+}
+
+// ClusterList is a list of Clusters.
+//
+// +kubebuilder:object:root=true
+type ClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Cluster `json:"items"`
+}

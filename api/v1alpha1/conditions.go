@@ -1,0 +1,32 @@
+package v1alpha1
+
+// Condition types.
+const (
+	// ConditionConnected is on a Cluster.
+	ConditionConnected = "Connected"
+	// ConditionReady is on a Bundle or a Tenant.
+	ConditionReady = "Ready"
+)
+
+// Reasons for Connected.
+const (
+	ReasonAgentConnected = "AgentConnected"
+	ReasonAgentSilent    = "AgentSilent"
+	ReasonNotEnrolled    = "NotEnrolled"
+	ReasonRevoked        = "Revoked"
+)
+
+// Reasons for Ready.
+const (
+	ReasonDelivered       = "Delivered"
+	ReasonProgressing     = "Progressing"
+	ReasonFailed          = "Failed"
+	ReasonHeld            = "Held"
+	ReasonAwaitingAgents  = "AwaitingAgents"
+	ReasonNoClusters      = "NoClusters"
+	ReasonNoTenant        = "NoTenant"
+	ReasonInvalidManifest = "InvalidManifest"
+	ReasonInvalidSelector = "InvalidSelector"
+	ReasonSharedNamespace = "SharedNamespace"
+	ReasonAccepted        = "Accepted"
+)

@@ -1,0 +1,88 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// VerbUse is the RBAC verb, on a Tenant, that lets someone put a Cluster into it.
+const VerbUse = "use"
+
+// Tenant groups clusters, and names the namespaces whose Bundles may reach them.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=fairlead
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="a Tenant's name has at most 63 characters"
+// +kubebuilder:printcolumn:name="Display Name",type=string,JSONPath=`.spec.displayName`
+// +kubebuilder:printcolumn:name="Namespaces",type=string,JSONPath=`.spec.namespaces`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Tenant struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec TenantSpec `json:"spec"`
+	// +optional
+	Status TenantStatus `json:"status,omitzero"`
+}
+
+// TenantSpec describes a tenant.
+type TenantSpec struct {
+	// DisplayName is the name shown to people.
+	// +kubebuilder:validation:MaxLength=256
+	DisplayName string `json:"displayName,omitempty"`
+	// Namespaces are the hub namespaces whose Bundles may target this tenant's clusters. A namespace that two Tenants
+	// list delivers to neither.
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespaces []string `json:"namespaces,omitempty"`
+	// GitRepo is the tenant's configuration repository. Fairlead stores it for other tools.
+	// +optional
+	GitRepo TenantGitRepo `json:"gitRepo,omitzero"`
+	// GlobalGitRepoURL is the repository of shared defaults. Fairlead stores it for other tools.
+	// +kubebuilder:validation:MaxLength=2048
+	GlobalGitRepoURL string `json:"globalGitRepoURL,omitempty"`
+	// GlobalGitRepoRevision is the revision of that repository.
+	// +kubebuilder:validation:MaxLength=256
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+}
+
+// TenantGitRepo locates a tenant's configuration repository.
+type TenantGitRepo struct {
+	// URL of the repository.
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url,omitempty"`
+	// Type says whether some tool manages the repository.
+	Type GitRepoType `json:"type,omitempty"`
+	// Revision to use.
+	// +kubebuilder:validation:MaxLength=256
+	Revision string `json:"revision,omitempty"`
+}
+
+// GitRepoType says whether some tool manages a repository.
+// +kubebuilder:validation:Enum=auto;unmanaged
+type GitRepoType string
+
+// The types of repository.
+const (
+	GitRepoAuto      GitRepoType = "auto"
+	GitRepoUnmanaged GitRepoType = "unmanaged"
+)
+
+// TenantStatus is what the hub observes about a tenant.
+type TenantStatus struct {
+	// Conditions holds Ready, which is False while another Tenant lists one of the namespaces.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// TenantList is a list of Tenants.
+//
+// +kubebuilder:object:root=true
+type TenantList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Tenant `json:"items"`
+}

@@ -1,0 +1,59 @@
+package guard
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+)
+
+// Ways to lose a race. Each is routine, and wraps the server's own error.
+var (
+	// ErrStale means that the object changed or was replaced since it was read. Read again and decide again.
+	ErrStale = errors.New("the object changed since it was read")
+	// ErrGone means that the object that was meant no longer exists.
+	ErrGone = errors.New("the object is gone")
+	// ErrExists means that another object has the name.
+	ErrExists = errors.New("the name is taken")
+)
+
+var errUnguarded = errors.New("refusing to write without the UID and resourceVersion that were read")
+
+// raceError adds one of the errors above to the server's, and keeps the server's wording.
+type raceError struct{ race, cause error }
+
+func (e raceError) Error() string   { return e.cause.Error() }
+func (e raceError) Unwrap() []error { return []error{e.race, e.cause} }
+
+func classify(err error) error {
+	switch {
+	case apierrors.IsConflict(err), refusedUID(err):
+		return raceError{ErrStale, err}
+	case apierrors.IsNotFound(err):
+		return raceError{ErrGone, err}
+	}
+	return err
+}
+
+// refusedUID recognises a patch sent to a namesake, which the server takes for an attempt to change the UID.
+func refusedUID(err error) bool {
+	var status apierrors.APIStatus
+	return apierrors.IsInvalid(err) && errors.As(err, &status) && status.Status().Details != nil &&
+		slices.ContainsFunc(status.Status().Details.Causes, func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
+}
+
+// OutcomeUnknown reports whether a write that failed with err may have taken effect, or may still do so.
+func OutcomeUnknown(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return status.Status().Code >= http.StatusInternalServerError
+	}
+	var network net.Error
+	return errors.As(err, &network) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
+		errors.Is(err, io.ErrUnexpectedEOF)
+}

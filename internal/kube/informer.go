@@ -1,0 +1,62 @@
+package kube
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Source lists and watches. guard.Client is one.
+type Source interface {
+	List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error
+	Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error)
+}
+
+// NewInformer returns an informer, not yet running, for the kind of item and list. They may be typed, unstructured or
+// metadata only. Its lists are consistent reads, so it never starts from a state older than one already acted on.
+func NewInformer(source Source, item client.Object, list client.ObjectList, filter ...client.ListOption) cache.SharedIndexInformer {
+	options := func(raw metav1.ListOptions) *client.ListOptions {
+		return (&client.ListOptions{Raw: &raw, Limit: raw.Limit, Continue: raw.Continue}).ApplyOptions(filter)
+	}
+	return cache.NewSharedIndexInformer(&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
+			raw.ResourceVersion, raw.ResourceVersionMatch = "", ""
+			page := list.DeepCopyObject().(client.ObjectList)
+			return page, source.List(ctx, page, options(raw))
+		},
+		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
+			return source.Watch(ctx, list.DeepCopyObject().(client.ObjectList), options(raw))
+		},
+	}, item, 0, cache.Indexers{})
+}
+
+// OnChange calls changed for each object that is added or deleted, and for both sides of an update, since an update
+// may be a deletion and a namesake's creation in one.
+func OnChange[T any](informer cache.SharedInformer, changed func(T)) {
+	call := func(obj any) {
+		if gone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			obj = gone.Obj
+		}
+		if typed, ok := obj.(T); ok {
+			changed(typed)
+		}
+	}
+	// Adding a handler fails only on an informer that has stopped.
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: call, DeleteFunc: call, UpdateFunc: func(before, after any) { call(before); call(after) },
+	})
+}
+
+// Items returns what an informer holds. The objects are shared: copy one before changing it.
+func Items[T any](informer cache.SharedInformer) []T {
+	stored := informer.GetStore().List()
+	items := make([]T, len(stored))
+	for i, obj := range stored {
+		items[i] = obj.(T)
+	}
+	return items
+}

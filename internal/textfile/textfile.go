@@ -1,0 +1,37 @@
+// Package textfile reads text as people save it: with a byte order mark, as UTF-16, or with CRLF line ends.
+package textfile
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns a file's text, cleaned. It refuses a file of more than limit bytes without reading the rest.
+func Read(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
+	}
+	return Clean(data), nil
+}
+
+// Clean returns data as UTF-8 with LF line ends and no byte order mark.
+func Clean(data []byte) []byte {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		data = decoded
+	}
+	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+}
