@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed crds/*.yaml
 var CRDs embed.FS
+
+// OpenAPI is the document of the hub's REST API, in YAML.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte

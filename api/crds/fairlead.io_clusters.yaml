@@ -68,6 +68,82 @@ spec:
             description: ClusterSpec describes a cluster. All that a restore must
               bring back is here, and none of it in the status.
             properties:
+              compileMeta:
+                description: CompileMeta describes the last compilation of the cluster's
+                  catalog. Fairlead stores it for other tools.
+                properties:
+                  commodoreBuildInfo:
+                    additionalProperties:
+                      type: string
+                    description: CommodoreBuildInfo describes the compiler.
+                    type: object
+                  global:
+                    description: Global is the repository of shared defaults.
+                    properties:
+                      component:
+                        type: string
+                      gitSha:
+                        type: string
+                      path:
+                        type: string
+                      url:
+                        type: string
+                      version:
+                        type: string
+                    type: object
+                  instances:
+                    additionalProperties:
+                      description: CompileInput is one repository at one version.
+                      properties:
+                        component:
+                          type: string
+                        gitSha:
+                          type: string
+                        path:
+                          type: string
+                        url:
+                          type: string
+                        version:
+                          type: string
+                      type: object
+                    description: Instances are the component instances, by name.
+                    type: object
+                  lastCompile:
+                    description: LastCompile is when it was compiled.
+                    format: date-time
+                    type: string
+                  packages:
+                    additionalProperties:
+                      description: CompileInput is one repository at one version.
+                      properties:
+                        component:
+                          type: string
+                        gitSha:
+                          type: string
+                        path:
+                          type: string
+                        url:
+                          type: string
+                        version:
+                          type: string
+                      type: object
+                    description: Packages are the configuration packages, by name.
+                    type: object
+                  tenant:
+                    description: Tenant is the tenant's repository.
+                    properties:
+                      component:
+                        type: string
+                      gitSha:
+                        type: string
+                      path:
+                        type: string
+                      url:
+                        type: string
+                      version:
+                        type: string
+                    type: object
+                type: object
               displayName:
                 description: DisplayName is the name shown to people.
                 maxLength: 256

@@ -62,6 +62,9 @@ type ClusterSpec struct {
 	// GlobalGitRepoRevision overrides the revision of the repository of shared defaults.
 	// +kubebuilder:validation:MaxLength=256
 	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+	// CompileMeta describes the last compilation of the cluster's catalog. Fairlead stores it for other tools.
+	// +optional
+	CompileMeta CompileMeta `json:"compileMeta,omitzero"`
 	// Enrolment is written by the hub when an agent enrols, and by a reissue or a revocation.
 	Enrolment *Enrolment `json:"enrolment,omitempty"`
 	// ReleasedHolds lists the holds that an operator has released, by the ids that the agent gave them.

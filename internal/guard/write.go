@@ -53,6 +53,14 @@ func (c *Client) Update(ctx context.Context, obj client.Object) error {
 	return classify(c.kube.Update(ctx, obj))
 }
 
+// Save is a compare-and-swap for an object of our own: Update if obj was read, and Create if it was found missing.
+func (c *Client) Save(ctx context.Context, obj client.Object) error {
+	if obj.GetUID() == "" {
+		return c.Create(ctx, obj)
+	}
+	return c.Update(ctx, obj)
+}
+
 // UpdateStatus replaces the object's status, if the object is still exactly the one that was read.
 func (c *Client) UpdateStatus(ctx context.Context, obj client.Object) error {
 	return c.UpdateSubresource(ctx, obj, "status")

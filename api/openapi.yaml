@@ -1,0 +1,542 @@
+openapi: 3.0.3
+info:
+  title: Fairlead
+  version: v1
+  license: {name: Apache-2.0}
+  description: >-
+    The hub's REST API. Callers present a Kubernetes bearer token and get what Kubernetes RBAC gives them on the
+    fairlead.io group. A call takes effect wholly or not at all, and a read sees every earlier write. A trailing slash
+    is ignored. An unknown route gives 404, and a known route with another method 405.
+security: [{bearer: []}]
+paths:
+  /tenants:
+    get:
+      operationId: listTenants
+      summary: List tenants
+      responses:
+        '200':
+          description: The tenants.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Tenant'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    post:
+      operationId: createTenant
+      summary: Create a tenant
+      description: An id without the prefix t- gets it, and a missing id is generated.
+      parameters: [{$ref: '#/components/parameters/IdempotencyKey'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/TenantInput'}}}
+      responses:
+        '201':
+          description: The new tenant.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '409': {$ref: '#/components/responses/Duplicate'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /tenants/{id}:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    get:
+      operationId: getTenant
+      summary: Get a tenant
+      responses:
+        '200':
+          description: The tenant.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    put:
+      operationId: putTenant
+      summary: Replace or create a tenant
+      description: Keeps labels and namespaces where the body leaves them out.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/TenantInput'}}}
+      responses:
+        '200':
+          description: Replaced.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
+        '201':
+          description: Created.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    patch:
+      operationId: patchTenant
+      summary: Change a tenant
+      requestBody:
+        required: true
+        content: {application/merge-patch+json: {schema: {$ref: '#/components/schemas/MergePatch'}}}
+      responses:
+        '200':
+          description: The changed tenant.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    delete:
+      operationId: deleteTenant
+      summary: Delete a tenant
+      responses:
+        '204':
+          description: Deleted. Nothing is removed from any cluster.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters:
+    get:
+      operationId: listClusters
+      summary: List clusters
+      parameters:
+        - {name: tenant, in: query, description: Only this tenant's clusters., schema: {type: string}}
+        - {name: sort_by, in: query, schema: {type: string, enum: [id, tenant, displayName], default: id}}
+      responses:
+        '200':
+          description: The clusters.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Cluster'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    post:
+      operationId: createCluster
+      summary: Create a cluster
+      description: An id without the prefix c- gets it, and a missing id is generated. Needs the verb use on the tenant.
+      parameters: [{$ref: '#/components/parameters/IdempotencyKey'}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/ClusterInput'}}}
+      responses:
+        '201':
+          description: The new cluster, with an install URL that works at once.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '409': {$ref: '#/components/responses/Duplicate'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    get:
+      operationId: getCluster
+      summary: Get a cluster
+      responses:
+        '200':
+          description: The cluster.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    put:
+      operationId: putCluster
+      summary: Replace or create a cluster
+      description: Keeps labels, the deploy key, dynamicFacts, compileMeta and the enrolment where the body leaves them out. Changing the tenant needs the verb use on the new one.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/ClusterInput'}}}
+      responses:
+        '200':
+          description: Replaced.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '201':
+          description: Created.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    patch:
+      operationId: patchCluster
+      summary: Change a cluster
+      requestBody:
+        required: true
+        content: {application/merge-patch+json: {schema: {$ref: '#/components/schemas/MergePatch'}}}
+      responses:
+        '200':
+          description: The changed cluster.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    delete:
+      operationId: deleteCluster
+      summary: Delete a cluster
+      responses:
+        '204':
+          description: Deleted. Nothing is removed from any cluster.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/compileMeta:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: postCompileMeta
+      summary: Replace a cluster's compileMeta
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/CompileMeta'}}}
+      responses:
+        '204':
+          description: Stored.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/reissue:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: reissueCluster
+      summary: Give a cluster a new install URL
+      description: The old URL stops working. An enrolled agent works until another enrols with the new URL.
+      responses:
+        '200':
+          description: The cluster, with its new install URL.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/revoke:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: revokeCluster
+      summary: Cut off a cluster's agent and kill its install URL
+      responses:
+        '200':
+          description: The cluster.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/release:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: releaseCluster
+      summary: Release the holds that the agent reports now
+      parameters:
+        - {name: bundle, in: query, description: 'Only this Bundle, as NAMESPACE/NAME.', schema: {type: string}}
+      responses:
+        '200':
+          description: The deliveries that were released.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Delivery'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/deliveries:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    get:
+      operationId: listClusterDeliveries
+      summary: List a cluster's deliveries
+      responses:
+        '200':
+          description: What the cluster has or is to have, by source.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Delivery'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}:
+    parameters:
+      - {name: namespace, in: path, required: true, schema: {type: string}}
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getBundleStatus
+      summary: Get a Bundle's state on each cluster
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: after, in: query, description: The next field of the page before., schema: {type: string}}
+      responses:
+        '200':
+          description: The roll-up and one page of clusters.
+          content: {application/json: {schema: {$ref: '#/components/schemas/BundleStatus'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /install/agent.json:
+    get:
+      operationId: getInstallDocument
+      summary: Get the manifests that install the agent
+      description: Fetching spends nothing. The token is spent when an agent enrols with it.
+      security: []
+      parameters:
+        - {name: token, in: query, required: true, schema: {type: string}}
+      responses:
+        '200':
+          description: A v1 List for kubectl apply.
+          content: {application/json: {schema: {$ref: '#/components/schemas/InstallDocument'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /openapi.json:
+    get:
+      operationId: getOpenAPI
+      summary: Get this document
+      security: []
+      responses:
+        '200':
+          description: This document.
+          content: {application/json: {schema: {type: object}}}
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Check that the process lives
+      tags: [operations]
+      security: []
+      responses:
+        '200':
+          description: It does.
+          content: {text/plain: {schema: {type: string}}}
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Check that the hub can serve
+      tags: [operations]
+      security: []
+      responses:
+        '200':
+          description: It can.
+          content: {text/plain: {schema: {type: string}}}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Get Prometheus metrics
+      tags: [operations]
+      security: []
+      responses:
+        '200':
+          description: The metrics.
+          content: {text/plain: {schema: {type: string}}}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: Any token that the hub's Kubernetes API server accepts.}
+  parameters:
+    ID: {name: id, in: path, required: true, schema: {type: string}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        Repeating a create with the same key and body answers 201 with the object that the first call made, for as long
+        as that object exists. Keys are per caller.
+      schema: {type: string, maxLength: 255}
+  responses:
+    BadRequest:
+      description: The request is malformed, or has no bearer token.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    Unauthorized:
+      description: The token is wrong, spent or expired.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    Forbidden:
+      description: RBAC or an admission policy refuses the call.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    NotFound:
+      description: There is no such object.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    Duplicate:
+      description: The id is taken. A lost race never gives this.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    TooLarge:
+      description: The body is over 1 MiB, or the object would be too large to store.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    Invalid:
+      description: A value is not allowed, the tenant does not exist, or an Idempotency-Key came with another body.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+    Unavailable:
+      description: Kubernetes could not be reached, or the hub is starting. A write may have taken effect, and can be repeated.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+  schemas:
+    Error:
+      type: object
+      required: [reason]
+      properties:
+        reason: {type: string}
+    Strings:
+      type: object
+      additionalProperties: {type: string}
+    MergePatch:
+      type: object
+      description: >-
+        An RFC 7396 merge patch of the input fields, in which null removes a value. Unknown fields, id and tenant are refused.
+      additionalProperties: true
+    TenantInput:
+      type: object
+      properties:
+        id: {type: string}
+        displayName: {type: string}
+        labels: {$ref: '#/components/schemas/Strings'}
+        annotations: {$ref: '#/components/schemas/Strings'}
+        namespaces:
+          type: array
+          description: The hub namespaces whose Bundles may target this tenant's clusters.
+          items: {type: string}
+        gitRepo: {$ref: '#/components/schemas/GitRepo'}
+        globalGitRepoURL: {type: string}
+        globalGitRepoRevision: {type: string}
+    Tenant:
+      allOf:
+        - {$ref: '#/components/schemas/TenantInput'}
+        - {type: object, required: [id, gitRepo]}
+    ClusterInput:
+      type: object
+      required: [tenant]
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        displayName: {type: string}
+        labels: {$ref: '#/components/schemas/Strings'}
+        annotations: {$ref: '#/components/schemas/Strings'}
+        facts: {$ref: '#/components/schemas/Strings'}
+        dynamicFacts:
+          type: object
+          additionalProperties: true
+          x-go-type: map[string]apiextensionsv1.JSON
+          x-go-type-import: {name: apiextensionsv1, path: k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1}
+        gitRepo: {$ref: '#/components/schemas/GitRepo'}
+        tenantGitRepoRevision: {type: string}
+        globalGitRepoRevision: {type: string}
+        compileMeta: {$ref: '#/components/schemas/CompileMeta'}
+    Cluster:
+      allOf:
+        - {$ref: '#/components/schemas/ClusterInput'}
+        - type: object
+          required: [id, gitRepo, compileMeta]
+          properties:
+            installURL:
+              type: string
+              description: >-
+                Present while the install token is unspent and unexpired, for the creator and for those who may update
+                the cluster. A body that has it is refused.
+            status: {$ref: '#/components/schemas/ClusterStatus'}
+    ClusterStatus:
+      type: object
+      required: [enrolled, connected]
+      properties:
+        enrolled: {type: boolean}
+        connected: {type: boolean}
+        reason: {type: string}
+        message: {type: string}
+        agentVersion: {type: string}
+        kubernetesVersion: {type: string}
+        nodeCount: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
+        heldDeliveries: {type: integer, format: int32}
+    GitRepo:
+      type: object
+      description: Stored for other tools. A tenant has no keys, and a cluster no revision.
+      properties:
+        url: {type: string}
+        type: {type: string, description: 'unmanaged, or auto, which any other value with a url becomes.'}
+        revision: {type: string}
+        hostKeys: {type: string}
+        deployKey: {type: string}
+    CompileMeta:
+      type: object
+      x-go-type: v1alpha1.CompileMeta
+      x-go-type-import: {path: github.com/fairlead-io/fairlead/api/v1alpha1}
+      properties:
+        lastCompile: {type: string, format: date-time}
+        commodoreBuildInfo: {$ref: '#/components/schemas/Strings'}
+        global: {$ref: '#/components/schemas/CompileInput'}
+        tenant: {$ref: '#/components/schemas/CompileInput'}
+        packages: {type: object, additionalProperties: {$ref: '#/components/schemas/CompileInput'}}
+        instances: {type: object, additionalProperties: {$ref: '#/components/schemas/CompileInput'}}
+    CompileInput:
+      type: object
+      x-go-type: v1alpha1.CompileInput
+      properties:
+        url: {type: string}
+        gitSha: {type: string}
+        version: {type: string}
+        path: {type: string}
+        component: {type: string}
+    Delivery:
+      type: object
+      description: One source on one cluster.
+      required: [cluster, source, state, objects, readyObjects, failedObjects]
+      properties:
+        cluster: {type: string}
+        source: {type: string, example: Bundle/fairlead-system/base}
+        state: {type: string, enum: [Ready, Progressing, Failed, Held, Unknown]}
+        reason: {type: string}
+        message: {type: string}
+        objects: {type: integer}
+        readyObjects: {type: integer}
+        failedObjects: {type: integer}
+        details: {type: array, description: The first ten objects that are not ready., items: {type: string}}
+    BundleStatus:
+      type: object
+      required: [namespace, name, generation, ready, reason, message, summary, clusters]
+      properties:
+        namespace: {type: string}
+        name: {type: string}
+        generation: {type: integer, format: int64}
+        ready: {type: boolean}
+        reason: {type: string}
+        message: {type: string}
+        summary: {$ref: '#/components/schemas/BundleSummary'}
+        clusters: {type: array, items: {$ref: '#/components/schemas/Delivery'}}
+        next: {type: string, description: Present when there is another page.}
+    BundleSummary:
+      type: object
+      x-go-type: v1alpha1.BundleSummary
+      required: [clusters, ready, progressing, failed, held, unknown]
+      properties:
+        clusters: {type: integer}
+        ready: {type: integer}
+        progressing: {type: integer}
+        failed: {type: integer}
+        held: {type: integer}
+        unknown: {type: integer}
+    InstallDocument:
+      type: object
+      required: [apiVersion, kind, items]
+      properties:
+        apiVersion: {type: string}
+        kind: {type: string}
+        items: {type: array, items: {type: object, x-go-type: any}}

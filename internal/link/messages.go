@@ -1,0 +1,120 @@
+// Package link is the protocol between hub and agent. It carries state, never events: the agent long-polls for its
+// cluster's complete index and reports its complete state, so a lost, repeated or late message changes nothing.
+package link
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+)
+
+// Source names what is delivered, as KIND/NAMESPACE/NAME on the hub.
+type Source string
+
+// BundleSource names a Bundle.
+func BundleSource(namespace, name string) Source { return Source("Bundle/" + namespace + "/" + name) }
+
+// Bundle returns the Bundle that s names, if it names one.
+func (s Source) Bundle() (types.NamespacedName, bool) {
+	rest, isBundle := strings.CutPrefix(string(s), "Bundle/")
+	namespace, name, _ := strings.Cut(rest, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}, isBundle && namespace != "" && name != ""
+}
+
+// Index is everything that the hub wants on one cluster.
+type Index struct {
+	// Timeline comes without its history when the agent is in the hub's term already.
+	Timeline   Timeline  `json:"timeline"`
+	ClusterUID types.UID `json:"clusterUID"`
+	// Tag changes whenever ClusterUID, Entries or Released do.
+	Tag      string   `json:"tag"`
+	Entries  []Entry  `json:"entries"`
+	Released []string `json:"released,omitempty"`
+}
+
+// Entry is one source as it stands.
+type Entry struct {
+	Source     Source    `json:"source"`
+	UID        types.UID `json:"uid"`
+	Generation int64     `json:"generation"`
+	// Digest names the content.
+	Digest string                  `json:"digest"`
+	Policy v1alpha1.DeliveryPolicy `json:"policy"`
+	Ground Ground                  `json:"ground"`
+}
+
+// Ground is what a source stands on. When one of these goes, the source goes with it, and nobody meant to withdraw it.
+type Ground struct {
+	NamespaceUID types.UID `json:"namespaceUID"`
+	CRDUID       types.UID `json:"crdUID"`
+	Tenant       string    `json:"tenant,omitempty"`
+	TenantUID    types.UID `json:"tenantUID,omitempty"`
+}
+
+// Digest names content.
+func Digest(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
+// Fingerprint is a short digest of values that marshal to JSON.
+func Fingerprint(values ...any) string {
+	data, err := json.Marshal(values)
+	if err != nil {
+		panic(err)
+	}
+	return Digest(data)[:24]
+}
+
+// Poll asks for the index, to be answered when it differs from the one that the agent has.
+type Poll struct {
+	Tag  string `json:"tag,omitempty"`
+	Term string `json:"term,omitempty"`
+	// Reported is the last report that a hub accepted.
+	Reported ReportID `json:"reported,omitzero"`
+}
+
+// PollReply is empty when nothing happened within PollTimeout.
+type PollReply struct {
+	Index *Index `json:"index,omitempty"`
+	// NeedReport says that the hub does not have the agent's last report.
+	NeedReport bool `json:"needReport,omitempty"`
+}
+
+// Confirmation asks whether a source was really removed from this cluster.
+type Confirmation struct {
+	Source Source    `json:"source"`
+	UID    types.UID `json:"uid"`
+	// Ground is what the source stood on when it was last delivered. It is nil once an operator has released the hold.
+	Ground *Ground `json:"ground,omitempty"`
+	// Term and ClusterUID are those of the index that raised the question.
+	Term       string    `json:"term"`
+	ClusterUID types.UID `json:"clusterUID"`
+}
+
+// Verdict answers a Confirmation, from live reads.
+type Verdict struct {
+	Finding Finding `json:"finding"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// Finding is what the hub found.
+type Finding string
+
+// The findings.
+const (
+	// Removed means that the source is gone or does not select the cluster, and its ground is intact.
+	Removed Finding = "Removed"
+	// Wanted means that the source still selects the cluster, or may.
+	Wanted Finding = "Wanted"
+	// GroundGone means that the source's namespace, CRD or Tenant went away.
+	GroundGone Finding = "GroundGone"
+)
+
+// Enrolment asks the hub to record an agent's key. Repeating it with the same key succeeds.
+type Enrolment struct {
+	Token string                 `json:"token"`
+	Agent v1alpha1.AgentIdentity `json:"agent"`
+}

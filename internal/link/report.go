@@ -1,0 +1,92 @@
+package link
+
+import "strings"
+
+// Limits on a report. The hub enforces them too, since an agent's cluster may be compromised.
+const (
+	MaxDeliveries = 1000
+	MaxDetails    = 10
+	maxMessage    = 1024
+	maxDetail     = 300
+	maxWord       = 64
+)
+
+// Report is an agent's complete state.
+type Report struct {
+	ID                ReportID `json:"id"`
+	AgentVersion      string   `json:"agentVersion"`
+	KubernetesVersion string   `json:"kubernetesVersion"`
+	NodeCount         *int32   `json:"nodeCount,omitempty"`
+	Deliveries        []Status `json:"deliveries"`
+}
+
+// ReportID orders the reports of one run of an agent.
+type ReportID struct {
+	Run string `json:"run"`
+	Seq int64  `json:"seq"`
+}
+
+// Covers reports whether id is other, or a later report of the same run.
+func (id ReportID) Covers(other ReportID) bool { return id.Run == other.Run && id.Seq >= other.Seq }
+
+// Status is the state of one source on one cluster.
+type Status struct {
+	Source Source `json:"source"`
+	// Entry is the Fingerprint of the index entry that this is about, and empty if the index has none.
+	Entry   string `json:"entry,omitempty"`
+	State   State  `json:"state"`
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Hold is the id under which a held delivery can be released, or was, while the agent acts on that.
+	Hold string `json:"hold,omitempty"`
+
+	Objects       int `json:"objects"`
+	ReadyObjects  int `json:"readyObjects"`
+	FailedObjects int `json:"failedObjects"`
+	// Details has a line for each of the first objects that are not ready.
+	Details []string `json:"details,omitempty"`
+}
+
+// State is the state of a delivery in one word.
+type State string
+
+// The states. Agents never report Unknown: it stands for a missing report.
+const (
+	Ready       State = "Ready"
+	Progressing State = "Progressing"
+	Failed      State = "Failed"
+	Held        State = "Held"
+	Unknown     State = "Unknown"
+)
+
+// ClusterStatus is a Status with the cluster that it is from.
+type ClusterStatus struct {
+	Cluster string
+	Status
+}
+
+// Bound cuts a report down to the limits.
+func (r *Report) Bound() {
+	r.AgentVersion, r.KubernetesVersion = clip(r.AgentVersion, maxWord), clip(r.KubernetesVersion, maxWord)
+	r.Deliveries = r.Deliveries[:min(len(r.Deliveries), MaxDeliveries)]
+	for i := range r.Deliveries {
+		s := &r.Deliveries[i]
+		if s.State != Ready && s.State != Progressing && s.State != Failed && s.State != Held {
+			s.State = Unknown
+		}
+		s.Source = Source(clip(string(s.Source), maxMessage))
+		s.Reason, s.Hold, s.Message = clip(s.Reason, maxWord), clip(s.Hold, maxWord), clip(s.Message, maxMessage)
+		details := s.Details[:min(len(s.Details), MaxDetails)]
+		s.Details = nil // a copy, so that the rest can be freed and the caller's lines stay whole
+		for _, line := range details {
+			s.Details = append(s.Details, clip(line, maxDetail))
+		}
+	}
+}
+
+func clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit-3], "") + "..."
+}

@@ -1,0 +1,103 @@
+// Package manifest turns a source's content into objects to apply. Hub and agent share it, so that they agree on what
+// is invalid. Its errors name the manifest and the field, and never quote a value, which may be a Secret's.
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// MaxObjects bounds one source, so that the inventory of two revisions fits into the agent's record.
+const MaxObjects = 2500
+
+// Encode returns the content for a list of inline manifests. Equal manifests give equal bytes.
+func Encode(resources []runtime.RawExtension) ([]byte, error) {
+	values := make([]any, len(resources))
+	for i, resource := range resources {
+		if len(resource.Raw) > 0 && utiljson.Unmarshal(resource.Raw, &values[i]) != nil {
+			return nil, fmt.Errorf("resources[%d] is not JSON", i)
+		}
+	}
+	return json.Marshal(values)
+}
+
+// Parse returns the objects in content. With an error, which is about the first bad manifest, it still returns the
+// good ones: they must not be applied, but they tell what the source means to have.
+func Parse(content []byte) ([]*unstructured.Unstructured, error) {
+	var values []any
+	if err := utiljson.Unmarshal(content, &values); err != nil {
+		return nil, errors.New("the content is not a list of manifests: the agent may be older than the hub")
+	}
+	p := parser{seen: map[ID]string{}}
+	p.list("resources", values)
+	switch {
+	case len(p.objects) > MaxObjects:
+		return p.objects, fmt.Errorf("there are %d manifests and the limit is %d: split the Bundle", len(p.objects), MaxObjects)
+	case len(p.problems) > 1:
+		return p.objects, fmt.Errorf("%w (and %d more bad manifests)", p.problems[0], len(p.problems)-1)
+	}
+	return p.objects, errors.Join(p.problems...)
+}
+
+// ID identifies an object, whatever its API version.
+type ID struct {
+	schema.GroupKind
+	Namespace, Name string
+}
+
+// IDOf identifies a manifest as if its kind had namespaces.
+func IDOf(obj *unstructured.Unstructured) ID {
+	return ID{obj.GroupVersionKind().GroupKind(), cmp.Or(obj.GetNamespace(), "default"), obj.GetName()}
+}
+
+// String gives "ConfigMap default/x".
+func (id ID) String() string {
+	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/", "/") + id.Name
+}
+
+type parser struct {
+	objects  []*unstructured.Unstructured
+	problems []error
+	seen     map[ID]string
+}
+
+func (p *parser) list(path string, values []any) {
+	for i, value := range values {
+		at := fmt.Sprintf("%s[%d]", path, i)
+		fields, isObject := value.(map[string]any)
+		obj := &unstructured.Unstructured{Object: fields}
+		switch {
+		case value == nil, isObject && len(fields) == 0: // an empty document
+		case !isObject:
+			p.problems = append(p.problems, fmt.Errorf("%s is not a manifest: give it apiVersion, kind and metadata.name", at))
+		case obj.IsList() && strings.HasSuffix(obj.GetKind(), "List"):
+			p.list(at+".items", fields["items"].([]any))
+		default:
+			p.object(at, obj)
+		}
+	}
+}
+
+func (p *parser) object(at string, obj *unstructured.Unstructured) {
+	err := normalise(obj)
+	if first, repeated := p.seen[IDOf(obj)]; err == nil && repeated {
+		err = fmt.Errorf("it is the same object as %s: keep one", first)
+	}
+	if err != nil {
+		if name := strings.TrimSpace(obj.GetKind() + " " + obj.GetName()); name != "" {
+			at += fmt.Sprintf(" (%.300s)", name)
+		}
+		p.problems = append(p.problems, fmt.Errorf("%s: %w", at, err))
+		return
+	}
+	p.seen[IDOf(obj)] = at
+	p.objects = append(p.objects, obj)
+}

@@ -1,0 +1,81 @@
+package serve
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// Refusal is an error with the HTTP status that it gets. As JSON it is the body of every error reply.
+type Refusal struct {
+	Code   int    `json:"-"`
+	Reason string `json:"reason"`
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Refuse returns a Refusal.
+func Refuse(code int, format string, args ...any) error {
+	return &Refusal{Code: code, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Refused reports whether err is a Refusal with that status.
+func Refused(err error, code int) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Code == code
+}
+
+// JSON sends a reply. Nothing is cacheable, since replies carry install URLs and Secrets.
+func JSON(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Cache-Control", "no-store")
+	if code == http.StatusNoContent {
+		w.WriteHeader(code)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // fails only when the caller has left
+}
+
+// Error sends a Refusal. Any other error counts as a passing one.
+func Error(w http.ResponseWriter, err error) {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok {
+		refusal = &Refusal{Code: http.StatusServiceUnavailable, Reason: err.Error()}
+	}
+	switch refusal.Code {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	JSON(w, refusal.Code, refusal)
+}
+
+// Body reads a request's body, and refuses one of more than limit bytes.
+func Body(r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := Refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d KiB: send less", limit>>10)
+	if r.ContentLength > limit {
+		return nil, tooLarge
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
+	switch {
+	case err != nil:
+		return nil, Refuse(http.StatusBadRequest, "the body could not be read: %v", err)
+	case int64(len(body)) > limit:
+		return nil, tooLarge
+	}
+	return body, nil
+}
+
+// ReadRefusal turns an error reply back into a Refusal. The reply may also be a proxy's.
+func ReadRefusal(resp *http.Response) error {
+	refusal := &Refusal{Code: resp.StatusCode}
+	if err := json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(refusal); err != nil || refusal.Reason == "" {
+		refusal.Reason = fmt.Sprintf("%s answered %s, and not as a Fairlead hub would", resp.Request.URL.Host, resp.Status)
+	}
+	return refusal
+}
