@@ -1,0 +1,247 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	// deliveryWorkers is how many deliveries are synced at once, so that a slow one does not stall the rest.
+	deliveryWorkers = 4
+	// firstIndexWait keeps a restarted agent from repairing towards a record that the hub has since overtaken.
+	firstIndexWait = 3 * time.Second
+)
+
+// view is an index that was accepted, with all its content. It does not change once made.
+type view struct {
+	hub      *link.Client
+	past     past
+	tag      string
+	offers   map[link.Source]*offer
+	released []string
+}
+
+type offer struct {
+	link.Entry
+	fingerprint string
+	content     *content
+}
+
+// delivery is the agent's work on one source.
+type delivery struct {
+	source link.Source
+
+	// These belong to the worker that is syncing the delivery.
+	stored *stored
+	// unsure means that a write to the store failed, so that stored may be wrong.
+	unsure bool
+	// troubled means that the last sync failed somewhere, so that the next reads before it writes.
+	troubled bool
+	// repairs slows down a fight with another controller.
+	repairs *rate.Limiter
+
+	// These are under the reconciler's lock.
+	holding
+	status *link.Status
+	// changedAt is when the offer last changed, and restUntil when drift may next be repaired.
+	changedAt, restUntil time.Time
+	// contended means that the delivery waits on, or shares with, another.
+	contended bool
+}
+
+// holding is what a delivery keeps applied.
+type holding struct {
+	// active is false without a record, and during a withdrawal.
+	active bool
+	// content is nil if it was lost.
+	content *content
+}
+
+// reconciler syncs each delivery when its offer or one of its objects changes.
+type reconciler struct {
+	*Agent
+	store   *store
+	watches *watches
+	queue   workqueue.TypedRateLimitingInterface[link.Source]
+	// changed wakes the reporter.
+	changed kube.Signal
+	// heard is raised by the first answer from the hub, good or bad.
+	heard kube.Signal
+
+	mu         sync.Mutex
+	latest     *view
+	linked     bool
+	deliveries map[link.Source]*delivery
+}
+
+// loadReconciler reads all records first, so that no delivery mistakes another's objects for abandoned.
+func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
+	r := &reconciler{
+		Agent: a, store: &store{kube: a.kube, log: a.log}, changed: kube.NewSignal(), heard: kube.NewSignal(), deliveries: map[link.Source]*delivery{},
+	}
+	r.watches = &watches{kube: a.kube, changed: r.objectChanged, byKind: map[schema.GroupVersionKind]*kindWatch{}}
+	saved, _, err := r.store.readPast(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.store.known, r.store.saved = saved, saved
+	sources, err := r.store.sources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range sources {
+		if r.deliveries[source] == nil {
+			d := newDelivery(source)
+			if d.stored, d.content, err = r.store.load(ctx, source); err != nil {
+				return nil, err
+			}
+			d.active = d.stored.record != nil && !d.stored.record.Withdrawing
+			r.deliveries[source] = d
+		}
+	}
+	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[link.Source](50*time.Millisecond, 30*time.Second))
+	for source := range r.deliveries {
+		r.queue.Add(source)
+	}
+	return r, nil
+}
+
+func newDelivery(source link.Source) *delivery {
+	return &delivery{source: source, stored: nothingStored(source), changedAt: time.Now(), repairs: rate.NewLimiter(rate.Every(2*time.Second), 20)}
+}
+
+func (r *reconciler) run(ctx context.Context) {
+	context.AfterFunc(ctx, r.queue.ShutDown)
+	select {
+	case <-ctx.Done():
+	case <-r.heard:
+	case <-time.After(firstIndexWait):
+	}
+	var workers sync.WaitGroup
+	for range deliveryWorkers {
+		workers.Go(func() {
+			for source, stop := r.queue.Get(); !stop && ctx.Err() == nil; source, stop = r.queue.Get() {
+				r.sync(ctx, source)
+				r.queue.Done(source)
+			}
+		})
+	}
+	workers.Wait()
+	r.watches.running.Wait()
+}
+
+// link puts a new index in force.
+func (r *reconciler) link(next *view) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for source := range next.offers {
+		if r.deliveries[source] == nil {
+			r.deliveries[source] = newDelivery(source)
+		}
+	}
+	for source, d := range r.deliveries {
+		newOffer := r.latest == nil || r.latest.offers[source].id() != next.offers[source].id()
+		if newOffer {
+			d.changedAt = time.Now()
+			r.queue.Forget(source)
+		}
+		if newOffer || !r.linked || r.latest.past.Epoch != next.past.Epoch || d.contended || d.status == nil || d.status.State != link.Ready {
+			r.queue.Add(source)
+		}
+	}
+	r.latest, r.linked = next, true
+	r.heard.Raise()
+	r.changed.Raise()
+}
+
+func (o *offer) id() string {
+	if o == nil {
+		return ""
+	}
+	return o.fingerprint
+}
+
+// unlink stops all deleting until the next index.
+func (r *reconciler) unlink() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.linked = false
+	r.heard.Raise()
+}
+
+// nextPoll names no index after a failure, so that the hub answers at once.
+func (r *reconciler) nextPoll() link.Poll {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.linked {
+		return link.Poll{}
+	}
+	return link.Poll{Tag: r.latest.tag, Term: r.latest.past.Timeline.Term}
+}
+
+// contents returns all content at hand, by digest.
+func (r *reconciler) contents() map[string]*content {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := map[string]*content{}
+	for source, d := range r.deliveries {
+		for _, c := range []*content{d.content, r.offered(source)} {
+			if c != nil {
+				all[c.digest] = c
+			}
+		}
+	}
+	return all
+}
+
+// offered returns the content that the last index has for a source, or nil. The caller holds the lock.
+func (r *reconciler) offered(source link.Source) *content {
+	if r.latest == nil || r.latest.offers[source] == nil {
+		return nil
+	}
+	return r.latest.offers[source].content
+}
+
+func (r *reconciler) objectChanged(source link.Source) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if d := r.deliveries[source]; d != nil {
+		r.queue.AddAfter(source, time.Until(d.restUntil))
+	}
+	r.wakeContenders(source)
+}
+
+// wakeContenders syncs the other deliveries that depend on what happens to this one. The caller holds the lock.
+func (r *reconciler) wakeContenders(changed link.Source) {
+	for source, d := range r.deliveries {
+		if d.contended && source != changed {
+			r.queue.AddAfter(source, max(time.Until(d.restUntil), contenderGather))
+		}
+	}
+}
+
+// contenderGather bounds how often a busy neighbour makes a delivery look again.
+const contenderGather = 100 * time.Millisecond
+
+// statuses returns the last status of each delivery, and whether every delivery has one.
+func (r *reconciler) statuses() (statuses []link.Status, linked, complete bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, d := range r.deliveries {
+		if d.status != nil {
+			statuses = append(statuses, *d.status)
+		}
+	}
+	slices.SortFunc(statuses, func(a, b link.Status) int { return cmp.Compare(a.Source, b.Source) })
+	return statuses, r.linked, len(statuses) == len(r.deliveries)
+}

@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/version"
+)
+
+const (
+	// reportGather merges a burst of changes into one report.
+	reportGather = 50 * time.Millisecond
+	// firstReportWait bounds how long the first report waits to be complete. An incomplete one would make the hub
+	// rewrite statuses that a restart has not changed.
+	firstReportWait = 10 * time.Second
+)
+
+// reporter sends the agent's whole state when it changes. Nothing queues: a slow hub gets the latest state.
+type reporter struct {
+	hub   *link.Client
+	r     *reconciler
+	facts *facts
+
+	mu sync.Mutex
+	// last is the report that the hub accepted, and sent is its fingerprint.
+	last link.ReportID
+	sent string
+}
+
+func newReporter(hub *link.Client, r *reconciler, facts *facts) *reporter {
+	return &reporter{hub: hub, r: r, facts: facts}
+}
+
+func (p *reporter) accepted() link.ReportID {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.last
+}
+
+// resend is for a hub that lacks the given report.
+func (p *reporter) resend(lost link.ReportID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.last == lost {
+		p.last, p.sent = link.ReportID{}, ""
+		p.r.changed.Raise()
+	}
+}
+
+func (p *reporter) run(ctx context.Context) {
+	id := link.ReportID{Run: rand.Text()}
+	var firstLinked time.Time
+	for pause := newBackoff(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.r.changed:
+		}
+		time.Sleep(reportGather)
+		statuses, linked, complete := p.r.statuses()
+		report := link.Report{AgentVersion: version.String(), Deliveries: statuses}
+		report.KubernetesVersion, report.NodeCount = p.facts.get()
+		complete = complete && report.KubernetesVersion != "" && report.NodeCount != nil
+		if linked && firstLinked.IsZero() {
+			firstLinked = time.Now()
+			time.AfterFunc(firstReportWait, p.r.changed.Raise)
+		}
+		if !linked || !complete && id.Seq == 0 && time.Since(firstLinked) < firstReportWait {
+			continue
+		}
+		id.Seq++
+		if p.send(ctx, id, report) == nil {
+			pause = newBackoff()
+		} else if pause.wait(ctx) {
+			p.r.changed.Raise()
+		}
+	}
+}
+
+func (p *reporter) send(ctx context.Context, id link.ReportID, report link.Report) error {
+	report.Bound()
+	fingerprint := link.Fingerprint(report)
+	p.mu.Lock()
+	same := p.sent == fingerprint
+	if !same {
+		p.sent = "" // should the reply be lost, the hub may have either report
+	}
+	p.mu.Unlock()
+	if same {
+		return nil
+	}
+	report.ID = id
+	if err := p.hub.Report(ctx, report); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.last, p.sent = id, fingerprint
+	return nil
+}

@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	pastName   = "fairlead-past"
+	pastKey    = "past.json"
+	pastFormat = 1
+)
+
+// past is the agent's place in its hub's history.
+type past struct {
+	Format int `json:"format"`
+	// Epoch is random, and new each time the hub turns out to have a different past. One write of it thus marks every
+	// record as coming from before.
+	Epoch      string        `json:"epoch"`
+	ClusterUID types.UID     `json:"clusterUID"`
+	Timeline   link.Timeline `json:"timeline"`
+}
+
+var errEarlierIndex = errors.New("the hub sent an index older than one already seen: it may be a deposed leader")
+
+// next returns the past that follows from accepting an index.
+func (p past) next(index *link.Index) (past, error) {
+	next := past{Format: pastFormat, Epoch: p.Epoch, ClusterUID: index.ClusterUID, Timeline: index.Timeline}
+	if next.Timeline.Term == p.Timeline.Term {
+		next.Timeline.History = p.Timeline.History
+	}
+	switch relation := p.Timeline.Relate(next.Timeline); {
+	case relation == link.Earlier:
+		return past{}, errEarlierIndex
+	case relation == link.DifferentPast, p.ClusterUID != next.ClusterUID:
+		next.Epoch = rand.Text()[:16]
+	}
+	return next, nil
+}
+
+func (s *store) knownPast() past {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.known
+}
+
+// enter makes p the known past. It is saved only when a record is, so that a hub's restart costs its agents no write;
+// but a new epoch is saved at once, and so is a past whose saved term is halfway out of the hub's history.
+func (s *store) enter(ctx context.Context, p past) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	saved := s.saved
+	age := slices.IndexFunc(p.Timeline.History, func(end link.Position) bool { return end.Term == saved.Timeline.Term })
+	if p.Epoch != saved.Epoch || age >= link.MaxHistory/2 {
+		if err := s.writePast(ctx, p); err != nil {
+			return err
+		}
+		if p.Epoch != saved.Epoch && saved.Epoch != "" {
+			s.log.Warn("the hub has a different past: it was restored or rebuilt, or this cluster was registered anew. Deliveries that differ are held")
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.known = p
+	return nil
+}
+
+func (p past) covers(other past) bool {
+	return p.Epoch == other.Epoch && p.Timeline.Reaches(other.Timeline)
+}
+
+// savePast brings the saved past up to the known one.
+func (s *store) savePast(ctx context.Context) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	return s.writePast(ctx, s.knownPast())
+}
+
+func (s *store) writePast(ctx context.Context, p past) error {
+	if s.saved.covers(p) {
+		return nil
+	}
+	current, object, err := s.readPast(ctx)
+	if err != nil {
+		return err
+	}
+	if !current.covers(p) { // it may, after a lost reply
+		data, err := json.Marshal(p)
+		if err != nil {
+			return err
+		}
+		object.Data = map[string]string{pastKey: string(data)}
+		if err := s.kube.Save(ctx, object); err != nil {
+			return fmt.Errorf("write ConfigMap %s: %w", pastName, err)
+		}
+	}
+	s.saved = p
+	return nil
+}
+
+// readPast reads live. A missing or damaged past comes back empty, which makes any hub's past a different one.
+func (s *store) readPast(ctx context.Context) (past, *corev1.ConfigMap, error) {
+	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: link.AgentNamespace, Name: pastName}}
+	if err := s.kube.Refresh(ctx, object); err != nil && !errors.Is(err, guard.ErrGone) {
+		return past{}, nil, fmt.Errorf("read ConfigMap %s: %w", pastName, err)
+	}
+	var p past
+	damage := json.Unmarshal([]byte(object.Data[pastKey]), &p)
+	if p.Format > pastFormat {
+		return past{}, nil, fmt.Errorf("read ConfigMap %s: %w", pastName, errNewerFormat)
+	}
+	if damage != nil {
+		p = past{}
+	}
+	return p, object, nil
+}

@@ -1,0 +1,102 @@
+package delivery
+
+import (
+	"sync"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// agents tracks who is connected and what they last reported. It lives in memory only.
+type agents struct {
+	silence time.Duration
+	mu      sync.Mutex
+	byName  map[string]*agent
+}
+
+type agent struct {
+	credential credential
+	// cutOff is set when this hub revoked the credential, and its cache has yet to say so.
+	cutOff bool
+	// wake is closed and replaced when the agent's polls should look again.
+	wake     chan struct{}
+	polls    int
+	lastSeen time.Time
+	report   *report
+}
+
+// report is a link.Report made quick to look into. It does not change once made.
+type report struct {
+	link.Report
+	bySource map[link.Source]*link.Status
+	held     int32
+}
+
+func newAgents(silence time.Duration) *agents {
+	return &agents{silence: silence, byName: map[string]*agent{}}
+}
+
+func (a *agent) wakeUp() {
+	close(a.wake)
+	a.wake = make(chan struct{})
+}
+
+// admit brings the changed clusters in line with a snapshot: it wakes their polls, and starts from nothing where a
+// cluster has another agent now. The swap runs under the same lock, so that no request sees one without the other.
+func (as *agents) admit(next *snapshot, changed []string, swap func()) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	swap()
+	for _, name := range changed {
+		a, current := as.byName[name], next.members[name].credential()
+		if a != nil {
+			a.wakeUp()
+		}
+		switch {
+		case current == credential{}:
+			delete(as.byName, name)
+		case a == nil || a.credential != current:
+			as.byName[name] = &agent{credential: current, wake: make(chan struct{}), lastSeen: time.Now()}
+		}
+	}
+}
+
+// with calls f, under the lock, if the credential is still that cluster's. It reports whether it did.
+func (as *agents) with(name string, c credential, f func(*agent)) bool {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	a := as.byName[name]
+	if a == nil || a.credential != c || a.cutOff {
+		return false
+	}
+	f(a)
+	return true
+}
+
+// presence is what can be said about a cluster's agent.
+type presence struct {
+	// report is nil unless the agent is connected.
+	report *report
+	// awaited means that it is too early to call the agent silent.
+	awaited bool
+}
+
+func (as *agents) presence(m *member) (p presence) {
+	as.with(m.cluster.Name, m.credential(), func(a *agent) {
+		if a.polls > 0 || time.Since(a.lastSeen) < as.silence {
+			p = presence{report: a.report, awaited: a.report == nil}
+		}
+	})
+	return p
+}
+
+// status is the state of one source on the cluster. Only a report about the source as it stands now counts.
+func (p presence) status(s *source) link.Status {
+	if p.report == nil {
+		return link.Status{Source: s.entry.Source, State: link.Unknown, Reason: "NoReport", Message: "the cluster's agent is not connected"}
+	}
+	if status := p.report.bySource[s.entry.Source]; status != nil && status.Entry == s.fingerprint {
+		return *status
+	}
+	return link.Status{Source: s.entry.Source, State: link.Progressing, Reason: "Pending", Message: "the agent has not reported on this generation yet"}
+}

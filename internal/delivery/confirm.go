@@ -1,0 +1,79 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// Confirm says, from live reads alone, whether a source was removed from the agent's cluster.
+func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict, error) {
+	key, ok := q.Source.Bundle()
+	if !ok {
+		return link.Verdict{}, serve.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
+	}
+	published := s.published.Load().timeline
+	if q.Term != published.Term || q.ClusterUID != s.credential.clusterUID {
+		return link.Verdict{}, serve.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
+	}
+	verdict, err := s.judge(ctx, key, q)
+	if err == nil {
+		// Last of all: had etcd been restored at any point before this, the reads above would be of another past.
+		err = checkLedger(ctx, s.kube, published)
+	}
+	if err != nil {
+		return link.Verdict{}, err
+	}
+	s.metrics.verdicts.WithLabelValues(string(verdict.Finding)).Inc()
+	return verdict, nil
+}
+
+func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirmation) (link.Verdict, error) {
+	var cluster v1alpha1.Cluster
+	if err := s.kube.Get(ctx, client.ObjectKey{Name: s.cluster}, &cluster); client.IgnoreNotFound(err) != nil {
+		return link.Verdict{}, fmt.Errorf("read Cluster %s: %w", s.cluster, err)
+	}
+	if credentialOf(&cluster) != s.credential {
+		return link.Verdict{}, link.ErrNotEnrolled
+	}
+	var bundle v1alpha1.Bundle
+	if err := s.kube.Get(ctx, key, &bundle); client.IgnoreNotFound(err) != nil {
+		return link.Verdict{}, fmt.Errorf("read Bundle %s: %w", key, err)
+	}
+	// A release covers the absence of any Bundle of the name, since a restored one has another UID.
+	if living := bundle.UID != "" && bundle.DeletionTimestamp == nil; living && (bundle.UID == q.UID || q.Ground == nil) {
+		if wanted, err := s.mayWant(ctx, &bundle, &cluster); err != nil || wanted {
+			return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, err
+		}
+	}
+	// The ground is read after the source: whatever took the source with it was marked for deletion before that.
+	if q.Ground != nil {
+		if lost, err := lostGround(ctx, s.kube, key.Namespace, *q.Ground); err != nil || lost != "" {
+			return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
+		}
+	}
+	return link.Verdict{Finding: link.Removed}, nil
+}
+
+// mayWant is true unless the Bundle clearly does not target the cluster.
+func (s session) mayWant(ctx context.Context, bundle *v1alpha1.Bundle, cluster *v1alpha1.Cluster) (bool, error) {
+	if selector, invalid := metav1.LabelSelectorAsSelector(&bundle.Spec.ClusterSelector); invalid == nil && !selector.Matches(selectable(cluster)) {
+		return false, nil
+	}
+	if everywhere := bundle.Namespace == v1alpha1.HubNamespace; everywhere || cluster.Spec.Tenant == "" {
+		return everywhere, nil
+	}
+	var tenant v1alpha1.Tenant
+	if err := s.kube.Get(ctx, client.ObjectKey{Name: cluster.Spec.Tenant}, &tenant); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read Tenant %s: %w", cluster.Spec.Tenant, err)
+	}
+	return tenant.DeletionTimestamp == nil && slices.Contains(tenant.Spec.Namespaces, bundle.Namespace), nil
+}

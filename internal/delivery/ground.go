@@ -1,0 +1,87 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const bundleCRD = "bundles." + v1alpha1.Group
+
+var (
+	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
+	crdKind       = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	tenantKind    = v1alpha1.GroupVersion.WithKind("Tenant")
+	bundleKind    = v1alpha1.GroupVersion.WithKind("Bundle")
+)
+
+// readMeta reads an object's metadata live. A missing object comes back with no UID.
+func readMeta(ctx context.Context, kube *guard.Client, kind schema.GroupVersionKind, key client.ObjectKey) (*metav1.PartialObjectMetadata, error) {
+	obj := &metav1.PartialObjectMetadata{}
+	obj.SetGroupVersionKind(kind)
+	if err := kube.Get(ctx, key, obj); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("read %s %s: %w", kind.Kind, key.Name, err)
+	}
+	return obj, nil
+}
+
+// readGrounds finds the namespace and CRD that each Bundle lives in, and leaves out Bundles that are gone by now.
+func readGrounds(ctx context.Context, kube *guard.Client, bundles []*v1alpha1.Bundle) (map[*v1alpha1.Bundle]link.Ground, error) {
+	if len(bundles) == 0 {
+		return nil, nil
+	}
+	crd, err := readMeta(ctx, kube, crdKind, client.ObjectKey{Name: bundleCRD})
+	if err != nil {
+		return nil, err
+	}
+	grounds, namespaces := map[*v1alpha1.Bundle]link.Ground{}, map[string]types.UID{}
+	for _, bundle := range bundles {
+		if _, known := namespaces[bundle.Namespace]; !known {
+			namespace, err := readMeta(ctx, kube, namespaceKind, client.ObjectKey{Name: bundle.Namespace})
+			if err != nil {
+				return nil, err
+			}
+			namespaces[bundle.Namespace] = namespace.UID
+		}
+		// The Bundle is read last. If it still lives, what we read before was its ground and no namesake of that.
+		live, err := readMeta(ctx, kube, bundleKind, client.ObjectKeyFromObject(bundle))
+		if err != nil {
+			return nil, err
+		}
+		if live.UID == bundle.UID {
+			grounds[bundle] = link.Ground{NamespaceUID: namespaces[bundle.Namespace], CRDUID: crd.UID}
+		}
+	}
+	return grounds, nil
+}
+
+// lostGround names the part of a source's ground that is no longer the same living object, if there is one.
+func lostGround(ctx context.Context, kube *guard.Client, namespace string, ground link.Ground) (string, error) {
+	for _, part := range []struct {
+		kind schema.GroupVersionKind
+		name string
+		uid  types.UID
+	}{{namespaceKind, namespace, ground.NamespaceUID}, {crdKind, bundleCRD, ground.CRDUID}, {tenantKind, ground.Tenant, ground.TenantUID}} {
+		if part.name == "" {
+			continue
+		}
+		live, err := readMeta(ctx, kube, part.kind, client.ObjectKey{Name: part.name})
+		if err != nil {
+			return "", err
+		}
+		if live.UID == "" || live.UID != part.uid || live.DeletionTimestamp != nil {
+			return part.kind.Kind + " " + part.name, nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,98 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	ledgerName   = "fairlead-ledger"
+	ledgerKey    = "ledger.json"
+	ledgerFormat = 1
+)
+
+var errNewerLedger = errors.New("a newer Fairlead wrote the ledger: run that version")
+
+// ledger is the leader's copy of the one object that orders all indexes. After any error it is useless: a write may or
+// may not have happened, or someone else leads.
+type ledger struct {
+	kube     *guard.Client
+	object   *corev1.ConfigMap
+	timeline link.Timeline
+}
+
+type storedLedger struct {
+	Format int `json:"format"`
+	link.Position
+	History []link.Position `json:"history,omitempty"`
+}
+
+// readLedger reads live. A missing ledger comes back empty, with no UID.
+func readLedger(ctx context.Context, kube *guard.Client) (*ledger, error) {
+	l := &ledger{kube: kube, object: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: ledgerName}}}
+	switch err := kube.Refresh(ctx, l.object); {
+	case errors.Is(err, guard.ErrGone):
+		return l, nil
+	case err != nil:
+		return nil, fmt.Errorf("read the ledger: %w", err)
+	}
+	var stored storedLedger
+	err := json.Unmarshal([]byte(l.object.Data[ledgerKey]), &stored)
+	if stored.Format > ledgerFormat {
+		return nil, errNewerLedger
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ConfigMap %s/%s is damaged; delete it, and agents will treat this hub as restored: %w", v1alpha1.HubNamespace, ledgerName, err)
+	}
+	l.timeline = link.Timeline{Ledger: l.object.UID, Position: stored.Position, History: stored.History}
+	return l, nil
+}
+
+// beginTerm ends the last term where it stands, which stops that term's leader from publishing.
+func beginTerm(ctx context.Context, kube *guard.Client) (*ledger, error) {
+	l, err := readLedger(ctx, kube)
+	if err != nil {
+		return nil, err
+	}
+	return l, l.swap(ctx, l.timeline.NextTerm(rand.Text()[:16]))
+}
+
+func (l *ledger) advance(ctx context.Context) error {
+	next := l.timeline
+	next.Counter++
+	return l.swap(ctx, next)
+}
+
+func (l *ledger) swap(ctx context.Context, next link.Timeline) error {
+	data, err := json.Marshal(storedLedger{Format: ledgerFormat, Position: next.Position, History: next.History})
+	if err != nil {
+		return err
+	}
+	l.object.Data = map[string]string{ledgerKey: string(data)}
+	if err := l.kube.Save(ctx, l.object); err != nil {
+		return fmt.Errorf("write the ledger: %w", err)
+	}
+	l.timeline, l.timeline.Ledger = next, l.object.UID
+	return nil
+}
+
+var errLedgerMoved = errors.New("the ledger is not where this hub left it: another hub leads, or etcd was restored")
+
+// checkLedger reads live that the ledger is in the term of published, and no further back.
+func checkLedger(ctx context.Context, kube *guard.Client, published link.Timeline) error {
+	live, err := readLedger(ctx, kube)
+	if err == nil && (live.timeline.Term != published.Term || !live.timeline.Reaches(published)) {
+		return errLedgerMoved
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package delivery
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	maxProblems      = 10
+	maxNamedClusters = 5
+)
+
+// tally sums up one Bundle over its clusters. The result does not depend on their order.
+type tally struct {
+	summary  v1alpha1.BundleSummary
+	problems map[fault]*v1alpha1.BundleProblem
+}
+
+func (t *tally) add(cluster string, status link.Status) {
+	t.summary.Clusters++
+	switch status.State {
+	case link.Ready:
+		t.summary.Ready++
+	case link.Progressing:
+		t.summary.Progressing++
+	case link.Failed:
+		t.summary.Failed++
+		t.addProblem(cluster, status)
+	case link.Held:
+		t.summary.Held++
+		t.addProblem(cluster, status)
+	default:
+		t.summary.Unknown++
+	}
+}
+
+func (t *tally) addProblem(cluster string, status link.Status) {
+	if t.problems == nil {
+		t.problems = map[fault]*v1alpha1.BundleProblem{}
+	}
+	cause := fault{status.Reason, status.Message}
+	p := t.problems[cause]
+	if p == nil {
+		p = &v1alpha1.BundleProblem{Reason: cause.reason, Message: cause.message}
+		t.problems[cause] = p
+	}
+	p.Count++
+	p.Clusters = append(p.Clusters, cluster)
+	slices.Sort(p.Clusters)
+	p.Clusters = p.Clusters[:min(len(p.Clusters), maxNamedClusters)]
+}
+
+func (t *tally) status(bundle *v1alpha1.Bundle, s *source) v1alpha1.BundleStatus {
+	status := v1alpha1.BundleStatus{Summary: t.summary}
+	for _, p := range t.problems {
+		status.Problems = append(status.Problems, *p)
+	}
+	slices.SortFunc(status.Problems, func(a, b v1alpha1.BundleProblem) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Reason, b.Reason))
+	})
+	status.Problems = status.Problems[:min(len(status.Problems), maxProblems)]
+
+	outcome := fault{v1alpha1.ReasonDelivered, fmt.Sprintf("%d/%d clusters ready", t.summary.Ready, t.summary.Clusters)}
+	switch {
+	case s.fault.reason != "":
+		outcome = s.fault
+	case t.summary.Clusters == 0:
+		outcome = fault{v1alpha1.ReasonNoClusters, "The clusterSelector matches no cluster in this Bundle's reach."}
+	case t.summary.Failed > 0:
+		outcome.reason = v1alpha1.ReasonFailed
+	case t.summary.Held > 0:
+		outcome.reason = v1alpha1.ReasonHeld
+	case t.summary.Progressing > 0:
+		outcome.reason = v1alpha1.ReasonProgressing
+	case t.summary.Unknown > 0:
+		outcome.reason = v1alpha1.ReasonAwaitingAgents
+	}
+	if len(status.Problems) > 0 && s.fault.reason == "" {
+		outcome.message += fmt.Sprintf("; %s: %s", status.Problems[0].Clusters[0], status.Problems[0].Message)
+	}
+	return statusWith(bundle, status, outcome)
+}
+
+func statusWith(bundle *v1alpha1.Bundle, status v1alpha1.BundleStatus, outcome fault) v1alpha1.BundleStatus {
+	status.ObservedGeneration = bundle.Generation
+	status.Conditions = withCondition(bundle, bundle.Status.Conditions, v1alpha1.ConditionReady, outcome.reason == v1alpha1.ReasonDelivered, outcome)
+	return status
+}
+
+// withCondition returns a copy of conditions with one set, whose transition time moves only if its status does.
+func withCondition(obj metav1.Object, conditions []metav1.Condition, conditionType string, holds bool, why fault) []metav1.Condition {
+	condition := metav1.Condition{
+		Type: conditionType, Status: metav1.ConditionFalse, Reason: why.reason, Message: why.message, ObservedGeneration: obj.GetGeneration(),
+	}
+	if holds {
+		condition.Status = metav1.ConditionTrue
+	}
+	conditions = slices.Clone(conditions)
+	meta.SetStatusCondition(&conditions, condition)
+	return conditions
+}
+
+// clusterStatus returns what a Cluster's status should be. A silent agent's last figures stay.
+func clusterStatus(cluster *v1alpha1.Cluster, r *report) v1alpha1.ClusterStatus {
+	status := cluster.Status
+	var why fault
+	switch {
+	case r != nil:
+		why = fault{v1alpha1.ReasonAgentConnected, "The agent is connected."}
+		status.AgentVersion, status.KubernetesVersion = r.AgentVersion, r.KubernetesVersion
+		status.NodeCount, status.HeldDeliveries = r.NodeCount, r.held
+	case cluster.EnrolledAgent() != nil:
+		why = fault{v1alpha1.ReasonAgentSilent, "The agent is enrolled but not connected. See its log in namespace " + link.AgentNamespace + "."}
+	case cluster.Spec.Enrolment != nil && cluster.Spec.Enrolment.Spent:
+		why = fault{v1alpha1.ReasonRevoked, "Access was revoked. 'fairlead cluster reissue' gives a new install URL."}
+	default:
+		// Word for word the CRD's default status, so that a new Cluster needs no write.
+		why = fault{v1alpha1.ReasonNotEnrolled, "No agent has enrolled. Apply the install URL to the cluster."}
+	}
+	status.Conditions = withCondition(cluster, status.Conditions, v1alpha1.ConditionConnected, r != nil, why)
+	return status
+}
+
+func tenantStatus(tenant *v1alpha1.Tenant, o owners) v1alpha1.TenantStatus {
+	why := fault{v1alpha1.ReasonAccepted, "Bundles in its namespaces reach its clusters."}
+	for _, namespace := range tenant.Spec.Namespaces {
+		if shared := o.reach(namespace).fault; shared.reason == v1alpha1.ReasonSharedNamespace {
+			why = shared
+		}
+	}
+	return v1alpha1.TenantStatus{
+		Conditions: withCondition(tenant, tenant.Status.Conditions, v1alpha1.ConditionReady, why.reason == v1alpha1.ReasonAccepted, why),
+	}
+}

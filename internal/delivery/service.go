@@ -1,0 +1,82 @@
+// Package delivery is the hub's side of delivery. It computes each cluster's index in memory, orders all indexes with
+// one ledger, and rolls the agents' reports up into statuses. It stores no object per cluster and Bundle.
+//
+// It upholds no-deletion-on-doubt, by confirming a withdrawal only from live reads of the source and the ground under
+// it, and quiet: at rest it writes nothing, and a restart adds only the ledger's new term.
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// Options configure a Service.
+type Options struct {
+	Kube    *guard.Client
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+	// Silence is how long an agent may be away before its cluster counts as disconnected. Zero means 20 seconds.
+	Silence time.Duration
+}
+
+// Service delivers while Run runs. At other times it refuses agents with 503.
+type Service struct {
+	kube    *guard.Client
+	log     *slog.Logger
+	metrics *metrics
+	silence time.Duration
+	term    atomic.Pointer[term]
+}
+
+// New returns a Service that is not yet running.
+func New(opts Options) *Service {
+	return &Service{kube: opts.Kube, log: opts.Log, metrics: newMetrics(opts.Metrics), silence: cmp.Or(opts.Silence, 20*time.Second)}
+}
+
+// Run leads one term after another until ctx ends. The caller holds the hub's Lease.
+func (s *Service) Run(ctx context.Context) error {
+	const shortest, longest = 100 * time.Millisecond, 5 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		err := s.lead(ctx)
+		if errors.Is(err, errNewerLedger) {
+			return err
+		}
+		if ctx.Err() == nil {
+			s.log.Warn("delivery stopped, and starts afresh under a new term", "cause", err)
+		}
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
+}
+
+var errNotLeading = serve.Refuse(http.StatusServiceUnavailable, "this hub is not delivering at the moment: it is starting, stopping or standing by. Try again")
+
+func (s *Service) current() (*term, error) {
+	if t := s.term.Load(); t != nil {
+		return t, nil
+	}
+	return nil, errNotLeading
+}
+
+// Ready returns nil while indexes are being served.
+func (s *Service) Ready() error {
+	_, err := s.current()
+	return err
+}

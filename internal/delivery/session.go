@@ -1,0 +1,131 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// enrolmentLag is how long an unknown agent's request waits for the cache to learn of its enrolment.
+const enrolmentLag = time.Second
+
+// session serves one request of one authenticated agent.
+type session struct {
+	*term
+	cluster    string
+	credential credential
+}
+
+// Authenticate checks an agent's token against its Cluster.
+func (s *Service) Authenticate(ctx context.Context, caller link.Caller) (link.Session, error) {
+	t, err := s.current()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, enrolmentLag)
+	defer cancel()
+	for checked := (credential{}); ; {
+		snap := t.published.Load()
+		if m := snap.members[caller.Cluster]; m.credential() != checked {
+			checked = m.credential()
+			if checked == (credential{}) {
+				return nil, link.ErrNotEnrolled
+			}
+			if err := caller.Verify(m.cluster.EnrolledAgent()); !errors.Is(err, link.ErrNotEnrolled) {
+				return session{t, caller.Cluster, checked}, err
+			}
+		}
+		select {
+		case <-snap.superseded:
+		case <-ctx.Done():
+			return nil, link.ErrNotEnrolled
+		}
+	}
+}
+
+// CutOff refuses the agent that a Cluster had, without waiting for the cache to learn that it no longer has it.
+func (s *Service) CutOff(before *v1alpha1.Cluster) {
+	if t, err := s.current(); err == nil {
+		t.agents.with(before.Name, credentialOf(before), func(a *agent) {
+			a.cutOff = true
+			a.wakeUp()
+		})
+	}
+}
+
+// Poll answers as soon as the agent lacks the current index or the hub lacks the agent's report.
+func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, error) {
+	s.agents.with(s.cluster, s.credential, func(a *agent) { a.polls++ })
+	defer s.agents.with(s.cluster, s.credential, func(a *agent) { a.polls, a.lastSeen = a.polls-1, time.Now() })
+	timeout := time.NewTimer(link.PollTimeout)
+	defer timeout.Stop()
+	for {
+		var reply link.PollReply
+		var wake <-chan struct{}
+		// The channel is taken before the snapshot, so that no change falls between the two.
+		enrolled := s.agents.with(s.cluster, s.credential, func(a *agent) {
+			wake = a.wake
+			reply.NeedReport = poll.Reported.Seq > 0 && (a.report == nil || !a.report.ID.Covers(poll.Reported))
+		})
+		snap := s.published.Load()
+		m := snap.members[s.cluster]
+		if !enrolled || m.credential() != s.credential {
+			return link.PollReply{}, link.ErrNotEnrolled
+		}
+		if poll.Tag != m.tag || poll.Term != snap.timeline.Term {
+			reply.Index = snap.index(m, poll.Term)
+		}
+		if reply.Index != nil || reply.NeedReport {
+			return reply, nil
+		}
+		select {
+		case <-wake:
+		case <-timeout.C:
+			return reply, nil
+		case <-s.ended:
+			return reply, errNotLeading
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		}
+	}
+}
+
+// Content serves only what the agent's own index names.
+func (s session) Content(digest string) ([]byte, error) {
+	m := s.published.Load().members[s.cluster]
+	if m.credential() != s.credential || !s.agents.with(s.cluster, s.credential, func(*agent) {}) {
+		return nil, link.ErrNotEnrolled
+	}
+	for _, source := range m.sources {
+		if source.entry.Digest == digest {
+			return source.content, nil
+		}
+	}
+	return nil, serve.Refuse(http.StatusNotFound, "this cluster's index does not name that content, or no longer does")
+}
+
+// Report keeps the agent's state, unless a later one has overtaken it.
+func (s session) Report(r link.Report) {
+	next := &report{Report: r, bySource: make(map[link.Source]*link.Status, len(r.Deliveries))}
+	for i, status := range r.Deliveries {
+		next.bySource[status.Source] = &r.Deliveries[i]
+		if status.State == link.Held {
+			next.held++
+		}
+	}
+	s.agents.with(s.cluster, s.credential, func(a *agent) {
+		if a.report != nil && a.report.ID.Covers(r.ID) {
+			return
+		}
+		if a.report != nil && a.report.ID.Run != r.ID.Run {
+			a.wakeUp() // if this is a dead run's late report, the living run's poll will have it replaced
+		}
+		a.report = next
+	})
+	s.statusChanged.Raise()
+}

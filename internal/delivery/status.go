@@ -1,0 +1,207 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
+)
+
+const (
+	// statusGather lets reports collect, which keeps status writes few and off an edit's critical path.
+	statusGather = 250 * time.Millisecond
+	// statusPeriod notices silence, and repeats failed writes.
+	statusPeriod  = 2 * time.Second
+	statusWriters = 4
+)
+
+// statusWriter keeps the statuses of Clusters, Bundles and Tenants in line with what the term knows.
+type statusWriter struct {
+	*term
+	began time.Time
+	// rewritten marks Bundles whose status from the last term is gone already.
+	rewritten map[types.UID]bool
+	// replaced has the versions that our writes replaced, for as long as the cache still shows them.
+	replaced map[types.UID]string
+}
+
+// statusChange is an object with its new status, and the Events that go with it.
+type statusChange struct {
+	obj    client.Object
+	events []event
+}
+
+type event struct{ kind, reason, message string }
+
+func newStatusWriter(t *term) *statusWriter {
+	return &statusWriter{term: t, began: time.Now(), rewritten: map[types.UID]bool{}}
+}
+
+func (w *statusWriter) run(ctx context.Context) {
+	tick := time.NewTicker(statusPeriod)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		case <-w.statusChanged:
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(statusGather):
+			w.write(ctx, w.changes())
+		}
+	}
+}
+
+// fleetView is the agents' state at one moment.
+type fleetView struct {
+	*snapshot
+	presence map[string]presence
+	tallies  map[*source]*tally
+	// unsettled marks sources with a cluster that was connected in the last term and may still come back.
+	unsettled map[*source]bool
+}
+
+func (w *statusWriter) changes() []statusChange {
+	view := w.look()
+	w.metrics.observe(view)
+	return slices.Concat(w.bundleChanges(view), w.tenantChanges(), w.clusterChanges(view))
+}
+
+func (w *statusWriter) look() fleetView {
+	view := fleetView{w.published.Load(), map[string]presence{}, map[*source]*tally{}, map[*source]bool{}}
+	for _, s := range view.sources {
+		view.tallies[s] = &tally{}
+	}
+	warmingUp := time.Since(w.began) < w.silence
+	for name, m := range view.members {
+		p := w.agents.presence(m)
+		view.presence[name] = p
+		returning := warmingUp && p.awaited && meta.IsStatusConditionTrue(m.cluster.Status.Conditions, v1alpha1.ConditionConnected)
+		for _, s := range m.sources {
+			view.tallies[s].add(name, p.status(s))
+			view.unsettled[s] = view.unsettled[s] || returning
+		}
+	}
+	return view
+}
+
+func (w *statusWriter) bundleChanges(view fleetView) (changes []statusChange) {
+	for _, bundle := range kube.Items[*v1alpha1.Bundle](w.bundles) {
+		s := view.sourceOf(bundle)
+		// What the last term wrote stands while its agents are still finding their way back.
+		if s == nil || view.unsettled[s] && !w.rewritten[bundle.UID] && bundle.Status.ObservedGeneration == bundle.Generation {
+			continue
+		}
+		if status := view.tallies[s].status(bundle, s); !equality.Semantic.DeepEqual(status, bundle.Status) {
+			if view.unsettled[s] {
+				w.rewritten[bundle.UID] = true
+			}
+			next := bundle.DeepCopy()
+			next.Status = status
+			changes = append(changes, statusChange{next, transition(bundle.Status.Conditions, status.Conditions, v1alpha1.ConditionReady)})
+		}
+	}
+	return changes
+}
+
+func (w *statusWriter) tenantChanges() (changes []statusChange) {
+	tenants := kube.Items[*v1alpha1.Tenant](w.tenants)
+	owners := ownersOf(tenants)
+	for _, tenant := range tenants {
+		if status := tenantStatus(tenant, owners); !equality.Semantic.DeepEqual(status, tenant.Status) {
+			next := tenant.DeepCopy()
+			next.Status = status
+			changes = append(changes, statusChange{next, transition(tenant.Status.Conditions, status.Conditions, v1alpha1.ConditionReady)})
+		}
+	}
+	return changes
+}
+
+func (w *statusWriter) clusterChanges(view fleetView) (changes []statusChange) {
+	for _, cluster := range kube.Items[*v1alpha1.Cluster](w.clusters) {
+		p := view.presence[cluster.Name]
+		if p.awaited || !view.members[cluster.Name].describes(cluster) {
+			continue
+		}
+		if status := clusterStatus(cluster, p.report); !equality.Semantic.DeepEqual(status, cluster.Status) {
+			changes = append(changes, clusterChange(cluster, status))
+		}
+	}
+	return changes
+}
+
+func clusterChange(cluster *v1alpha1.Cluster, status v1alpha1.ClusterStatus) statusChange {
+	events := transition(cluster.Status.Conditions, status.Conditions, v1alpha1.ConditionConnected)
+	if status.HeldDeliveries > cluster.Status.HeldDeliveries {
+		events = append(events, event{corev1.EventTypeWarning, v1alpha1.ReasonHeld,
+			fmt.Sprintf("Held deliveries: %d. See 'fairlead cluster get %s'.", status.HeldDeliveries, cluster.Name)})
+	}
+	next := cluster.DeepCopy()
+	next.Status = *status.DeepCopy()
+	return statusChange{next, events}
+}
+
+// transition returns an Event if a condition has a new reason that is worth one.
+func transition(before, after []metav1.Condition, conditionType string) []event {
+	was, is := meta.FindStatusCondition(before, conditionType), meta.FindStatusCondition(after, conditionType)
+	switch {
+	case was != nil && was.Reason == is.Reason:
+		return nil
+	case is.Status == metav1.ConditionTrue:
+		return []event{{corev1.EventTypeNormal, is.Reason, is.Message}}
+	case is.Reason == v1alpha1.ReasonProgressing, is.Reason == v1alpha1.ReasonAwaitingAgents, is.Reason == v1alpha1.ReasonNotEnrolled:
+		return nil
+	}
+	return []event{{corev1.EventTypeWarning, is.Reason, is.Message}}
+}
+
+func (w *statusWriter) write(ctx context.Context, changes []statusChange) {
+	var writers errgroup.Group
+	writers.SetLimit(statusWriters)
+	replaced := make([]string, len(changes))
+	for i, change := range changes {
+		read := change.obj.GetResourceVersion()
+		if w.replaced[change.obj.GetUID()] == read {
+			replaced[i] = read
+			continue
+		}
+		writers.Go(func() error {
+			err := w.kube.UpdateStatus(ctx, change.obj)
+			if errors.Is(err, guard.ErrStale) || errors.Is(err, guard.ErrGone) {
+				return nil // the cache will bring the news, and another pass
+			}
+			if err != nil {
+				return fmt.Errorf("write the status of %s: %w", change.obj.GetName(), err)
+			}
+			replaced[i] = read
+			for _, e := range change.events {
+				w.kube.Event(ctx, change.obj, e.kind, e.reason, e.message)
+			}
+			return nil
+		})
+	}
+	if err := writers.Wait(); err != nil && ctx.Err() == nil {
+		w.log.Warn("a status is out of date", "cause", err)
+	}
+	w.replaced = make(map[types.UID]string, len(changes))
+	for i, version := range replaced {
+		w.replaced[changes[i].obj.GetUID()] = version
+	}
+}
