@@ -52,6 +52,12 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newDemoCommand(),
+		newHubCommand(),
+		newAgentCommand(),
+		newClusterCommand(),
+		newTenantCommand(),
+		newBundleCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairlead-io/fairlead/internal/agent"
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+func newAgentCommand() *cobra.Command {
+	var opts agent.Options
+	var logging logFlags
+	var kubeconfig, listen string
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Run a cluster's agent",
+		Long: `Enrol with the hub, and keep the cluster in line with its Bundles.
+
+The agent takes its settings from what the install document created, so it also runs outside a pod.`,
+		Example: `  kubectl --kubeconfig edge-1.yaml apply -f "$installURL"
+  fairlead agent --kubeconfig edge-1.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if opts.Log, err = logging.logger(cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			if opts.Config, err = kube.LoadConfig(kubeconfig); err != nil {
+				return err
+			}
+			metrics := serve.NewMetrics()
+			opts.Metrics = metrics
+			a, err := agent.New(opts)
+			if err != nil {
+				return err
+			}
+			parts, ctx := errgroup.WithContext(cmd.Context())
+			if listen != "" {
+				listener, err := net.Listen("tcp", listen)
+				if err != nil {
+					return fmt.Errorf("--listen: %w", err)
+				}
+				parts.Go(func() error { return serve.HTTP(ctx, listener, serve.NewMux(metrics, a.Ready), opts.Log) })
+			}
+			parts.Go(func() error { return a.Run(ctx) })
+			return parts.Wait()
+		},
+	}
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig of the cluster to serve (default: the pod's own)")
+	cmd.Flags().StringVar(&listen, "listen", "", "address for /healthz, /readyz and /metrics (default: none)")
+	cmd.Flags().DurationVar(&opts.PruneDelay, "prune-delay", agent.DefaultPruneDelay, "how long a dropped object stays, in case another Bundle is about to claim it")
+	logging.add(cmd)
+	return cmd
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/textfile"
+)
+
+const maxCredentialBytes = 1 << 20
+
+// clientFlags are shared by the commands that call a hub.
+type clientFlags struct {
+	hub, token, caFile string
+	output             outputFormat
+}
+
+// session is one run of such a command.
+type session struct {
+	*restapi.Client
+	printer
+	cmd *cobra.Command
+}
+
+func (f *clientFlags) add(group *cobra.Command) {
+	flags := group.PersistentFlags()
+	flags.StringVar(&f.hub, "hub", "", "URL of the hub (default: $FAIRLEAD_HUB, or the hub that runs on this machine)")
+	flags.StringVar(&f.token, "token", "", "Kubernetes bearer token (default: $FAIRLEAD_TOKEN, or the local hub's)")
+	flags.StringVar(&f.caFile, "ca-file", "", "PEM certificates by which to verify the hub (default: the system's roots)")
+	flags.VarP(&f.output, "output", "o", "output format: table, json or yaml")
+	_ = group.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// run turns a function of a session into a command's RunE.
+func (f *clientFlags) run(do func(s session, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := f.client()
+		if err != nil {
+			return err
+		}
+		return do(session{client, printer{cmd.OutOrStdout(), f.output}, cmd}, args)
+	}
+}
+
+func (f *clientFlags) client() (*restapi.Client, error) {
+	c := &restapi.Client{
+		Hub:   strings.TrimRight(strings.TrimSpace(cmp.Or(f.hub, os.Getenv("FAIRLEAD_HUB"))), "/"),
+		Token: strings.TrimSpace(string(textfile.Clean([]byte(cmp.Or(f.token, os.Getenv("FAIRLEAD_TOKEN")))))),
+	}
+	if err := completeFromLocalHub(c); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.Hub == "":
+		return nil, errors.New("no hub runs on this machine: start one with 'fairlead hub', or name one with --hub or FAIRLEAD_HUB")
+	case !hub.IsBaseURL(c.Hub):
+		return nil, errors.New("the hub's URL is not of the form https://HOST[:PORT][/PATH]")
+	case c.Token == "":
+		return nil, fmt.Errorf("there is no token for %s: give a Kubernetes token with --token or FAIRLEAD_TOKEN", c.Hub)
+	case strings.ContainsFunc(c.Token, unicode.IsSpace):
+		return nil, errors.New("the token has a space or a line break in it: give the token alone")
+	case f.caFile == "":
+		return c, nil
+	}
+	ca, err := textfile.Read(f.caFile, maxCredentialBytes)
+	if err != nil {
+		return nil, fmt.Errorf("--ca-file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(ca) {
+		return nil, fmt.Errorf("--ca-file %s holds no PEM certificate", f.caFile)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	c.Transport = transport
+	return c, nil
+}
+
+// completeFromLocalHub fills in what is missing. A local hub's token goes to that hub only.
+func completeFromLocalHub(c *restapi.Client) error {
+	for _, local := range hub.FindLocal() {
+		if c.Hub = cmp.Or(c.Hub, local.URL); c.Hub == local.URL && c.Token == "" {
+			token, err := textfile.Read(local.TokenFile(), maxCredentialBytes)
+			c.Token = strings.TrimSpace(string(token))
+			return err
+		}
+	}
+	return nil
+}
+
+func (s session) get(path string, out any) error { return s.do(http.MethodGet, path, nil, out) }
+
+func (s session) do(method, path string, in, out any) error {
+	return s.Do(s.cmd.Context(), method, path, in, out)
+}
+
+// collection is the REST path of clusters or tenants.
+type collection string
+
+const (
+	clusterPath collection = "/clusters"
+	tenantPath  collection = "/tenants"
+)
+
+func (c collection) of(id string) string { return string(c) + "/" + url.PathEscape(id) }
+
+// completeIDs offers the ids that the hub knows.
+func (f *clientFlags) completeIDs(c collection) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+		var all []struct{ ID string }
+		if client, err := f.client(); err == nil && client.Do(cmd.Context(), http.MethodGet, string(c), nil, &all) == nil {
+			for _, one := range all {
+				ids = append(ids, one.ID)
+			}
+		}
+		return ids, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// idCommand is a subcommand whose one argument is the id of an existing cluster or tenant.
+func (f *clientFlags) idCommand(c collection, cmd cobra.Command, do func(s session, id string) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = oneArgument, f.completeIDs(c)
+	cmd.RunE = f.run(func(s session, args []string) error { return do(s, args[0]) })
+	return &cmd
+}
+
+func oneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 || args[0] == "" {
+		return fmt.Errorf("this command takes one argument: %s", cmd.UseLine())
+	}
+	return nil
+}
+
+// newGroup is a command that only holds others. Left to itself, cobra would answer a mistyped one with help and exit 0.
+func newGroup(use, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Aliases: []string{use + "s"}, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+}
+
+// parsePairs reads repeated KEY=VALUE flags. A value may hold commas and equals signs.
+func parsePairs(flag string, pairs []string) (map[string]string, error) {
+	parsed := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, fmt.Errorf("--%s %q is not KEY=VALUE", flag, pair)
+		}
+		parsed[key] = value
+	}
+	return parsed, nil
+}

@@ -1,0 +1,220 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+)
+
+func newClusterCommand() *cobra.Command {
+	var f clientFlags
+	group := newGroup("cluster", "Register and manage clusters")
+	f.add(group)
+	group.AddCommand(
+		newClusterCreateCommand(&f), newClusterListCommand(&f), newClusterReleaseCommand(&f),
+		f.idCommand(clusterPath, cobra.Command{
+			Use: "get ID", Short: "Show a cluster and its deliveries", Example: "  fairlead cluster get c-edge-1",
+		}, getCluster),
+		f.idCommand(clusterPath, cobra.Command{
+			Use: "install ID", Short: "Print the manifests that install a cluster's agent",
+			Example: "  fairlead cluster install c-edge-1 | kubectl --kubeconfig edge-1.yaml apply -f -",
+		}, printInstallDocument),
+		f.idCommand(clusterPath, cobra.Command{
+			Use: "reissue ID", Short: "Give a cluster a new install URL", Example: "  fairlead cluster reissue c-edge-1",
+			Long: "Give a cluster a new install URL, and kill the old one. An enrolled agent works until another enrols with the new URL.",
+		}, reissueCluster),
+		f.idCommand(clusterPath, cobra.Command{
+			Use: "revoke ID", Short: "Cut off a cluster's agent and kill its install URL", Example: "  fairlead cluster revoke c-edge-1",
+		}, revokeCluster),
+		f.idCommand(clusterPath, cobra.Command{
+			Use: "delete ID", Short: "Remove a cluster from the fleet, and leave its workloads running", Example: "  fairlead cluster delete c-edge-1",
+		}, func(s session, id string) error { return s.remove(clusterPath, id, "Its workloads keep running.") }),
+	)
+	return group
+}
+
+func newClusterCreateCommand(f *clientFlags) *cobra.Command {
+	var in restapi.ClusterInput
+	var labels, facts []string
+	cmd := &cobra.Command{
+		Use:     "create [ID] --tenant TENANT",
+		Short:   "Register a cluster and print its install URL",
+		Long:    "Register a cluster and print its install URL. An id without the prefix c- gets it, and a missing id is generated.",
+		Example: "  fairlead cluster create edge-1 --tenant t-lab --label env=prod --fact cloud=hetzner",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: f.run(func(s session, args []string) error {
+			var labelErr, factErr error
+			in.Labels, labelErr = parsePairs("label", labels)
+			in.Facts, factErr = parsePairs("fact", facts)
+			if err := errors.Join(labelErr, factErr); err != nil {
+				return err
+			}
+			if len(args) > 0 {
+				in.ID = args[0]
+			}
+			var cluster restapi.Cluster
+			if err := s.Create(s.cmd.Context(), string(clusterPath), in, &cluster); err != nil {
+				return err
+			}
+			return s.printInstallURL(cluster, "Registered "+cluster.ID)
+		}),
+	}
+	cmd.Flags().StringVar(&in.Tenant, "tenant", "", "id of the tenant that the cluster belongs to (required)")
+	cmd.Flags().StringVar(&in.DisplayName, "display-name", "", "name shown to people")
+	cmd.Flags().StringArrayVar(&labels, "label", nil, "KEY=VALUE label for selectors; may be repeated")
+	cmd.Flags().StringArrayVar(&facts, "fact", nil, "KEY=VALUE fact, which selectors see too; may be repeated")
+	_ = cmd.MarkFlagRequired("tenant")
+	_ = cmd.RegisterFlagCompletionFunc("tenant", f.completeIDs(tenantPath))
+	return cmd
+}
+
+func (s session) printInstallURL(cluster restapi.Cluster, done string) error {
+	return s.print(cluster, func() {
+		s.line("%s. To install its agent, run this against that cluster:", done)
+		s.line("  kubectl apply -f %s", shellQuote(cluster.InstallURL))
+	})
+}
+
+func newClusterListCommand(f *clientFlags) *cobra.Command {
+	var tenant string
+	cmd := &cobra.Command{
+		Use: "list", Short: "List clusters", Example: "  fairlead cluster list --tenant t-lab", Args: cobra.NoArgs,
+		RunE: f.run(func(s session, _ []string) error {
+			var clusters []restapi.Cluster
+			if err := s.get(string(clusterPath)+"?tenant="+url.QueryEscape(tenant), &clusters); err != nil {
+				return err
+			}
+			return s.print(clusters, func() {
+				rows := [][]string{{"ID", "TENANT", "STATE", "VERSION", "NODES", "LABELS"}}
+				for _, c := range clusters {
+					rows = append(rows, []string{c.ID, c.Tenant, clusterState(c.Status), c.Status.KubernetesVersion, nodeCount(c.Status), joinPairs(c.Labels)})
+				}
+				s.table(rows)
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&tenant, "tenant", "", "list only this tenant's clusters")
+	_ = cmd.RegisterFlagCompletionFunc("tenant", f.completeIDs(tenantPath))
+	return cmd
+}
+
+func clusterState(status restapi.ClusterStatus) (state string) {
+	switch {
+	case status.Connected:
+		state = "Connected"
+	case status.Enrolled:
+		state = "Disconnected"
+	case status.Reason == v1alpha1.ReasonNotEnrolled:
+		state = v1alpha1.ReasonNotEnrolled
+	default:
+		state = v1alpha1.ReasonRevoked
+	}
+	if status.HeldDeliveries > 0 {
+		state += fmt.Sprintf(" (%d held)", status.HeldDeliveries)
+	}
+	return state
+}
+
+func nodeCount(status restapi.ClusterStatus) string {
+	if status.NodeCount == nil {
+		return ""
+	}
+	return fmt.Sprint(*status.NodeCount)
+}
+
+func getCluster(s session, id string) error {
+	var c restapi.Cluster
+	if err := s.get(clusterPath.of(id), &c); err != nil {
+		return err
+	}
+	return s.print(c, func() {
+		s.table([][]string{
+			{"ID:", c.ID}, {"Display name:", c.DisplayName}, {"Tenant:", c.Tenant}, {"Labels:", joinPairs(c.Labels)}, {"Facts:", joinPairs(c.Facts)},
+			{"State:", clusterState(c.Status)}, {"Kubernetes:", c.Status.KubernetesVersion}, {"Nodes:", nodeCount(c.Status)},
+			{"Agent:", c.Status.AgentVersion}, {"Install URL:", c.InstallURL},
+		})
+		var deliveries []restapi.Delivery
+		if err := s.get(clusterPath.of(id)+"/deliveries", &deliveries); err != nil {
+			s.line("Its deliveries are not known: %v", err)
+		}
+		s.deliveries("SOURCE", deliveries, func(d restapi.Delivery) string { return d.Source })
+	})
+}
+
+func printInstallDocument(s session, id string) error {
+	var cluster restapi.Cluster
+	if err := s.get(clusterPath.of(id), &cluster); err != nil {
+		return err
+	}
+	if cluster.InstallURL == "" {
+		return fmt.Errorf("%s has no install URL for you: it was used, revoked or has expired, or you may not update the cluster. Get a new one with 'fairlead cluster reissue %[1]s'", cluster.ID)
+	}
+	doc, err := s.InstallDocument(s.cmd.Context(), cluster.InstallURL)
+	if err != nil {
+		return err
+	}
+	if s.format != "yaml" {
+		s.format = "json"
+	}
+	return s.print(doc, nil)
+}
+
+func reissueCluster(s session, id string) error {
+	var cluster restapi.Cluster
+	if err := s.do(http.MethodPost, clusterPath.of(id)+"/reissue", nil, &cluster); err != nil {
+		return err
+	}
+	return s.printInstallURL(cluster, "The old install URL of "+cluster.ID+" no longer works")
+}
+
+func revokeCluster(s session, id string) error {
+	var cluster restapi.Cluster
+	if err := s.do(http.MethodPost, clusterPath.of(id)+"/revoke", nil, &cluster); err != nil {
+		return err
+	}
+	return s.print(cluster, func() {
+		s.line("Revoked %s. Its workloads keep running. 'fairlead cluster reissue %[1]s' lets an agent enrol again.", cluster.ID)
+	})
+}
+
+func newClusterReleaseCommand(f *clientFlags) *cobra.Command {
+	var bundle string
+	cmd := f.idCommand(clusterPath, cobra.Command{
+		Use: "release ID", Short: "Let a cluster's held deliveries go ahead",
+		Long: `Let the deliveries that a cluster's agent holds go ahead. Where the Bundle differs, the cluster is updated.
+Where the Bundle is missing, its objects are deleted. 'fairlead cluster get' shows what is held, and why.`,
+		Example: "  fairlead cluster release c-edge-1\n  fairlead cluster release c-edge-1 --bundle shop/frontend",
+	}, func(s session, id string) error {
+		path := clusterPath.of(id) + "/release"
+		if bundle != "" {
+			path += "?bundle=" + url.QueryEscape(qualifiedBundle(v1alpha1.HubNamespace, bundle))
+		}
+		var released []restapi.Delivery
+		if err := s.do(http.MethodPost, path, nil, &released); err != nil {
+			return err
+		}
+		return s.print(released, func() {
+			if len(released) == 0 {
+				s.line("Nothing was released: the agent of %s reports no such hold, or is not connected.", id)
+			}
+			for _, d := range released {
+				s.line("Released %s on %s.", d.Source, id)
+			}
+		})
+	})
+	cmd.Flags().StringVar(&bundle, "bundle", "", "release only this Bundle, as [NAMESPACE/]NAME")
+	return cmd
+}
+
+func (s session) remove(c collection, id, consequence string) error {
+	if err := s.do(http.MethodDelete, c.of(id), nil, nil); err != nil {
+		return err
+	}
+	return s.print(map[string]string{"deleted": id}, func() { s.line("Deleted %s. %s", id, consequence) })
+}

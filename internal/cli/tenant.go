@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlead-io/fairlead/internal/restapi"
+)
+
+func newTenantCommand() *cobra.Command {
+	var f clientFlags
+	group := newGroup("tenant", "Manage the tenants that clusters belong to")
+	f.add(group)
+	group.AddCommand(
+		newTenantCreateCommand(&f),
+		&cobra.Command{
+			Use: "list", Short: "List tenants", Example: "  fairlead tenant list -o yaml", Args: cobra.NoArgs,
+			RunE: f.run(func(s session, _ []string) error {
+				var tenants []restapi.Tenant
+				if err := s.get(string(tenantPath), &tenants); err != nil {
+					return err
+				}
+				return s.print(tenants, func() { s.tenants(tenants...) })
+			}),
+		},
+		f.idCommand(tenantPath, cobra.Command{Use: "get ID", Short: "Show a tenant", Example: "  fairlead tenant get t-lab"}, func(s session, id string) error {
+			var tenant restapi.Tenant
+			if err := s.get(tenantPath.of(id), &tenant); err != nil {
+				return err
+			}
+			return s.print(tenant, func() { s.tenants(tenant) })
+		}),
+		f.idCommand(tenantPath, cobra.Command{
+			Use: "delete ID", Short: "Delete a tenant, and leave its clusters as they are", Example: "  fairlead tenant delete t-lab",
+		}, func(s session, id string) error {
+			return s.remove(tenantPath, id, "Its clusters stay, and hold what its Bundles delivered.")
+		}),
+	)
+	return group
+}
+
+func newTenantCreateCommand(f *clientFlags) *cobra.Command {
+	var in restapi.TenantInput
+	cmd := &cobra.Command{
+		Use:     "create [ID]",
+		Short:   "Create a tenant",
+		Long:    "Create a tenant. An id without the prefix t- gets it, and a missing id is generated.",
+		Example: "  fairlead tenant create shop --display-name 'Web shop' --namespace shop",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: f.run(func(s session, args []string) error {
+			if len(args) > 0 {
+				in.ID = args[0]
+			}
+			var tenant restapi.Tenant
+			if err := s.Create(s.cmd.Context(), string(tenantPath), in, &tenant); err != nil {
+				return err
+			}
+			return s.print(tenant, func() { s.line("Created %s.", tenant.ID) })
+		}),
+	}
+	cmd.Flags().StringVar(&in.DisplayName, "display-name", "", "name shown to people")
+	cmd.Flags().StringSliceVar(&in.Namespaces, "namespace", nil, "hub namespace whose Bundles may target the tenant's clusters; may be repeated")
+	cmd.Flags().StringVar(&in.GitRepo.URL, "git-repo", "", "URL of the tenant's configuration repository, stored for other tools")
+	return cmd
+}
+
+func (p printer) tenants(tenants ...restapi.Tenant) {
+	rows := [][]string{{"ID", "DISPLAY NAME", "NAMESPACES"}}
+	for _, t := range tenants {
+		rows = append(rows, []string{t.ID, t.DisplayName, strings.Join(t.Namespaces, ",")})
+	}
+	p.table(rows)
+}

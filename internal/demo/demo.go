@@ -1,0 +1,197 @@
+// Package demo runs a hub and two clusters on this machine and walks through Fairlead's main job. Every step is
+// checked against the clusters themselves.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairlead-io/fairlead/internal/child"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+)
+
+const stepTimeout = 2 * time.Minute
+
+// Options configure the demo.
+type Options struct {
+	// Exit ends the demo after the walk.
+	Exit   bool
+	Listen string
+	Out    io.Writer
+	// Logger makes the logger for the hub's log file.
+	Logger func(io.Writer) (*slog.Logger, error)
+}
+
+type demo struct {
+	Options
+	dir      string
+	hub      *cluster
+	api      *restapi.Client
+	clusters []*cluster
+	// cleanups run last to first.
+	cleanups []func()
+}
+
+// cluster is one control plane.
+type cluster struct {
+	id         string
+	plane      *localkube.ControlPlane
+	kube       *guard.Client
+	installURL string
+	agent      *child.Process
+}
+
+// Run walks through the steps, and then stays up until ctx ends unless told to exit.
+func Run(ctx context.Context, opts Options) error {
+	dir, err := os.MkdirTemp("", "fairlead-demo-")
+	if err != nil {
+		return err
+	}
+	d := &demo{Options: opts, dir: dir, hub: &cluster{id: "hub"}, clusters: []*cluster{{id: "c-edge-1"}, {id: "c-edge-2"}}}
+	defer d.cleanUp()
+	for i, step := range d.steps() {
+		fmt.Fprintf(d.Out, "\n%d. %s\n", i+1, step.title)
+		if err := step.run(ctx); ctx.Err() != nil {
+			return errors.New("the demo was interrupted")
+		} else if err != nil {
+			return fmt.Errorf("step %d failed: %w%s", i+1, err, d.logTails())
+		}
+	}
+	fmt.Fprintln(d.Out, "\nEvery step worked.")
+	if d.Exit {
+		fmt.Fprintln(d.Out, "Run 'fairlead demo' without --exit to keep this fleet up and try commands against it.")
+		return nil
+	}
+	d.printNextCommands()
+	<-ctx.Done()
+	return nil
+}
+
+func (d *demo) cleanUp() {
+	for _, c := range d.clusters {
+		if c.agent != nil {
+			c.agent.Kill()
+		}
+	}
+	for _, cleanup := range slices.Backward(d.cleanups) {
+		cleanup()
+	}
+	for _, c := range d.all() {
+		if c.plane != nil {
+			c.plane.Stop()
+		}
+	}
+	_ = os.RemoveAll(d.dir)
+}
+
+func (d *demo) all() []*cluster { return append([]*cluster{d.hub}, d.clusters...) }
+
+func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.Out, "   "+format+"\n", args...) }
+
+func (d *demo) logFile(c *cluster) string { return filepath.Join(d.dir, c.id+".log") }
+
+func (d *demo) logTails() string {
+	var tails strings.Builder
+	for _, c := range d.all() {
+		if _, err := os.Stat(d.logFile(c)); err == nil {
+			fmt.Fprintf(&tails, "\nThe log of %s ends:\n%s", c.id, child.Tail(d.logFile(c), 8))
+		}
+	}
+	return tails.String()
+}
+
+func (d *demo) start(ctx context.Context) error {
+	log, err := os.OpenFile(d.logFile(d.hub), os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	d.cleanups = append(d.cleanups, func() { _ = log.Close() })
+	logger, err := d.Logger(log)
+	if err != nil {
+		return err
+	}
+	planes, starting := errgroup.WithContext(ctx)
+	for _, c := range d.all() {
+		planes.Go(func() (err error) {
+			if c.plane, err = localkube.Start(starting, localkube.Options{Dir: filepath.Join(d.dir, c.id), Disposable: true, Progress: d.Out}); err == nil {
+				c.kube, err = guard.New(c.plane.Config(), "fairlead-demo")
+			}
+			return err
+		})
+	}
+	if err := planes.Wait(); err != nil {
+		return err
+	}
+	return d.startHub(ctx, logger)
+}
+
+func (d *demo) startHub(ctx context.Context, log *slog.Logger) error {
+	running, stop := context.WithCancel(ctx)
+	serving, ended := make(chan string, 1), make(chan error, 1)
+	go func() {
+		defer close(ended)
+		ended <- hub.Run(running, hub.Options{Config: d.hub.plane.Config(), Listen: d.Listen, Log: log, Serving: func(url string) { serving <- url }})
+	}()
+	d.cleanups = append(d.cleanups, func() { stop(); <-ended })
+	select {
+	case err := <-ended:
+		return fmt.Errorf("start the hub: %w", err)
+	case url := <-serving:
+		d.api = &restapi.Client{Hub: url, Token: d.hub.plane.Token}
+	}
+	if !d.Exit { // a passing demo must not draw commands away from a real local hub
+		withdraw, err := hub.Announce(hub.Local{URL: d.api.Hub, DataDir: filepath.Join(d.dir, d.hub.id)})
+		if err != nil {
+			return err
+		}
+		d.cleanups = append(d.cleanups, withdraw)
+	}
+	d.say("the hub serves %s", d.api.Hub)
+	return await(ctx, func() error { return d.api.Do(ctx, http.MethodGet, "/readyz", nil, nil) })
+}
+
+func (d *demo) startAgent(c *cluster) error {
+	self, err := os.Executable()
+	if err == nil {
+		c.agent, err = child.StartLogged(exec.Command(self, "agent", "--kubeconfig", c.plane.Kubeconfig), d.logFile(c))
+	}
+	return err
+}
+
+// await repeats check until it passes, and otherwise returns its last error.
+func await(ctx context.Context, check func() error) error {
+	for deadline := time.Now().Add(stepTimeout); ; time.Sleep(50 * time.Millisecond) {
+		if err := check(); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func (d *demo) printNextCommands() {
+	fmt.Fprintf(d.Out, `
+The fleet stays up until Ctrl-C. In another terminal, try:
+
+  %[1]s cluster list
+  %[1]s bundle status base
+  kubectl --kubeconfig %[2]s -n fairlead-system edit bundle base
+  kubectl --kubeconfig %[3]s -n shop delete configmap settings
+  kubectl --kubeconfig %[3]s -n shop get configmap settings -o yaml
+
+The logs are in %[4]s.
+`, os.Args[0], d.hub.plane.Kubeconfig, d.clusters[0].plane.Kubeconfig, d.dir)
+}

@@ -1,0 +1,153 @@
+// Package hub wires the hub process: a control plane, the REST API, the link and delivery, on one port.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/delivery"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/registry"
+	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/version"
+)
+
+const (
+	fieldManager = "fairlead-hub"
+	leaseName    = "fairlead-hub"
+)
+
+// Run serves until ctx ends, and then shuts down in order: requests, delivery, the local control plane.
+func Run(ctx context.Context, opts Options) error {
+	agentCA, err := opts.check()
+	if err != nil {
+		return err
+	}
+	var local *localkube.ControlPlane
+	if opts.Config == nil {
+		opts.Log.Info("starting a local control plane", "dir", opts.DataDir)
+		if local, err = localkube.Start(ctx, localkube.Options{Dir: opts.DataDir, Progress: opts.Progress}); err != nil {
+			return unlessStopped(ctx, err)
+		}
+		defer local.Stop()
+		opts.Config = local.Config()
+	}
+	listener, err := opts.listen(ctx)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	h, err := assemble(ctx, opts, agentCA)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	address := opts.address(listener.Addr().(*net.TCPAddr))
+	if local != nil {
+		opts.Log.Info("the local control plane is up", "kubeconfig", local.Kubeconfig)
+		if withdraw, err := Announce(Local{URL: address, DataDir: opts.DataDir}); err != nil {
+			opts.Log.Warn("commands will not find this hub by themselves: give them --hub and --token", "cause", err)
+		} else {
+			defer withdraw()
+		}
+	}
+	opts.Log.Info("serving", "address", address, "version", version.String())
+	if opts.Serving != nil {
+		opts.Serving(address)
+	}
+
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return serve.HTTP(ctx, listener, h.handler, opts.Log) })
+	parts.Go(func() error { return h.lead(ctx, opts) })
+	if local != nil {
+		parts.Go(func() error {
+			select {
+			case err := <-local.Failed():
+				return err
+			case <-ctx.Done():
+				return nil
+			}
+		})
+	}
+	return parts.Wait()
+}
+
+// unlessStopped drops the error of a start that was interrupted on purpose.
+func unlessStopped(ctx context.Context, err error) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+type hub struct {
+	kube     *guard.Client
+	delivery *delivery.Service
+	handler  http.Handler
+	standby  atomic.Bool
+}
+
+func assemble(ctx context.Context, opts Options, agentCA []byte) (*hub, error) {
+	kube, err := guard.New(opts.Config, fieldManager)
+	if err != nil {
+		return nil, err
+	}
+	if err := install(ctx, kube); err != nil {
+		return nil, err
+	}
+	image := cmp.Or(opts.AgentImage, "fairlead:"+version.String())
+	if opts.AgentImage == "" {
+		opts.Log.Warn("no --agent-image is set, so install documents name an image that clusters cannot pull; set it, or run 'fairlead agent' outside the cluster", "image", image)
+	}
+	metrics := serve.NewMetrics()
+	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence})}
+	api, err := registry.New(ctx, registry.Options{
+		Config: opts.Config, Kube: kube, Fleet: h.delivery, Log: opts.Log,
+		URL: opts.URL, BehindProxy: opts.BehindProxy, AgentImage: image, AgentCA: agentCA, InstallTTL: opts.InstallTTL,
+	})
+	if err != nil {
+		return nil, err
+	}
+	mux := serve.NewMux(metrics, h.ready)
+	api.Register(mux)
+	link.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate}.Register(mux)
+	h.handler = serve.Instrument(mux, metrics, opts.Log)
+	return h, nil
+}
+
+func (h *hub) lead(ctx context.Context, opts Options) error {
+	lease := guard.Lease{Namespace: v1alpha1.HubNamespace, Name: leaseName, OnStandby: func(holder string) {
+		h.standby.Store(true)
+		opts.Log.Info("another hub delivers; serving the REST API only", "holder", holder)
+	}}
+	return h.kube.Lead(ctx, lease, func(ctx context.Context) error {
+		h.standby.Store(false)
+		return h.delivery.Run(ctx)
+	})
+}
+
+// ready counts a standby as ready, or a rolling update would wait for the very hub that it is to replace.
+func (h *hub) ready(ctx context.Context) error {
+	var namespace corev1.Namespace
+	err := h.kube.Get(ctx, client.ObjectKey{Name: v1alpha1.HubNamespace}, &namespace)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return fmt.Errorf("the Kubernetes API does not answer: %w", err)
+	case err != nil, namespace.DeletionTimestamp != nil:
+		return fmt.Errorf("namespace %s was deleted: restart the hub to install it again", v1alpha1.HubNamespace)
+	case h.standby.Load():
+		return nil
+	}
+	return h.delivery.Ready()
+}

@@ -1,0 +1,95 @@
+package hub
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Local is a hub on this machine that has a data directory.
+type Local struct {
+	URL     string `json:"url"`
+	DataDir string `json:"dataDir"`
+}
+
+// TokenFile holds the token of the hub's administrator.
+func (l Local) TokenFile() string { return filepath.Join(l.DataDir, "token") }
+
+// userDir returns Fairlead's directory under an XDG base directory.
+func userDir(variable, fallback string) (string, error) {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "fairlead"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, fallback, "fairlead"), err
+}
+
+// DefaultDataDir is where a local hub keeps its data unless told otherwise.
+func DefaultDataDir() (string, error) {
+	dir, err := userDir("XDG_DATA_HOME", ".local/share")
+	return filepath.Join(dir, "hub"), err
+}
+
+func noticeDir() (string, error) {
+	dir, err := userDir("XDG_STATE_HOME", ".local/state")
+	return filepath.Join(dir, "hubs"), err
+}
+
+// Announce lets this user's commands find the hub. The notice counts only while this process holds its lock, so that
+// after a crash no token is sent to whoever has the port by then.
+func Announce(hub Local) (withdraw func(), err error) {
+	dir, err := noticeDir()
+	if err != nil {
+		return nil, err
+	}
+	if hub.DataDir, err = filepath.Abs(hub.DataDir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	// It gets its final name once it is locked and whole.
+	name := filepath.Join(dir, fmt.Sprintf("%020d", time.Now().UnixNano()))
+	data, _ := json.Marshal(hub) // two strings
+	lock := flock.New(name)
+	if err := cmp.Or(os.WriteFile(name, data, 0o600), lock.Lock(), os.Rename(name, name+".json")); err != nil {
+		_ = lock.Close()
+		return nil, err
+	}
+	return func() {
+		_ = os.Remove(name + ".json")
+		_ = lock.Close()
+	}, nil
+}
+
+// FindLocal returns this user's running local hubs, the newest first.
+func FindLocal() (hubs []Local) {
+	dir, err := noticeDir()
+	if err != nil {
+		return nil
+	}
+	notices, _ := os.ReadDir(dir)
+	for _, notice := range slices.Backward(notices) {
+		path := filepath.Join(dir, notice.Name())
+		if filepath.Ext(path) != ".json" {
+			continue
+		}
+		lock := flock.New(path)
+		abandoned, err := lock.TryRLock()
+		_ = lock.Close()
+		if abandoned {
+			_ = os.Remove(path)
+		}
+		var hub Local
+		if data, _ := os.ReadFile(path); err == nil && !abandoned && json.Unmarshal(data, &hub) == nil {
+			hubs = append(hubs, hub)
+		}
+	}
+	return hubs
+}

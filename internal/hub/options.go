@@ -1,0 +1,133 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+
+	"github.com/fairlead-io/fairlead/internal/textfile"
+)
+
+// Defaults for Options.
+const (
+	DefaultListen     = "127.0.0.1:8080"
+	DefaultInstallTTL = 24 * time.Hour
+)
+
+const maxCABytes = 256 << 10
+
+// Options configure a hub. Most are flags of 'fairlead hub'.
+type Options struct {
+	// Config names the hub's cluster. If it is nil, the hub runs a local control plane in DataDir.
+	Config  *rest.Config
+	DataDir string
+
+	Listen          string
+	URL             string
+	TLSCert, TLSKey string
+	BehindProxy     bool
+
+	AgentImage  string
+	AgentCAFile string
+	InstallTTL  time.Duration
+	// AgentSilence is delivery.Options.Silence.
+	AgentSilence time.Duration
+
+	Log      *slog.Logger
+	Progress io.Writer
+	// Serving, if set, is told the hub's own address once it takes connections.
+	Serving func(address string)
+}
+
+// check fills in defaults and refuses bad settings before anything starts. It returns the agents' CA bundle.
+func (o *Options) check() (agentCA []byte, err error) {
+	o.Listen, o.InstallTTL, o.URL = cmp.Or(o.Listen, DefaultListen), cmp.Or(o.InstallTTL, DefaultInstallTTL), strings.TrimRight(o.URL, "/")
+	host, _, err := net.SplitHostPort(o.Listen)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("--listen %q is not HOST:PORT, as in %s", o.Listen, DefaultListen)
+	case (o.TLSCert == "") != (o.TLSKey == ""):
+		return nil, errors.New("--tls-cert and --tls-key go together: give both")
+	case !IsLoopback(host) && o.TLSCert == "" && !o.BehindProxy:
+		return nil, fmt.Errorf("--listen %s would send tokens over the network in clear: give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS", o.Listen)
+	case o.InstallTTL < time.Second:
+		return nil, errors.New("--install-ttl must be at least 1s")
+	case o.URL != "" && !IsBaseURL(o.URL):
+		return nil, errors.New("--url is not of the form https://HOST[:PORT][/PATH]")
+	case o.AgentCAFile == "":
+		return nil, nil
+	}
+	data, err := textfile.Read(o.AgentCAFile, maxCABytes)
+	if err != nil {
+		return nil, fmt.Errorf("--agent-ca: %w", err)
+	}
+	certificates, err := cert.ParseCertsPEM(data)
+	if err != nil {
+		return nil, fmt.Errorf("--agent-ca %s: %w", o.AgentCAFile, err)
+	}
+	// Only the certificates are passed on, in case the file holds a key too.
+	for _, c := range certificates {
+		agentCA = append(agentCA, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: c.Raw})...)
+	}
+	return agentCA, nil
+}
+
+// IsLoopback reports whether a host name or address is this machine alone.
+func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// IsBaseURL reports whether routes can be appended to s.
+func IsBaseURL(s string) bool {
+	u, err := url.Parse(s)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(s, "?#")
+}
+
+// listen opens the hub's one port. A certificate that is renewed on disk is picked up until ctx ends.
+func (o *Options) listen(ctx context.Context) (net.Listener, error) {
+	var certificate *certwatcher.CertWatcher
+	if o.TLSCert != "" {
+		var err error
+		if certificate, err = certwatcher.New(o.TLSCert, o.TLSKey); err != nil {
+			return nil, fmt.Errorf("read --tls-cert and --tls-key: %w", err)
+		}
+		go func() {
+			if err := certificate.Start(ctx); err != nil {
+				o.Log.Warn("a renewed certificate will need a restart", "cause", err)
+			}
+		}()
+	}
+	listener, err := net.Listen("tcp", o.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another address with --listen", err)
+	}
+	if certificate == nil {
+		return listener, nil
+	}
+	return tls.NewListener(listener, &tls.Config{
+		GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+	}), nil
+}
+
+// address is how this machine reaches the hub.
+func (o *Options) address(bound *net.TCPAddr) string {
+	reachable := *bound
+	if bound.IP.IsUnspecified() {
+		reachable.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if o.TLSCert != "" {
+		return "https://" + reachable.String()
+	}
+	return "http://" + reachable.String()
+}

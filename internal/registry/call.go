@@ -1,0 +1,89 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+const callTimeout = 30 * time.Second
+
+// call is one request.
+type call struct {
+	*Registry
+	ctx  context.Context
+	req  *http.Request
+	user user.Info
+}
+
+type reply struct {
+	code int
+	body any
+}
+
+type handler func(*call) (reply, error)
+
+func ok(body any, err error) (reply, error) { return reply{http.StatusOK, body}, err }
+
+// open serves a route that needs no bearer token.
+func (r *Registry) open(w http.ResponseWriter, req *http.Request, handle handler) {
+	ctx, cancel := context.WithTimeout(req.Context(), callTimeout)
+	defer cancel()
+	answer, err := handle(&call{Registry: r, ctx: ctx, req: req})
+	if err != nil {
+		serve.Error(w, r.refusal(err))
+		return
+	}
+	serve.JSON(w, answer.code, answer.body)
+}
+
+func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handle handler) {
+	r.open(w, req, func(c *call) (_ reply, err error) {
+		if c.user, err = r.access.authenticate(c.ctx, req); err != nil {
+			return reply{}, err
+		}
+		return handle(c)
+	})
+}
+
+// refusal gives an error from Kubernetes its status. A lost race is never 409: that is kept for a duplicate id.
+func (r *Registry) refusal(err error) error {
+	if _, ours := errors.AsType[*serve.Refusal](err); ours {
+		return err
+	}
+	message := strings.ReplaceAll(err.Error(), `"`, "'")
+	switch {
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		return serve.Refuse(http.StatusUnprocessableEntity, "%s", message)
+	case apierrors.IsForbidden(err):
+		return serve.Refuse(http.StatusForbidden, "Kubernetes refused the hub: %s", message)
+	case apierrors.IsRequestEntityTooLargeError(err), tooLargeForEtcd(err):
+		return serve.Refuse(http.StatusRequestEntityTooLarge, "the object would be too large to store: remove some facts or annotations")
+	case !errors.Is(err, context.Canceled):
+		r.Log.Warn("a call failed", "cause", err)
+	}
+	return serve.Refuse(http.StatusServiceUnavailable, "Kubernetes did not complete the call, which may or may not have taken effect: try again (%s)", message)
+}
+
+// tooLargeForEtcd goes by text, since the API server passes etcd's refusal on as a bare 500.
+func tooLargeForEtcd(err error) bool {
+	return strings.Contains(err.Error(), "etcdserver: request is too large") || strings.Contains(err.Error(), "message larger than max")
+}
+
+// hubURL is the address that install URLs and agents use.
+func (c *call) hubURL() string {
+	switch {
+	case c.URL != "":
+		return c.URL
+	case c.req.TLS != nil, c.BehindProxy && strings.HasPrefix(c.req.Header.Get("X-Forwarded-Proto"), "https"):
+		return "https://" + c.req.Host
+	}
+	return "http://" + c.req.Host
+}

@@ -1,0 +1,27 @@
+package registry
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// checkRepo checks what differs from the stored repository, and returns the type to store.
+func checkRepo(given, stored restapi.GitRepo) (v1alpha1.GitRepoType, error) {
+	if given.DeployKey != stored.DeployKey && given.DeployKey != "" && strings.Count(given.DeployKey, " ") != 1 {
+		return "", serve.Refuse(http.StatusBadRequest, "gitRepo.deployKey is not of the form 'TYPE BASE64': leave out the key's comment")
+	}
+	unchanged := given.URL == stored.URL && given.Type == stored.Type
+	if unchanged || given.Type == string(v1alpha1.GitRepoUnmanaged) || given.Type == "" && given.URL == "" {
+		return v1alpha1.GitRepoType(given.Type), nil
+	}
+	// The URL stays out of the message, since it may hold a password.
+	if u, err := url.Parse(given.URL); given.URL != "" && (err != nil || u.Host == "" || !strings.Contains(strings.Trim(u.Path, "/"), "/")) {
+		return "", serve.Refuse(http.StatusBadRequest, "gitRepo.url is not of the form ssh://git@HOST/GROUP/NAME.git: correct it, or set gitRepo.type to unmanaged")
+	}
+	return v1alpha1.GitRepoAuto, nil
+}

@@ -1,0 +1,72 @@
+package registry
+
+import (
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	apps "k8s.io/client-go/applyconfigurations/apps/v1"
+	core "k8s.io/client-go/applyconfigurations/core/v1"
+	meta "k8s.io/client-go/applyconfigurations/meta/v1"
+	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
+
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+const agentName = "fairlead-agent"
+
+func getInstallDocument(c *call, token string) (reply, error) {
+	if token == "" {
+		return reply{}, serve.Refuse(http.StatusBadRequest, "the token is empty: use the whole install URL, in quotes")
+	}
+	name, err := c.tokens.clusterOf(token)
+	if err != nil {
+		return reply{}, err
+	}
+	cluster, err := clusters.read(c, name)
+	if serve.Refused(err, http.StatusNotFound) {
+		return reply{}, errDeadToken
+	}
+	if err == nil {
+		err = c.tokens.check(token, cluster)
+	}
+	return ok(installDocument(c.AgentImage, map[string][]byte{
+		link.SettingFormat: []byte(link.SettingsFormat), link.SettingHub: []byte(c.hubURL()),
+		link.SettingCluster: []byte(name), link.SettingToken: []byte(token), link.SettingCA: append([]byte{}, c.AgentCA...),
+	}), err)
+}
+
+func installDocument(image string, settings map[string][]byte) restapi.InstallDocument {
+	labels := map[string]string{"app.kubernetes.io/name": agentName, "app.kubernetes.io/part-of": "fairlead"}
+	const port = 8081
+	container := core.Container().WithName("agent").WithImage(image).
+		WithArgs("agent", "--log-format=json", "--listen=:8081").
+		WithPorts(core.ContainerPort().WithName("metrics").WithContainerPort(port)).
+		WithLivenessProbe(core.Probe().WithHTTPGet(core.HTTPGetAction().WithPath("/healthz").WithPort(intstr.FromInt32(port)))).
+		WithResources(core.ResourceRequirements().WithRequests(corev1.ResourceList{
+			corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("96Mi"),
+		})).
+		WithSecurityContext(core.SecurityContext().WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).
+			WithCapabilities(core.Capabilities().WithDrop("ALL")))
+	pod := core.PodSpec().WithServiceAccountName(agentName).WithContainers(container).
+		WithNodeSelector(map[string]string{corev1.LabelOSStable: "linux"}).
+		WithSecurityContext(core.PodSecurityContext().WithRunAsNonRoot(true).
+			WithSeccompProfile(core.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault)))
+	return restapi.InstallDocument{APIVersion: "v1", Kind: "List", Items: []any{
+		core.Namespace(link.AgentNamespace).WithLabels(labels).WithLabels(map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}),
+		core.ServiceAccount(agentName, link.AgentNamespace).WithLabels(labels),
+		rbac.ClusterRole(agentName).WithLabels(labels).WithRules(
+			rbac.PolicyRule().WithAPIGroups("*").WithResources("*").WithVerbs("*"),
+			rbac.PolicyRule().WithNonResourceURLs("*").WithVerbs("*")), // or it could not deliver roles that grant these
+		rbac.ClusterRoleBinding(agentName).WithLabels(labels).
+			WithRoleRef(rbac.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName(agentName)).
+			WithSubjects(rbac.Subject().WithKind("ServiceAccount").WithNamespace(link.AgentNamespace).WithName(agentName)),
+		core.Secret(link.SettingsSecret, link.AgentNamespace).WithLabels(labels).WithData(settings),
+		apps.Deployment(agentName, link.AgentNamespace).WithLabels(labels).WithSpec(apps.DeploymentSpec().WithReplicas(1).
+			WithSelector(meta.LabelSelector().WithMatchLabels(labels)).
+			WithTemplate(core.PodTemplateSpec().WithLabels(labels).WithSpec(pod))),
+	}}
+}

@@ -1,0 +1,83 @@
+// Package registry is the hub's REST API for clusters and tenants, with install documents and enrolment.
+//
+// It upholds usable-on-create: a create is one write, and the install token is derived from what that write returns.
+// It upholds one-enrolment, with one compare-and-swap on the Cluster. Every read is live, so any replica can serve.
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/yaml"
+
+	"github.com/fairlead-io/fairlead/api"
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// Fleet is what the registry needs from delivery.
+type Fleet interface {
+	OnCluster(*v1alpha1.Cluster) ([]link.Status, error)
+	OfBundle(*v1alpha1.Bundle) (v1alpha1.BundleStatus, []link.ClusterStatus, error)
+	// CutOff is told of a Cluster as it was before it lost its agent.
+	CutOff(before *v1alpha1.Cluster)
+}
+
+// Options configure a Registry.
+type Options struct {
+	Config *rest.Config
+	Kube   *guard.Client
+	Fleet  Fleet
+	Log    *slog.Logger
+	// URL is how agents reach the hub. If empty, it is the address that each request came to.
+	URL string
+	// BehindProxy makes a request's X-Forwarded-Proto count.
+	BehindProxy bool
+	AgentImage  string
+	// AgentCA is PEM that agents trust in place of the system's roots.
+	AgentCA []byte
+	// InstallTTL is how long an install token lasts.
+	InstallTTL time.Duration
+}
+
+// Registry serves the REST API.
+type Registry struct {
+	Options
+	access  *access
+	tokens  tokens
+	openAPI json.RawMessage
+	// writing queues this replica's writes to one object, which would otherwise only make each other retry.
+	writing keymutex.KeyMutex
+}
+
+// New reads the hub's key, and creates it on a new hub.
+func New(ctx context.Context, opts Options) (*Registry, error) {
+	r := &Registry{Options: opts, tokens: tokens{ttl: opts.InstallTTL}, writing: keymutex.NewHashed(256)}
+	var err error
+	if r.access, err = newAccess(opts.Config); err != nil {
+		return nil, err
+	}
+	if r.openAPI, err = yaml.YAMLToJSON(api.OpenAPI); err != nil {
+		return nil, err
+	}
+	r.tokens.key, err = loadHubKey(ctx, opts.Kube)
+	return r, err
+}
+
+// Register adds the REST routes to mux.
+func (r *Registry) Register(mux *http.ServeMux) {
+	restapi.HandlerWithOptions(routes{r}, restapi.StdHTTPServerOptions{
+		BaseRouter: mux,
+		ErrorHandlerFunc: func(w http.ResponseWriter, _ *http.Request, err error) {
+			serve.Error(w, serve.Refuse(http.StatusBadRequest, "%v", err))
+		},
+	})
+}

@@ -1,0 +1,102 @@
+// Package restapi holds the types and routes of the hub's REST API, generated from api/openapi.yaml, and a client.
+package restapi
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+const (
+	requestTimeout = time.Minute
+	maxReplyBytes  = 256 << 20
+	createTries    = 4
+)
+
+// Client calls a hub. A refusal comes back as a *serve.Refusal.
+type Client struct {
+	Hub, Token string
+	// Transport is http.DefaultTransport if nil.
+	Transport http.RoundTripper
+}
+
+// Do sends in, if it is not nil, and decodes the reply into out, if that is not nil.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
+	return c.do(ctx, method, path, "", in, out)
+}
+
+// Create posts with an Idempotency-Key, and so can try again when the outcome is unknown.
+func (c *Client) Create(ctx context.Context, path string, in, out any) error {
+	key := rand.Text()
+	for try := 1; ; try++ {
+		err := c.do(ctx, http.MethodPost, path, key, in, out)
+		if refusal, refused := errors.AsType[*serve.Refusal](err); err == nil || refused && refusal.Code < 500 || try == createTries {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(time.Duration(try) * 100 * time.Millisecond):
+		}
+	}
+}
+
+// InstallDocument fetches what a cluster's install URL serves, through the address that this client reaches the hub by.
+func (c *Client) InstallDocument(ctx context.Context, installURL string) (doc InstallDocument, err error) {
+	parsed, err := url.Parse(installURL)
+	if err != nil {
+		return doc, errors.New("the hub sent a malformed install URL")
+	}
+	err = c.Do(ctx, http.MethodGet, "/install/agent.json?"+parsed.RawQuery, nil, &doc)
+	return doc, err
+}
+
+func (c *Client) do(ctx context.Context, method, path, key string, in, out any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.Hub+path, &body)
+	if err != nil {
+		return fmt.Errorf("%q is not a hub's URL", c.Hub)
+	}
+	req.Header.Set("Authorization", "Bearer "+c.Token)
+	req.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	if key != "" {
+		req.Header.Set("Idempotency-Key", key)
+	}
+	transport := c.Transport
+	if transport == nil {
+		transport = http.DefaultTransport
+	}
+	resp, err := transport.RoundTrip(req) // http.Client would quote the URL, and so an install token, in its errors
+	if err != nil {
+		return fmt.Errorf("reach the hub at %s: %w", c.Hub, err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return serve.ReadRefusal(resp)
+	}
+	if out == nil {
+		return nil
+	}
+	if err := json.NewDecoder(http.MaxBytesReader(nil, resp.Body, maxReplyBytes)).Decode(out); err != nil {
+		return fmt.Errorf("%s did not answer as a Fairlead hub would: %w", c.Hub, err)
+	}
+	return nil
+}
