@@ -1,7 +1,12 @@
 TOOL := go tool -modfile=tools/go.mod
 LINT := go tool -modfile=tools/lint/go.mod golangci-lint
+ROGUE := internal/guard/testdata/rogue
+CHECKSUMS := { find api internal -type f; echo go.mod go.sum; } | xargs cksum | sort
 
-.PHONY: build demo test lint generate check-generated
+# Property tests are seeded, so that a run can be repeated. Set another seed to explore.
+export RAPID_SEED ?= 1
+
+.PHONY: build demo test lint generate check-generated check-lint-rule
 
 build: ## bin/fairlead
 	go build -o bin/fairlead ./cmd/fairlead
@@ -20,3 +25,11 @@ generate: ## CRDs, deep copies and REST code
 	$(TOOL) controller-gen object paths=./api/v1alpha1/...
 	$(TOOL) controller-gen crd paths=./api/v1alpha1/... output:crd:dir=api/crds
 	$(TOOL) oapi-codegen -config internal/restapi/oapi-codegen.yaml api/openapi.yaml
+
+check-generated: ## fails if generating or tidying changes a file
+	@before=$$($(CHECKSUMS)) && $(MAKE) -s generate && go mod tidy && test "$$before" = "$$($(CHECKSUMS))" || \
+		{ echo "Generated files were out of date: commit what 'make generate' and 'go mod tidy' wrote."; exit 1; }
+
+check-lint-rule: ## fails unless the linter refuses each unguarded write in the fixture
+	@test "$$($(LINT) run ./$(ROGUE) | grep -cE '\((forbidigo|depguard)\)$$')" = "$$(grep -c '// refused$$' $(ROGUE)/rogue.go)" || \
+		{ echo "The linter no longer keeps writers out: compare its findings in $(ROGUE) with the marked lines."; exit 1; }

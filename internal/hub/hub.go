@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -139,6 +140,8 @@ func (h *hub) lead(ctx context.Context, opts Options) error {
 
 // ready counts a standby as ready, or a rolling update would wait for the very hub that it is to replace.
 func (h *hub) ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
 	var namespace corev1.Namespace
 	err := h.kube.Get(ctx, client.ObjectKey{Name: v1alpha1.HubNamespace}, &namespace)
 	switch {

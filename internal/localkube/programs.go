@@ -59,6 +59,12 @@ func findPrograms(ctx context.Context, progress io.Writer) (programs, error) {
 	return found, nil
 }
 
+// ProgramsDir returns the directory of the kube-apiserver that Start would use, and installs it if need be.
+func ProgramsDir(ctx context.Context, progress io.Writer) (string, error) {
+	found, err := findPrograms(ctx, progress)
+	return filepath.Dir(found.apiServer), err
+}
+
 // install fills dir in one step, so that an interrupted install leaves nothing that looks complete.
 func install(ctx context.Context, dir string, progress io.Writer) error {
 	if runtime.GOOS != "linux" {

@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"errors"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// circumstances each change one thing about a delivery that is up to date.
+var circumstances = map[string]func(*situation){
+	"no hub":      func(s *situation) { s.view = nil },
+	"no record":   func(s *situation) { s.record = nil },
+	"missing":     func(s *situation) { s.offer = nil },
+	"restored":    func(s *situation) { s.view.past.Epoch = "later" },
+	"new content": func(s *situation) { s.offer.Digest = "new" },
+	"bad content": func(s *situation) { s.offer.Digest, s.offer.content.err = "bad", errors.New("bad") },
+	"new UID":     func(s *situation) { s.offer.UID = "new" },
+	"Adopt":       func(s *situation) { s.offer.Policy.OnSourceReplaced = v1alpha1.ReplaceAdopt },
+	"held":        func(s *situation) { s.record.HeldAt = &heldAt{s.view.past.Epoch, s.offer.UID, s.offer.Generation} },
+	"edited":      func(s *situation) { s.offer.Generation++ },
+	"released":    func(s *situation) { s.view.released = []string{s.holdID()} },
+	"removed":     func(s *situation) { s.verdict = &link.Verdict{Finding: link.Removed} },
+	"wanted":      func(s *situation) { s.verdict = &link.Verdict{Finding: link.Wanted} },
+	"no answer":   func(s *situation) { s.verdict = &link.Verdict{} },
+	"ground gone": func(s *situation) { s.verdict = &link.Verdict{Finding: link.GroundGone} },
+}
+
+func situationOf(names ...string) situation {
+	s := situation{
+		record: &record{UID: "old", Digest: "old", Epoch: "first"}, view: &view{past: past{Epoch: "first"}},
+		offer: &offer{Entry: link.Entry{UID: "old", Digest: "old"}, content: &content{}},
+	}
+	for _, name := range names {
+		circumstances[name](&s)
+	}
+	return s
+}
+
+func TestTheTable(t *testing.T) {
+	for want, cases := range map[action][][]string{
+		actKeep: {
+			{"missing", "no hub"}, {"new content", "no hub"}, {"missing", "wanted"}, {"missing", "no answer"}, {"new UID", "wanted"},
+			{"restored", "missing", "released", "wanted"},
+		},
+		actRefuse: {{"bad content"}, {"bad content", "no record"}, {"bad content", "new UID"}, {"restored", "held", "edited", "bad content"}},
+		actHold: {
+			{"restored", "missing"}, {"restored", "new content"}, {"restored", "new UID", "new content", "Adopt"}, {"restored", "bad content"},
+			{"restored", "new content", "held"}, {"restored", "new content", "held", "new UID", "edited"}, {"new content", "held", "restored", "edited"},
+			{"restored", "new content", "released", "missing"}, {"missing", "ground gone"}, {"new UID", "new content", "ground gone"},
+		},
+		actAsk: {{"missing"}, {"new UID"}, {"new UID", "Adopt"}, {"restored", "missing", "released"}},
+		actApply: {
+			{}, {"no record"}, {"new content"}, {"new UID", "Adopt", "removed"}, {"restored"}, {"restored", "new UID"}, {"new UID", "ground gone"},
+			{"restored", "new UID", "new content", "held", "edited"}, {"restored", "new content", "released"},
+		},
+		actWithdraw: {{"missing", "removed"}, {"new UID", "removed"}, {"restored", "missing", "released", "removed"}},
+	} {
+		for _, names := range cases {
+			if got := situationOf(names...).decide(); got != want {
+				t.Errorf("%q: got action %d, want %d", names, got, want)
+			}
+		}
+	}
+}
+
+func TestNothingIsWithdrawnWithoutTheHubsWord(t *testing.T) {
+	order := []string{"restored", "new content", "bad content", "new UID", "Adopt", "held", "edited", "missing", "released", "removed", "wanted", "no answer", "ground gone", "no hub"}
+	rapid.Check(t, func(t *rapid.T) {
+		var names []string
+		for _, name := range order {
+			if rapid.Bool().Draw(t, name) {
+				names = append(names, name)
+			}
+		}
+		if s := situationOf(names...); s.decide() == actWithdraw && (s.verdict.Finding != link.Removed || s.differentPast() && !s.released()) {
+			t.Fatalf("withdrawn when %q", names)
+		}
+	})
+}
