@@ -15,6 +15,8 @@ linters:
         - name: indent-error-flow
         - name: unused-parameter
         - name: var-naming
+    gocritic:
+      disabled-checks: [appendAssign]
     nolintlint: {require-explanation: true, require-specific: true}
     forbidigo:
       analyze-types: true

@@ -19,8 +19,8 @@ import (
 
 const (
 	// contentType carries the format's version. Each chunk is a gzip stream of its own.
-	contentType corev1.SecretType = "fairlead.io/content.v1"
-	chunkKey                      = "chunk.gz"
+	contentType = corev1.SecretType("fairlead.io/content.v1")
+	chunkKey    = "chunk.gz"
 	// chunkBytes fits into a Secret even if it does not compress.
 	chunkBytes = 900 << 10
 )
