@@ -122,6 +122,13 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: 'matchLabels or matchExpressions is empty, perhaps because
+                    a value is missing: to select every cluster, write clusterSelector:
+                    {}'
+                  rule: (!has(self.matchLabels) || size(self.matchLabels) > 0) &&
+                    (!has(self.matchExpressions) || size(self.matchExpressions) >
+                    0)
               onSourceReplaced:
                 default: Recreate
                 description: |-
@@ -142,6 +149,10 @@ spec:
             required:
             - clusterSelector
             type: object
+            x-kubernetes-validations:
+            - message: 'resources is missing or has no value: to prune everything,
+                write resources: []'
+              rule: has(self.resources) || !has(oldSelf.resources)
           status:
             description: BundleStatus is a bounded roll-up over the selected clusters.
               The REST API has the detail.

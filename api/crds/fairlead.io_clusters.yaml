@@ -111,6 +111,7 @@ spec:
                   lastCompile:
                     description: LastCompile is when it was compiled.
                     format: date-time
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   packages:
                     additionalProperties:
@@ -176,6 +177,7 @@ spec:
                   expires:
                     description: Expires is when a reissued token stops working.
                     format: date-time
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   nonce:
                     description: Nonce goes into the install token, so replacing it

@@ -11,6 +11,8 @@ const (
 	SourceUIDKey = "fairlead.io/source-uid"
 	// SourceKey is an annotation that names the source, as in Bundle/fairlead-system/base.
 	SourceKey = "fairlead.io/source"
+	// ObjectKey is an annotation that names the object itself, so that a copy under another name is nobody's.
+	ObjectKey = "fairlead.io/object"
 )
 
 // Bundle is a set of manifests that is kept applied on every cluster it selects.
@@ -33,12 +35,16 @@ type Bundle struct {
 }
 
 // BundleSpec says what to deliver, and where.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.resources) || !has(oldSelf.resources)",message="resources is missing or has no value: to prune everything, write resources: []"
 type BundleSpec struct {
 	// ClusterSelector picks clusters by their labels and facts. The empty selector picks every cluster in reach.
+	// +kubebuilder:validation:XValidation:rule="(!has(self.matchLabels) || size(self.matchLabels) > 0) && (!has(self.matchExpressions) || size(self.matchExpressions) > 0)",message="matchLabels or matchExpressions is empty, perhaps because a value is missing: to select every cluster, write clusterSelector: {}"
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 	// Resources are the manifests. One without a namespace goes to "default", if its kind has namespaces.
+	// +optional
 	// +kubebuilder:validation:MaxItems=2500
-	Resources []runtime.RawExtension `json:"resources,omitempty"`
+	Resources []runtime.RawExtension `json:"resources,omitzero"`
 
 	DeliveryPolicy `json:",inline"`
 }

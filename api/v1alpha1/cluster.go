@@ -94,6 +94,8 @@ type Enrolment struct {
 	// +kubebuilder:validation:MaxLength=64
 	Nonce string `json:"nonce,omitempty"`
 	// Expires is when a reissued token stops working.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	Expires *metav1.Time `json:"expires,omitempty"`
 	// Spent is true once the token was used or revoked.
 	Spent bool `json:"spent,omitempty"`

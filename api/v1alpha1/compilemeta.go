@@ -5,6 +5,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // CompileMeta says what a cluster's catalog was compiled from.
 type CompileMeta struct {
 	// LastCompile is when it was compiled.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	LastCompile *metav1.Time `json:"lastCompile,omitempty"`
 	// CommodoreBuildInfo describes the compiler.
 	CommodoreBuildInfo map[string]string `json:"commodoreBuildInfo,omitempty"`

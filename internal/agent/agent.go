@@ -77,7 +77,14 @@ func (a *Agent) setTrouble(err error) {
 
 // Run works until ctx ends. It fails only if the cluster has no usable installation.
 func (a *Agent) Run(ctx context.Context) error {
-	if _, err := readSettings(ctx, a.kube); err != nil {
+	_, err := readSettings(ctx, a.kube)
+	for pause := newBackoff(); guard.OutcomeUnknown(err); _, err = readSettings(ctx, a.kube) {
+		a.log.Warn("the cluster's API server does not answer", "cause", err)
+		if !pause.wait(ctx) {
+			return nil
+		}
+	}
+	if err != nil {
 		return err
 	}
 	lease := guard.Lease{Namespace: link.AgentNamespace, Name: leaseName, OnStandby: func(holder string) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"golang.org/x/sync/errgroup"
@@ -78,16 +79,17 @@ func (p *pass) takeInventory() (targets []target, grew bool) {
 	for _, i := range p.record.Inventory {
 		listed[i.id()] = i
 	}
-	unserved := map[schema.GroupVersionKind]error{} // each miss costs a round of discovery
+	kinds := map[schema.GroupVersionKind]func() (bool, error){} // each miss costs a round of discovery
 	for _, obj := range p.d.content.objects {
 		gvk, id := obj.GroupVersionKind(), manifest.IDOf(obj)
-		if unserved[gvk] == nil {
-			mapping, err := p.kube.RESTMapper().RESTMapping(id.GroupKind, gvk.Version)
-			if unserved[gvk] = err; err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
-				id.Namespace = ""
-			}
+		if kinds[gvk] == nil {
+			kinds[gvk] = sync.OnceValues(func() (bool, error) { return p.namespaced(gvk) })
 		}
-		t := target{manifest: obj, item: listed[id], err: unserved[gvk]}
+		namespaced, err := kinds[gvk]()
+		if !namespaced {
+			id.Namespace = ""
+		}
+		t := target{manifest: obj, item: listed[id], err: err}
 		switch {
 		case t.err != nil:
 		case taken[t.item]:
@@ -104,13 +106,29 @@ func (p *pass) takeInventory() (targets []target, grew bool) {
 	return targets, grew
 }
 
+// namespaced looks a kind up. It insists on the server's spelling: the mapper also takes lower case, and an inventory
+// with two spellings of one object would prune it as dropped.
+func (p *pass) namespaced(gvk schema.GroupVersionKind) (bool, error) {
+	mapping, err := p.kube.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+	if err != nil {
+		return false, err
+	}
+	spelled, err := p.kube.RESTMapper().KindFor(mapping.Resource)
+	if err == nil && spelled.Kind != gvk.Kind {
+		err = fmt.Errorf("the kind is spelled %s", spelled.Kind)
+	}
+	return mapping.Scope.Name() == meta.RESTScopeNameNamespace, err
+}
+
 // marked returns the manifest as it is written, and its digest.
 func (p *pass) marked(t target) (*unstructured.Unstructured, string) {
 	obj := t.manifest.DeepCopy()
 	obj.SetNamespace(t.item.Namespace)
 	uid := labels.Set{v1alpha1.SourceUIDKey: string(p.record.UID)}
 	obj.SetLabels(labels.Merge(obj.GetLabels(), uid))
-	obj.SetAnnotations(labels.Merge(labels.Merge(obj.GetAnnotations(), uid), labels.Set{v1alpha1.SourceKey: string(p.record.Source)}))
+	obj.SetAnnotations(labels.Merge(labels.Merge(obj.GetAnnotations(), uid), labels.Set{
+		v1alpha1.SourceKey: string(p.record.Source), v1alpha1.ObjectKey: t.item.id().String(),
+	}))
 	return obj, guard.Stamp(obj)
 }
 
@@ -119,10 +137,7 @@ func (p *pass) apply(ctx context.Context, t target) result {
 	if t.err != nil {
 		id := manifest.IDOf(t.manifest)
 		id.Namespace = t.manifest.GetNamespace()
-		if meta.IsNoMatchError(t.err) && p.d.content.defines(id.GroupKind) {
-			return result{reason: reasonWaiting, message: fmt.Sprintf("%s: its CRD is not served yet", id), retry: true}
-		}
-		return p.stepFailed(reasonApplyFailed, "apply "+id.String(), id, t.err)
+		return p.applyFailed(id, t.err)
 	}
 	i, id := t.item, t.item.id()
 	obj, digest := p.marked(t)
@@ -156,6 +171,13 @@ func (p *pass) apply(ctx context.Context, t target) result {
 			break
 		}
 	}
+	return p.applyFailed(id, err)
+}
+
+func (p *pass) applyFailed(id manifest.ID, err error) result {
+	if guard.NotServed(err) && p.d.content.defines(id.GroupKind) {
+		return result{reason: reasonWaiting, message: fmt.Sprintf("%s: its CRD does not serve this version yet", id), retry: true}
+	}
 	return p.stepFailed(reasonApplyFailed, "apply "+id.String(), id, err)
 }
 
@@ -187,7 +209,8 @@ func (p *pass) leaveAlone(t target, live *observed, digest string) (result, bool
 
 func (p *pass) noteWrite(i *item, stored *observed, digest string) result {
 	r := health(i.id(), stored)
-	if r.repaired = i.Applied == digest; r.repaired {
+	if i.Applied == digest {
+		r.repaired = i.id().String()
 		p.metrics.repaired.Inc()
 	} else {
 		p.metrics.applied.Inc()

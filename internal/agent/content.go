@@ -2,6 +2,7 @@ package agent
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,27 +22,32 @@ var (
 type content struct {
 	data   []byte
 	digest string
-	// err is why the content cannot be applied. The objects then are those that could be read.
+	// err is why the content cannot be applied. The objects then are only claims.
 	err     error
 	objects []*unstructured.Unstructured
-	// byName leaves the namespace out of its keys, since only the cluster knows which kinds have one.
-	byName map[manifest.ID][]*unstructured.Unstructured
+	byName  map[manifest.ID][]*unstructured.Unstructured
 }
 
 func render(data []byte) *content {
 	c := &content{data: data, digest: link.Digest(data), byName: map[manifest.ID][]*unstructured.Unstructured{}}
 	c.objects, c.err = manifest.Parse(data)
 	for _, obj := range c.objects {
-		key := manifest.IDOf(obj)
-		key.Namespace = ""
+		key := nameKey(manifest.IDOf(obj))
 		c.byName[key] = append(c.byName[key], obj)
 	}
 	return c
 }
 
+// nameKey leaves out the namespace, since only the cluster knows which kinds have one, and the kind's case, so that a
+// misspelt manifest still claims its object.
+func nameKey(id manifest.ID) manifest.ID {
+	id.Namespace, id.Kind = "", strings.ToLower(id.Kind)
+	return id
+}
+
 // find returns the manifest for an object in the cluster, or nil.
 func (c *content) find(id manifest.ID) *unstructured.Unstructured {
-	for _, obj := range c.byName[manifest.ID{GroupKind: id.GroupKind, Name: id.Name}] {
+	for _, obj := range c.byName[nameKey(id)] {
 		if id.Namespace == "" || id.Namespace == manifest.IDOf(obj).Namespace {
 			return obj
 		}

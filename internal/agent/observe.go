@@ -18,12 +18,13 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/manifest"
 )
 
 // observed is all that the agent keeps of a live object.
 type observed struct {
 	metav1.ObjectMeta
-	// source, sourceUID and applied are our marks on it.
+	// source, sourceUID and applied are our marks on it. Marks that were copied from another object do not count.
 	source    link.Source
 	sourceUID types.UID
 	applied   string
@@ -41,8 +42,10 @@ func observe(obj *unstructured.Unstructured) *observed {
 			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
 			ResourceVersion: obj.GetResourceVersion(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 		},
-		source: link.Source(marks[v1alpha1.SourceKey]), sourceUID: types.UID(marks[v1alpha1.SourceUIDKey]),
-		applied: marks[guard.DigestKey], defines: definedKind(obj),
+		defines: definedKind(obj),
+	}
+	if id := (manifest.ID{GroupKind: obj.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}); marks[v1alpha1.ObjectKey] == id.String() {
+		o.source, o.sourceUID, o.applied = link.Source(marks[v1alpha1.SourceKey]), types.UID(marks[v1alpha1.SourceUIDKey]), marks[guard.DigestKey]
 	}
 	for _, entry := range obj.GetManagedFields() {
 		if entry.Manager == fieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
@@ -61,10 +64,14 @@ func observe(obj *unstructured.Unstructured) *observed {
 func readLive(ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey) (*observed, error) {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(gvk)
-	if err := c.Get(ctx, key, obj); err != nil {
+	switch err := c.Get(ctx, key, obj); {
+	case err == nil:
+		return observe(obj), nil
+	case guard.NotServed(err):
+		return nil, err // the object may well live on under another version
+	default:
 		return nil, client.IgnoreNotFound(err)
 	}
-	return observe(obj), nil
 }
 
 // watches runs an informer for each kind that some delivery has. They see only objects that carry our label.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -25,6 +24,7 @@ const (
 	reasonDeleteFailed    = "DeleteFailed"
 	reasonRecordFailed    = "RecordFailed"
 	reasonNotOurs         = "NotOurs"
+	reasonContested       = "Contested"
 	reasonUnhealthy       = "Unhealthy"
 	reasonWaiting         = "Waiting"
 	reasonDifferentPast   = "DifferentPast"
@@ -39,14 +39,16 @@ type result struct {
 	settled bool
 	// retry asks for another pass after a pause; contended asks for one when another delivery changes.
 	retry, contended bool
-	repaired         bool
+	// repaired names the object if it had drifted.
+	repaired string
 }
 
 // outcome sums up a pass.
 type outcome struct {
-	objects, ready, unsettled, repaired int
-	failures, waits                     []result
-	retry, contended                    bool
+	objects, ready, unsettled int
+	repaired                  []string
+	failures, waits           []result
+	retry, contended          bool
 	// override replaces the state that the objects would give.
 	override *link.Status
 }
@@ -72,8 +74,8 @@ func (o *outcome) addWanted(r result) {
 	if !r.settled {
 		o.unsettled++
 	}
-	if r.repaired {
-		o.repaired++
+	if r.repaired != "" {
+		o.repaired = append(o.repaired, r.repaired)
 	}
 }
 
@@ -123,7 +125,7 @@ func (p *pass) stepFailed(reason, step string, id manifest.ID, err error) result
 func explain(id manifest.ID, err error) string {
 	var answered apierrors.APIStatus
 	switch {
-	case meta.IsNoMatchError(err):
+	case guard.NotServed(err):
 		return "the cluster does not serve this kind in this apiVersion: correct it, or install its CRD"
 	case !errors.As(err, &answered):
 		return err.Error()

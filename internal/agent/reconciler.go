@@ -47,8 +47,10 @@ type delivery struct {
 	unsure bool
 	// troubled means that the last sync failed somewhere, so that the next reads before it writes.
 	troubled bool
-	// repairs slows down a fight with another controller.
-	repairs *rate.Limiter
+	// repairs slows down a fight with another controller, and contested names the object that it is about.
+	repairs        *rate.Limiter
+	contested      string
+	contestedUntil time.Time
 
 	// These are under the reconciler's lock.
 	holding

@@ -74,6 +74,11 @@ func (r *record) owns(i *item, live *observed) bool {
 	return marked || live.UID == i.UID && live.source == ""
 }
 
+// narrow takes back permissions to delete that a later word on the source no longer gives.
+func (r *record) narrow(later v1alpha1.DeliveryPolicy) {
+	r.Policy.AlsoDelete = slices.DeleteFunc(slices.Clone(r.Policy.AlsoDelete), func(kind v1alpha1.SparedKind) bool { return !slices.Contains(later.AlsoDelete, kind) })
+}
+
 func (r *record) sortInventory() {
 	slices.SortFunc(r.Inventory, func(a, b *item) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))

@@ -39,7 +39,13 @@ func (p *pass) withdraw(ctx context.Context) error {
 	if p.offer != nil {
 		step = "delete the previous %s before creating its replacement"
 	}
-	if !p.removeAll(ctx, slices.Clone(p.record.Inventory), step) {
+	blocked := p.removeAll(ctx, slices.Clone(p.record.Inventory), step)
+	switch {
+	case p.offer != nil && !blocked:
+		// What other Bundles need passes on to the successor, which must not wait for them.
+		p.outcome = outcome{}
+		return p.deliver(ctx)
+	case len(p.record.Inventory) > 0:
 		return p.save(ctx)
 	}
 	if err := p.store.forget(ctx, p.d.stored); err != nil {
@@ -48,33 +54,23 @@ func (p *pass) withdraw(ctx context.Context) error {
 	p.log.Info("withdrew", "source", p.d.source, "uid", p.record.UID)
 	p.record = nil
 	p.hold(p.d, holding{})
-	if p.offer == nil {
-		return nil
-	}
-	return p.deliver(ctx)
+	return nil
 }
 
 // removeAll goes through the stages backwards, and starts on one only when the later ones are gone, so that a
-// controller outlives the objects that it must finalize. It reports whether all items have left the inventory.
-func (p *pass) removeAll(ctx context.Context, items []*item, step string) bool {
-	left := len(items)
-	for stage := stages - 1; stage >= 0; stage-- {
+// controller outlives the objects that it must finalize. It reports whether it had to stop.
+func (p *pass) removeAll(ctx context.Context, items []*item, step string) (blocked bool) {
+	for stage := stages - 1; stage >= 0 && !blocked; stage-- {
 		staged := slices.DeleteFunc(slices.Clone(items), func(i *item) bool { return stageOf(i.gvk().GroupKind()) != stage })
-		removed, blocked := map[*item]bool{}, false
+		removed := map[*item]bool{}
 		for n, r := range inParallel(staged, func(i *item) result { return p.remove(ctx, i, step) }) {
 			p.outcome.add(r)
-			if removed[staged[n]] = r.reason == ""; r.reason == "" {
-				left--
-			} else if !r.contended {
-				blocked = true
-			}
+			removed[staged[n]] = r.reason == ""
+			blocked = blocked || r.reason != "" && !r.contended
 		}
 		p.record.Inventory = slices.DeleteFunc(p.record.Inventory, func(i *item) bool { return removed[i] })
-		if blocked {
-			break
-		}
 	}
-	return left == 0
+	return blocked
 }
 
 // remove deletes one object if it is ours to delete. An empty result means that it can leave the inventory.
@@ -84,28 +80,30 @@ func (p *pass) remove(ctx context.Context, i *item, stepFormat string) result {
 		return result{}
 	}
 	step := fmt.Sprintf(stepFormat, id)
-	mapping, err := p.kube.RESTMapper().RESTMapping(id.GroupKind, i.gvk().Version)
-	if meta.IsNoMatchError(err) {
-		mapping, err = p.kube.RESTMapper().RESTMapping(id.GroupKind) // the cluster may have moved on to another version
-	}
-	if meta.IsNoMatchError(err) {
-		return result{}
-	}
-	for attempt := 0; err == nil || errors.Is(err, guard.ErrStale) && attempt < maxAttempts; attempt++ {
-		var live *observed
-		if live, err = readLive(ctx, p.kube, mapping.GroupVersionKind, client.ObjectKey{Namespace: i.Namespace, Name: i.Name}); err != nil {
-			break
+	gvk, key := i.gvk(), client.ObjectKey{Namespace: i.Namespace, Name: i.Name}
+	live, err := readLive(ctx, p.kube, gvk, key)
+	if guard.NotServed(err) {
+		// The cluster may have moved on to another version, or have lost the kind and all its objects.
+		if gvk, err = p.kube.ServedKind(id.GroupKind); meta.IsNoMatchError(err) {
+			return result{}
+		} else if err == nil {
+			live, err = readLive(ctx, p.kube, gvk, key)
 		}
+	}
+	for attempt := 0; err == nil; attempt++ {
 		if r, done := p.mustNotDelete(i, live, step); done {
 			return r
 		}
-		if attempt >= maxAttempts {
-			return result{reason: reasonWaiting, message: step + ": someone keeps creating it again", retry: true}
+		if attempt == maxAttempts {
+			return result{reason: reasonWaiting, message: step + ": someone keeps changing it", retry: true}
 		}
 		target := &metav1.PartialObjectMetadata{ObjectMeta: live.ObjectMeta}
-		target.SetGroupVersionKind(mapping.GroupVersionKind)
+		target.SetGroupVersionKind(gvk)
 		if err = p.kube.DeleteUnchanged(ctx, target); err == nil {
 			p.metrics.deleted.Inc()
+		}
+		if err == nil || errors.Is(err, guard.ErrStale) {
+			live, err = readLive(ctx, p.kube, gvk, key)
 		}
 	}
 	return p.stepFailed(reasonDeleteFailed, step, id, err)
@@ -116,6 +114,8 @@ func (p *pass) mustNotDelete(i *item, live *observed, step string) (result, bool
 	switch {
 	case live == nil, !p.record.owns(i, live):
 		return result{}, true
+	case p.d.active && slices.ContainsFunc(p.record.Inventory, func(other *item) bool { return other.UID == live.UID && p.d.content.find(other.id()) != nil }):
+		return result{}, true // the content has this very object, under another API group
 	case live.DeletionTimestamp != nil:
 		return result{reason: reasonWaiting, message: step + ": waiting for its finalizers", retry: true}, true
 	case !p.stillOffers(p.view, p.d.source):

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,9 @@ const (
 	// deliveryLabel ties them to their delivery.
 	deliveryLabel = "fairlead.io/delivery"
 	recordKey     = "record.json"
+	// A record of more than plainRecordBytes is kept gzipped, under packedRecordKey.
+	packedRecordKey  = "record.json.gz"
+	plainRecordBytes = 256 << 10
 )
 
 // store keeps the agent's records, their content and its place in the hub's past, in the agent's namespace.
@@ -69,6 +73,8 @@ type stored struct {
 	// record is nil if there is none. It runs ahead of object until it is saved.
 	record *record
 	object *corev1.ConfigMap
+	// saved is the record in object, as JSON.
+	saved []byte
 	// chunks are the delivery's content Secrets, without their data.
 	chunks map[string]*corev1.Secret
 }
@@ -82,7 +88,8 @@ func (s *store) load(ctx context.Context, source link.Source) (*stored, *content
 	st := nothingStored(source)
 	switch err := s.kube.Refresh(ctx, st.object); {
 	case err == nil:
-		err = json.Unmarshal([]byte(st.object.Data[recordKey]), &st.record)
+		st.saved = append([]byte(st.object.Data[recordKey]), unpack(st.object.BinaryData[packedRecordKey])...)
+		err = json.Unmarshal(st.saved, &st.record)
 		if st.record != nil && st.record.Format > recordFormat {
 			return nil, nil, fmt.Errorf("read ConfigMap %s: %w", st.object.Name, errNewerFormat)
 		}
@@ -110,17 +117,21 @@ func (s *store) save(ctx context.Context, st *stored, c *content) error {
 			return fmt.Errorf("store the content: %w", err)
 		}
 	}
-	if st.object.Data[recordKey] == string(data) {
+	if bytes.Equal(st.saved, data) {
 		return nil
 	}
 	// A record that is ahead of the saved past could pass for part of a restored hub's history, and be withdrawn.
 	if err := s.savePast(ctx); err != nil {
 		return err
 	}
-	st.object.Data = map[string]string{recordKey: string(data)}
+	st.object.Data, st.object.BinaryData = map[string]string{recordKey: string(data)}, nil
+	if len(data) > plainRecordBytes {
+		st.object.Data, st.object.BinaryData = nil, map[string][]byte{packedRecordKey: pack(data)}
+	}
 	if err := s.kube.Save(ctx, st.object); err != nil {
 		return fmt.Errorf("write the record: %w", err)
 	}
+	st.saved = data
 	return nil
 }
 
@@ -131,6 +142,6 @@ func (s *store) forget(ctx context.Context, st *stored) error {
 			return fmt.Errorf("delete the record: %w", err)
 		}
 	}
-	st.record, st.object = nil, nothingStored(st.source).object
+	st.record, st.saved, st.object = nil, nil, nothingStored(st.source).object
 	return nil
 }

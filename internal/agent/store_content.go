@@ -48,10 +48,8 @@ func (s *store) loadContent(ctx context.Context, st *stored) (*content, error) {
 	for n := range len(compressed) {
 		stream.Write(compressed[chunkSecret(st.source, st.record.Digest, n).Name])
 	}
-	if reader, err := gzip.NewReader(&stream); err == nil {
-		if data, _ := io.ReadAll(io.LimitReader(reader, link.MaxContentBytes)); link.Digest(data) == st.record.Digest {
-			return render(data), nil
-		}
+	if data := unpack(stream.Bytes()); link.Digest(data) == st.record.Digest {
+		return render(data), nil
 	}
 	s.log.Error("stored content is incomplete; drift is not repaired until the hub sends it again", "source", st.source)
 	return nil, nil
@@ -63,11 +61,7 @@ func (s *store) saveContent(ctx context.Context, st *stored, c *content) error {
 		if st.chunks[secret.Name] != nil {
 			continue
 		}
-		var compressed bytes.Buffer
-		w := gzip.NewWriter(&compressed)
-		_, _ = w.Write(chunk) // a buffer takes everything
-		_ = w.Close()
-		secret.Data = map[string][]byte{chunkKey: compressed.Bytes()}
+		secret.Data = map[string][]byte{chunkKey: pack(chunk)}
 		// The name says what it holds, so one that exists is this very chunk.
 		if err := guard.Ensure(ctx, s.kube, secret, func(existing *corev1.Secret) bool { return existing.Type == contentType }); err != nil {
 			return err
@@ -89,4 +83,22 @@ func (s *store) sweep(ctx context.Context, st *stored, keep ...string) error {
 		delete(st.chunks, name)
 	}
 	return nil
+}
+
+func pack(data []byte) []byte {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(data) // a buffer takes everything
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+// unpack returns as much as can be read. Callers check that it is whole.
+func unpack(packed []byte) []byte {
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil
+	}
+	data, _ := io.ReadAll(io.LimitReader(r, link.MaxContentBytes))
+	return data
 }

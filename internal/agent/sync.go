@@ -60,6 +60,9 @@ func (p *pass) run(ctx context.Context) error {
 		p.hold(p.d, holding{active: stored.record != nil && !stored.record.Withdrawing, content: c})
 	}
 	p.record = p.d.stored.record
+	if p.record != nil && p.offer != nil {
+		p.record.narrow(p.offer.Policy)
+	}
 	act := p.decide()
 	if act == actAsk {
 		act = p.ask(ctx)
@@ -87,7 +90,9 @@ func (p *pass) ask(ctx context.Context) action {
 	if err != nil {
 		verdict = link.Verdict{Reason: err.Error()}
 	}
-	p.verdict = &verdict
+	if p.verdict = &verdict; verdict.Policy != nil {
+		p.record.narrow(*verdict.Policy)
+	}
 	act := p.decide()
 	if act == actKeep {
 		p.outcome.wait("not withdrawn, since the hub does not confirm the removal: " + verdict.Reason)
@@ -179,6 +184,22 @@ func (p *pass) followKinds(ctx context.Context) {
 	p.watches.follow(ctx, p.d.source, kinds)
 }
 
+// noteRepairs returns how long repairs must rest, and makes a fight with another controller show in the status.
+func (p *pass) noteRepairs() (rest time.Duration) {
+	const peace = 10 * time.Second
+	if repaired := p.outcome.repaired; len(repaired) > 0 {
+		p.log.Info("repaired drift", "source", p.d.source, "objects", len(repaired), "first", repaired[0])
+		if rest = p.d.repairs.Reserve().Delay(); rest > 0 {
+			p.d.contested, p.d.contestedUntil = repaired[0], time.Now().Add(peace)
+		}
+	}
+	if left := time.Until(p.d.contestedUntil); left > 0 {
+		p.outcome.fail(reasonContested, fmt.Sprintf("something keeps changing %s: leave that field out of the manifest", p.d.contested))
+		p.queue.AddAfter(p.d.source, left)
+	}
+	return rest
+}
+
 // finish publishes the outcome and schedules the next pass.
 func (p *pass) finish(ctx context.Context) {
 	d, o := p.d, &p.outcome
@@ -189,18 +210,16 @@ func (p *pass) finish(ctx context.Context) {
 	} else {
 		p.queue.Forget(d.source)
 	}
+	rest := p.noteRepairs()
 	status := o.status(d.source, p.offer.id())
 	if p.view != nil && p.record != nil && (status.State == link.Held || p.released()) {
 		status.Hold = p.holdID()
 	}
-	if o.repaired > 0 {
-		p.log.Info("repaired drift", "source", d.source, "objects", o.repaired)
-	}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if o.repaired > 0 {
-		d.restUntil = time.Now().Add(d.repairs.Reserve().Delay())
+	if rest > 0 {
+		d.restUntil = time.Now().Add(rest)
 	}
 	if o.contended && !d.contended {
 		p.queue.Add(d.source) // the other delivery may have moved before this one asked to be woken

@@ -60,7 +60,11 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 			return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
 		}
 	}
-	return link.Verdict{Finding: link.Removed}, nil
+	verdict := link.Verdict{Finding: link.Removed}
+	if bundle.UID != "" {
+		verdict.Policy = &bundle.Spec.DeliveryPolicy
+	}
+	return verdict, nil
 }
 
 // mayWant is true unless the Bundle clearly does not target the cluster.

@@ -206,7 +206,8 @@ func (f *fleet) bundle(manifests ...string) *v1alpha1.Bundle {
 	return b
 }
 
-func (f *fleet) resources(manifests []string) (resources []runtime.RawExtension) {
+func (f *fleet) resources(manifests []string) []runtime.RawExtension {
+	resources := []runtime.RawExtension{}
 	for _, manifest := range manifests {
 		raw, err := yaml.YAMLToJSON([]byte(manifest))
 		must(f, err)

@@ -34,6 +34,7 @@ func TestABadRequestNamesItsCauseAndStoresNothing(t *testing.T) {
 		{"POST /clusters", `{"tenant":"t-lab","id":"Edge 7"}`, 422, "id 'c-Edge 7' is invalid"},
 		{"POST /clusters", `{"tenant":"t-lab","id":"` + strings.Repeat("x", 62) + `"}`, 422, "at most 63"},
 		{"POST /clusters", `{"tenant":"t-lab","facts":{"nodes":3}}`, 400, "holds a JSON number where a string belongs"},
+		{"POST /clusters", `{"tenant":"t-lab","facts":{"nodes":null}}`, 400, "'facts.nodes' is null"},
 		{"POST /clusters", `{"tenant":"t-lab","labels":{"not a key":""}}`, 422, "metadata.labels"},
 		{"POST /clusters", `{"tenant":"t-lab","installURL":"x"}`, 400, "installURL"},
 		{"POST /clusters", `{"tenant":"t-lab","gitRepo":{"url":"git@host:a/b.git"}}`, 400, "gitRepo.url"},
@@ -114,10 +115,15 @@ func TestTheAPIServerRefusesMalformedObjects(t *testing.T) {
 		"kind: Bundle, metadata: {name: b, namespace: default}, spec: {resources: []}":                               "spec.clusterSelector: Required",
 		"kind: Bundle, metadata: {name: b, namespace: default}, spec: {clusterSelector: {}, onSourceReplaced: Keep}": "Recreate",
 		"kind: Bundle, metadata: {name: b, namespace: default}, spec: {clusterSelector: {}, resources: [text]}":      "spec.resources[0]",
-		"kind: Cluster, metadata: {name: " + strings.Repeat("c", 64) + "}":                                           "at most 63",
+		"kind: Bundle, metadata: {name: b, namespace: default}, spec: {clusterSelector: {matchLabels: {env: }}}":     "perhaps because a value is missing",
+		// The hub could not read such a time, and with it no list of Clusters.
+		"kind: Cluster, metadata: {name: c}, spec: {compileMeta: {lastCompile: '2030-01-01t10:00:00z'}}": "lastCompile",
+		"kind: Cluster, metadata: {name: c}, spec: {enrolment: {expires: '2030-01-01T10:00:00+99:00'}}":  "expires",
+		"kind: Cluster, metadata: {name: " + strings.Repeat("c", 64) + "}":                               "at most 63",
 	} {
 		must(t, contains(fmt.Sprint(f.kube.Create(t.Context(), kubetest.Object(t, "{apiVersion: fairlead.io/v1alpha1, "+manifest+"}"))), want))
 	}
+	must(t, contains(fmt.Sprint(f.kube.Patch(t.Context(), f.create(f.bundle("{}")), mergePatch(`{"spec":{"resources":null}}`))), "write resources: []"))
 }
 
 func TestSecretsAndTokensReachNoLogOrStatus(t *testing.T) {

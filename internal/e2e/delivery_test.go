@@ -194,3 +194,13 @@ func TestASecondAgentStandsBy(t *testing.T) {
 	f.edit(b, first.configMap("a", "2"))
 	second.await(first.configMap("a", "2"))
 }
+
+func TestAFightOverAFieldShowsInTheStatus(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	b := f.deliver(m.configMap("a", "1"))
+	eventually(t, func() error {
+		m.awaitRepair(m.configMap("a", "1"))
+		return f.call("GET", "/bundles/fairlead-system/"+b.Name, "").is(200, "something keeps changing ConfigMap "+m.ns+"/a")
+	})
+}

@@ -77,3 +77,18 @@ func TestTheOldSourcesReportDoesNotMakeItsNamesakeReady(t *testing.T) {
 	b = f.replace(b, m.configMap("a", "1"))
 	f.awaitBundle(b, v1alpha1.ReasonProgressing, "0/1")
 }
+
+func TestAReplacementDoesNotWaitForWhatOthersNeed(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	x, y := m.configMap("x", "1"), m.configMap("why", "1")
+	first, second := f.deliver(x), f.deliver(x, y)
+	f.edit(first, x, y)
+	f.awaitBundle(first, v1alpha1.ReasonDelivered)
+	m.stop()
+	first, second = f.replace(first, x, y, m.configMap("first", "2")), f.replace(second, x, y, m.configMap("second", "2"))
+	f.awaitBundle(second, v1alpha1.ReasonProgressing)
+	m.start()
+	f.awaitBundle(first, v1alpha1.ReasonDelivered)
+	f.awaitBundle(second, v1alpha1.ReasonDelivered)
+}

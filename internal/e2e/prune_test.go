@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -189,4 +191,88 @@ func TestASourceDeletedWhileTheHubIsDownIsWithdrawnEverywhere(t *testing.T) {
 	for _, m := range members {
 		m.awaitGone(manifest)
 	}
+}
+
+func TestCorrectingTheSpellingOfAKindDeletesNothing(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	pvc := m.stateful()[2]
+	b := f.create(f.bundle(pvc, m.configMap("a", "1")))
+	objects := m.awaitAll([]string{pvc, m.configMap("a", "1")})
+	f.edit(b, strings.Replace(pvc, "PersistentVolumeClaim", "persistentvolumeclaim", 1), strings.Replace(m.configMap("a", "1"), "ConfigMap", "configmap", 1))
+	m.awaitDelivery(b, link.Failed, "the kind is spelled")
+	f.edit(b, pvc, m.configMap("a", "1"))
+	m.awaitDelivery(b, link.Progressing, "is not ready")
+	m.wantSame(objects...)
+	m.wantNoDeletes()
+}
+
+func TestABadManifestStillClaimsItsObject(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	from := f.deliver(m.configMap("x", "1"))
+	to := f.create(f.bundle(strings.Replace(m.configMap("x", "1"), "name: x", "name: x, labels: {version: 2}", 1)))
+	m.awaitDelivery(to, link.Failed)
+	f.edit(from)
+	m.awaitDelivery(from, link.Progressing, "it stays")
+	m.wantNoDeletes()
+}
+
+func TestAUsersCopyOfADeliveredObjectIsNotOurs(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	b := f.deliver(m.configMap("a", "1"))
+	copied := m.await(m.configMap("a", "1"))
+	copied.SetName("copy")
+	copied.SetResourceVersion("")
+	must(t, m.kube.Create(t.Context(), copied))
+	f.edit(b, m.configMap("copy", "2"))
+	m.awaitDelivery(b, link.Failed, "someone else made it")
+	f.remove(b)
+	m.awaitNoDelivery(b)
+	m.wantSame(copied)
+}
+
+func TestTakingBackAlsoDeleteCountsEvenIfThatEditIsNeverApplied(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	var objects []*unstructured.Unstructured
+	deliver := func() *v1alpha1.Bundle {
+		namespace := "{apiVersion: v1, kind: Namespace, metadata: {name: " + kubetest.Name("kept") + "}}"
+		b := f.bundle(namespace)
+		b.Spec.AlsoDelete = []v1alpha1.SparedKind{"Namespace"}
+		b = f.create(b)
+		objects = append(objects, m.await(namespace))
+		return b
+	}
+	broken, deselected := deliver(), deliver()
+	f.change(broken, func(spec *v1alpha1.BundleSpec) {
+		spec.AlsoDelete, spec.Resources = nil, f.resources([]string{"{kind: Pod}"})
+	})
+	m.awaitDelivery(broken, link.Failed)
+	m.stop()
+	f.remove(broken)
+	f.change(deselected, func(spec *v1alpha1.BundleSpec) {
+		spec.AlsoDelete, spec.ClusterSelector.MatchLabels["env"] = nil, "none"
+	})
+	f.awaitBundle(deselected, v1alpha1.ReasonNoClusters)
+	m.start()
+	m.awaitNoDelivery(broken)
+	m.awaitNoDelivery(deselected)
+	m.wantSame(objects...)
+}
+
+func TestAWithdrawalFollowsItsKindToAnotherVersion(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	resource, crd := m.stateful()[0], m.stateful()[1]
+	must(t, m.kube.Create(t.Context(), kubetest.Object(t, crd)))
+	b := f.deliver(resource)
+	const schema = `"schema":{"openAPIV3Schema":{"type":"object"}}`
+	must(t, m.kube.Patch(t.Context(), kubetest.Object(t, crd), mergePatch(
+		`{"spec":{"versions":[{"name":"v1","served":false,"storage":true,`+schema+`},{"name":"v2","served":true,"storage":false,`+schema+`}]}}`)))
+	resource = strings.Replace(resource, "/v1", "/v2", 1)
+	m.await(resource)
+	f.remove(b)
+	m.awaitGone(resource)
 }

@@ -38,8 +38,8 @@ func TestPatchIsAMergePatch(t *testing.T) {
 	f := newFleet(t)
 	f.call("POST", "/clusters", `{"id":"c-a","tenant":"t-lab","displayName":"A","facts":{"a":"1","b":"2"},"dynamicFacts":{"v":{"major":1,"minor":2}}}`).want(201)
 	f.call("POST", "/clusters/c-a/compileMeta", `{"lastCompile":"2030-01-02T04:05:06.789+01:00","global":{"gitSha":"abc"}}`).want(204)
-	got := f.call("PATCH", "/clusters/c-a", `{"displayName":null,"facts":{"a":null,"c":"3"},"dynamicFacts":{"v":{"minor":null,"big":9007199254740993}}}`).
-		want(200, `"dynamicFacts":{"v":{"big":9007199254740993,"major":1}}`, `"compileMeta":{"lastCompile":"2030-01-02T03:05:06Z","global":{"gitSha":"abc"}`).cluster()
+	got := f.call("PATCH", "/clusters/c-a", `{"displayName":null,"facts":{"a":null,"c":"3"},"dynamicFacts":{"v":{"minor":null,"big":9007199254740993,"all":[{"x":null}]}}}`).
+		want(200, `"dynamicFacts":{"v":{"all":[{"x":null}],"big":9007199254740993,"major":1}}`, `"compileMeta":{"lastCompile":"2030-01-02T03:05:06Z","global":{"gitSha":"abc"}`).cluster()
 	equal(t, []any{got.DisplayName, got.Facts}, []any{"", restapi.Strings{"b": "2", "c": "3"}})
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,6 +63,19 @@ func (c *Client) Watch(ctx context.Context, list client.ObjectList, opts ...clie
 
 // RESTMapper maps kinds to resources, and asks the server again about a kind it does not know.
 func (c *Client) RESTMapper() meta.RESTMapper { return c.kube.RESTMapper() }
+
+// ServedKind asks the server afresh in which version it serves a kind. RESTMapper never forgets a version.
+func (c *Client) ServedKind(kind schema.GroupKind) (schema.GroupVersionKind, error) {
+	fresh, err := client.New(c.config, client.Options{Scheme: kube.Scheme})
+	if err != nil {
+		return schema.GroupVersionKind{}, err
+	}
+	mapping, err := fresh.RESTMapper().RESTMapping(kind)
+	if err != nil {
+		return schema.GroupVersionKind{}, err
+	}
+	return mapping.GroupVersionKind, nil
+}
 
 // Refresh reads obj again, in place. If its name is free or means another object by now, it returns ErrGone and obj
 // must not be used. An obj without a UID stands for whatever has the name.

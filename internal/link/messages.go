@@ -98,6 +98,8 @@ type Confirmation struct {
 type Verdict struct {
 	Finding Finding `json:"finding"`
 	Reason  string  `json:"reason,omitempty"`
+	// Policy is the source's present policy, if it still exists.
+	Policy *v1alpha1.DeliveryPolicy `json:"policy,omitempty"`
 }
 
 // Finding is what the hub found.

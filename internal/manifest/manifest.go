@@ -29,8 +29,8 @@ func Encode(resources []runtime.RawExtension) ([]byte, error) {
 	return json.Marshal(values)
 }
 
-// Parse returns the objects in content. With an error, which is about the first bad manifest, it still returns the
-// good ones: they must not be applied, but they tell what the source means to have.
+// Parse returns the objects in content. With an error, which is about the first bad manifest, it still returns all
+// that have a name: they must not be applied, but they tell what the source means to have.
 func Parse(content []byte) ([]*unstructured.Unstructured, error) {
 	var values []any
 	if err := utiljson.Unmarshal(content, &values); err != nil {
@@ -96,8 +96,10 @@ func (p *parser) object(at string, obj *unstructured.Unstructured) {
 			at += fmt.Sprintf(" (%.300s)", name)
 		}
 		p.problems = append(p.problems, fmt.Errorf("%s: %w", at, err))
-		return
+	} else {
+		p.seen[IDOf(obj)] = at
 	}
-	p.seen[IDOf(obj)] = at
-	p.objects = append(p.objects, obj)
+	if obj.GetName() != "" {
+		p.objects = append(p.objects, obj)
+	}
 }

@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,9 +53,11 @@ func TestABadManifestIsNamedWithItsCause(t *testing.T) {
 func TestUntidyManifestsReadLikeCleanOnes(t *testing.T) {
 	for untidy, clean := range map[string]string{
 		"null, {}, " + good: good,
-		"{apiVersion: v1, kind: List, items: [" + good + "]}":                                                            good,
-		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: "1", labels: null}, status: {}}`: good,
-		"{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eA==}, stringData: {b: z}}":              "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eg==}}",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, ownerReferences: [{uid: u}], annotations: {deployment.kubernetes.io/revision: '3', k: v}}}": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {k: v}}}",
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, aggregationRule: {}, rules: []}":                               "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, aggregationRule: {}}",
+		"{apiVersion: v1, kind: List, items: [" + good + "]}":                                                                                              good,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: "1", labels: null}, status: {}}`:                                   good,
+		"{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eA==}, stringData: {b: z}}":                                                "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eg==}}",
 	} {
 		got, err := parse(t, "["+untidy+"]")
 		if want, _ := parse(t, "["+clean+"]"); err != nil || got != want {
@@ -76,7 +79,7 @@ func TestTooManyManifestsAreRefused(t *testing.T) {
 func TestWhateverParsesCanBeAddressedAndParsesAgain(t *testing.T) {
 	junk := rapid.SampledFrom([]any{nil, "", "x", "a/b/c", 1.5, true, []any{}, []any{"x"}, map[string]any{}, map[string]any{"k": 1}, map[string]any{"k": "eA=="}})
 	mostly := func(values ...any) *rapid.Generator[any] {
-		return rapid.OneOf(rapid.SampledFrom(values), rapid.SampledFrom(values), junk)
+		return rapid.OneOf(append(slices.Repeat([]*rapid.Generator[any]{rapid.SampledFrom(values)}, 7), junk)...)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		resources := rapid.SliceOf(rapid.Custom(func(t *rapid.T) runtime.RawExtension {
@@ -91,7 +94,10 @@ func TestWhateverParsesCanBeAddressedAndParsesAgain(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		objects, _ := manifest.Parse(content)
+		objects, err := manifest.Parse(content)
+		if err != nil {
+			return
+		}
 		for _, obj := range objects {
 			if gvk := obj.GroupVersionKind(); gvk.Version == "" || gvk.Kind == "" || obj.GetName() == "" || strings.Contains(obj.GetName(), "/") {
 				t.Fatalf("let through %v", obj)

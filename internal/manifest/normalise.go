@@ -15,10 +15,17 @@ import (
 // SecretKind is the kind whose data must reach no message.
 var SecretKind = schema.GroupKind{Kind: "Secret"}
 
-// serverFields come along when a manifest was exported with kubectl get.
+// serverFields come along when a manifest was exported with kubectl get. An owner's UID means nothing in another cluster,
+// whose garbage collector would delete the object.
 var serverFields = []string{
 	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
+	"ownerReferences",
 }
+
+// serverAnnotations come along too, and their writers would fight us for them.
+var serverAnnotations = []string{"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation", "kubectl.kubernetes.io/last-applied-configuration"}
+
+var clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 
 // normalise checks what can be checked without a cluster, and drops what belongs to the server.
 func normalise(obj *unstructured.Unstructured) error {
@@ -49,7 +56,13 @@ func normalise(obj *unstructured.Unstructured) error {
 	for _, field := range serverFields {
 		delete(metadata, field)
 	}
+	for _, annotation := range serverAnnotations {
+		unstructured.RemoveNestedField(metadata, "annotations", annotation)
+	}
 	delete(obj.Object, "status")
+	if obj.GroupVersionKind().GroupKind() == clusterRoleKind && obj.Object["aggregationRule"] != nil {
+		delete(obj.Object, "rules") // the aggregation controller fills these in
+	}
 	if obj.GroupVersionKind().GroupKind() == SecretKind {
 		return foldStringData(obj.Object)
 	}

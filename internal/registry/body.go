@@ -84,6 +84,20 @@ func (b body) refuse(fields ...string) error {
 	return nil
 }
 
+// refuseNulls is for maps of strings, where a null would be stored as an empty string.
+func (b body) refuseNulls(fields ...string) error {
+	for _, field := range fields {
+		var values map[string]*string
+		_ = json.Unmarshal(b.fields[field], &values) // decode reports any other mistake
+		for key, value := range values {
+			if value == nil {
+				return serve.Refuse(http.StatusBadRequest, "field '%s.%.100s' is null: give it a string, or leave it out", field, key)
+			}
+		}
+	}
+	return nil
+}
+
 // decode ignores unknown fields, as Lieutenant does for POST and PUT, unless told to refuse them.
 func decode(data []byte, into any, checks ...kjson.StrictOption) error {
 	strict, err := kjson.UnmarshalStrict(data, into, append(checks, kjson.DisallowDuplicateFields)...)

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
@@ -128,7 +127,7 @@ func (k collection[T, In]) reply(c *call, code int, obj T, as standing, err erro
 func (k collection[T, In]) readInput(c *call) (in In, err error) {
 	b, err := c.readBody(jsonType)
 	if err == nil {
-		err = decode(b.data, &in)
+		err = cmp.Or(decode(b.data, &in), b.refuseNulls("facts", "labels", "annotations"))
 	}
 	return in, err
 }
@@ -224,11 +223,28 @@ func mergePatch[In any](current In, patch []byte) (patched In, err error) {
 	if err != nil {
 		return patched, err
 	}
-	if data, err = jsonpatch.MergePatch(data, patch); err != nil {
-		return patched, serve.Refuse(http.StatusBadRequest, "the body is not a merge patch: %v", err)
-	}
-	err = decode(data, &patched)
+	err = decode(merge(data, patch), &patched)
 	return patched, err
+}
+
+// merge is RFC 7396, for valid JSON. The usual library also strips nulls inside arrays, which the RFC leaves alone.
+func merge(target, patch json.RawMessage) json.RawMessage {
+	var changes, fields map[string]json.RawMessage
+	if json.Unmarshal(patch, &changes) != nil {
+		return patch
+	}
+	if json.Unmarshal(target, &fields) != nil || fields == nil {
+		fields = map[string]json.RawMessage{}
+	}
+	for name, change := range changes {
+		if string(change) == "null" {
+			delete(fields, name)
+		} else {
+			fields[name] = merge(fields[name], change)
+		}
+	}
+	merged, _ := json.Marshal(fields) // each part is valid
+	return merged
 }
 
 // remove deletes the object that has the id now, and returns it as it was.

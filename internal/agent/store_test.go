@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/manifest"
+)
+
+func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
+
+func TestARecordHoldsTwoRevisionsOfTheLargestBundle(t *testing.T) {
+	kube, err := guard.New(kubetest.Start(t, localkube.Options{NoControllers: true}).Config(), fieldManager)
+	kubetest.Must(t, err)
+	kubetest.Must(t, kube.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: link.AgentNamespace}}))
+	s, st := &store{kube: kube, log: slog.New(slog.DiscardHandler)}, nothingStored("Bundle/a/b")
+	st.record = &record{Format: recordFormat, Source: st.source, UID: uuid.NewUUID()}
+	for range 2 * manifest.MaxObjects {
+		st.record.Inventory = append(st.record.Inventory, &item{
+			APIVersion: "v1", Kind: "ConfigMap", Namespace: rand.Text(), Name: rand.Text() + rand.Text() + rand.Text(),
+			SourceUID: st.record.UID, UID: uuid.NewUUID(), Applied: link.Digest([]byte(rand.Text()))[:32], Fields: link.Fingerprint(rand.Text()),
+		})
+	}
+	kubetest.Must(t, s.save(t.Context(), st, nil))
+	loaded, _, err := s.load(t.Context(), st.source)
+	kubetest.Must(t, err)
+	if !cmp.Equal(loaded.record, st.record) {
+		t.Fatal("the record came back changed")
+	}
+
+	st.record.Format++
+	kubetest.Must(t, s.save(t.Context(), st, nil))
+	if _, _, err := s.load(t.Context(), st.source); !errors.Is(err, errNewerFormat) {
+		t.Fatalf("a newer format gave %v", err)
+	}
+}
