@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -120,8 +121,32 @@ func (cp *ControlPlane) startControllers() error {
 		return err
 	}
 	cp.children = append(cp.children, p)
-	cp.supervise(controllerManager, p.Done())
+	retired, ended := make(chan struct{}), make(chan struct{})
+	cp.retireControllers = sync.OnceFunc(func() {
+		close(retired)
+		p.Kill()
+	})
+	go func() {
+		<-p.Done()
+		select {
+		case <-retired:
+			<-cp.stopping
+		default:
+		}
+		close(ended)
+	}()
+	cp.supervise(controllerManager, ended)
 	return nil
+}
+
+// RestartControllers replaces kube-controller-manager. The new one knows every CRD at once, where the old one would
+// notice it within 30 seconds. It must not be called concurrently with Stop.
+func (cp *ControlPlane) RestartControllers() error {
+	if cp.retireControllers == nil {
+		return errors.New("this control plane runs no controllers")
+	}
+	cp.retireControllers()
+	return cp.startControllers()
 }
 
 // freePort returns the preferred loopback port if it is free, and otherwise any that is.

@@ -58,6 +58,8 @@ type ControlPlane struct {
 	failed   chan error
 	stopping chan struct{}
 	stop     sync.Once
+
+	retireControllers func()
 }
 
 // Start returns once the API server is ready. The context bounds only the start; end the control plane with Stop.
