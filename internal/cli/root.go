@@ -58,6 +58,7 @@ func newRootCommand() *cobra.Command {
 		newClusterCommand(),
 		newTenantCommand(),
 		newBundleCommand(),
+		newRaceCommand(),
 		newVersionCommand(),
 	)
 	return root

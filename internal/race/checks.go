@@ -1,0 +1,143 @@
+package race
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/race/state"
+)
+
+// invariants returns the first that does not hold. One that cannot be evaluated is a mistake in the scenario.
+func (t *trial) invariants(check string, all []scenario.Invariant) error {
+	if len(all) == 0 {
+		return nil
+	}
+	scope := t.as(scenario.ActorScenario, "").scope()
+	for _, invariant := range all {
+		switch holds, err := t.Env.Holds(invariant.CEL, scope); {
+		case err != nil && check == "finally" && len(t.schedule) > 0:
+			// It could be evaluated after the clean runs, so what it reads has gone missing.
+			return &Violation{check, invariant.Name, []string{err.Error()}}
+		case err != nil:
+			return invariant.At.Errorf("%q cannot be evaluated: %w (guard what may be absent with has(), present() or ?.)", invariant.Name, err)
+		case !holds:
+			return &Violation{Check: check, Name: invariant.Name}
+		}
+	}
+	return nil
+}
+
+func (t *trial) checkAlways() {
+	t.mu.Lock()
+	due := t.phase != settingUp && t.ctx.Err() == nil
+	t.mu.Unlock()
+	if !due {
+		return
+	}
+	if err := t.invariants("always", t.Always); err != nil {
+		t.stop(err)
+	}
+}
+
+func (t *trial) checks(name string) bool { return !slices.Contains(t.Checks.Skip, name) }
+
+// comparable reports whether the run should end like a clean one. A rival or a re-creation changes what was asked for.
+func (t *trial) comparable() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.baseline != nil && !slices.ContainsFunc(t.faults, func(a *armed) bool {
+		return a.fired && (a.Kind == Recreate || a.Kind == Rival && !findRival(t.Scenario, a.Rival).SameEnd)
+	})
+}
+
+var errLingering = errors.New("lingering")
+
+func (t *trial) checkEnd() error {
+	t.checkAlways()
+	if err := t.outwait(t.endProblem); err != nil {
+		return err
+	}
+	if t.linger {
+		before := len(t.changes())
+		if err := t.outwait(func() error { return errLingering }); !errors.Is(err, errLingering) {
+			return err
+		}
+		for _, c := range t.changes()[before:] {
+			t.wroteLate = t.wroteLate || !c.Noise()
+		}
+	}
+	t.enter(judging)
+	if t.comparable() && t.checks("counts") {
+		if excess := t.baseline.Excess(t.changes()); len(excess) > 0 {
+			return &Violation{Check: "counts", Details: excess}
+		}
+	}
+	return nil
+}
+
+// endProblem looks for what more time could still put right.
+func (t *trial) endProblem() error {
+	for _, p := range t.Programs {
+		if p.Exits != nil && t.programs[p.Name].running() {
+			return &Violation{"exit", p.Name, []string{"it is still running; last output:\n" + t.programs[p.Name].output.Tail()}}
+		}
+	}
+	if err := t.invariants("finally", t.Finally); err != nil {
+		return err
+	}
+	if t.comparable() && t.checks("end-state") {
+		if diff := t.baseline.Diff(t.changes()); len(diff) > 0 {
+			return &Violation{Check: "end-state", Details: diff}
+		}
+	}
+	return nil
+}
+
+// checkRestart kills and starts every running program, which must then find nothing to do.
+func (t *trial) checkRestart() error {
+	if !t.checks("restart") {
+		return nil
+	}
+	t.enter(restarting)
+	var restarted []*program
+	for _, p := range t.Programs {
+		if p := t.programs[p.Name]; p.running() {
+			p.kill()
+			restarted = append(restarted, p)
+		}
+	}
+	for _, p := range restarted {
+		t.notef(p.Name, "is restarted, to see that it writes nothing")
+		if err := errors.Join(p.start(), p.awaitReady(t.ctx)); err != nil {
+			return err
+		}
+	}
+	if err := t.settle(); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var writes []string
+	for _, e := range t.history {
+		if e.phase == restarting && e.change != nil && t.programs[e.Actor] != nil && !t.mayWriteOnRestart(e) {
+			writes = append(writes, e.Actor+" "+describe(*e.change))
+		}
+	}
+	if len(writes) > 0 {
+		return &Violation{Check: "restart", Details: writes}
+	}
+	return nil
+}
+
+func (t *trial) mayWriteOnRestart(e entry) bool {
+	c, rules := e.change, t.Checks.RestartWrites
+	if c.Noise() || state.Exempt(rules, c.Key, "") {
+		return true
+	}
+	if c.Old == nil || c.New == nil {
+		return false
+	}
+	paths := state.ChangedPaths(c.Old, c.New)
+	return len(paths) > 0 && !slices.ContainsFunc(paths, func(path string) bool { return !state.Exempt(rules, c.Key, path) })
+}

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Write describes a request, so that changes can be attributed to it.
+type Write struct {
+	// Key has no name for a collection, or for a create with a generated name.
+	Key
+	Actor, Verb, Subresource string
+	GenerateName             string
+	// Changed is set by Commit if the write had an effect.
+	Changed bool
+}
+
+// claims reports whether a change is the effect of this write, and if so notes it.
+func (w *Write) claims(change Change) bool {
+	if w == nil || w.Resource != change.Resource || w.Namespace != change.Namespace {
+		return false
+	}
+	switch {
+	case w.Verb == "deletecollection":
+	case w.Changed:
+		return false
+	case w.Name == "":
+		if change.Old != nil || change.New == nil || change.New.GetGenerateName() != w.GenerateName {
+			return false
+		}
+	case w.Name != change.Name:
+		return false
+	}
+	w.Changed = true
+	return true
+}
+
+// Commit calls send, and returns once the observer has seen what that changed. Send returns the metadata in the
+// server's reply, or nil if the server refused. Calls must not overlap.
+func (c *Cluster) Commit(ctx context.Context, w *Write, send func() metav1.Object) error {
+	if c.untracked[w.Resource] {
+		send()
+		return nil
+	}
+	c.expect(w)
+	defer c.expect(nil)
+	reply := send()
+	if reply == nil {
+		return nil
+	}
+	// A reply does not tell whether the write removed the object, so look.
+	var t Type
+	if err := c.await(ctx, w.Resource, func(r *resource) bool { t = r.Type; return true }); err != nil {
+		return err
+	}
+	if w.Verb == "deletecollection" {
+		return c.awaitCollection(ctx, t, w.Namespace)
+	}
+	id := types.NamespacedName{Namespace: w.Namespace, Name: cmp.Or(w.Name, reply.GetName())}
+	live, err := c.Client(t, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
+	if err == nil {
+		return c.AwaitVersion(ctx, w.Resource, versionOf(live))
+	}
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	return c.await(ctx, w.Resource, func(r *resource) bool {
+		// The garbage collector may have removed a new object before the mirror saw it at all.
+		unseen := w.Verb == "create" && w.Subresource == "" && !w.Changed
+		return r.objects[id] == nil && !unseen
+	})
+}
+
+func (c *Cluster) expect(w *Write) {
+	c.delivery.Lock()
+	defer c.delivery.Unlock()
+	c.pending = w
+}
+
+func (c *Cluster) awaitCollection(ctx context.Context, t Type, namespace string) error {
+	list, err := c.Client(t, namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	var newest uint64
+	listed := map[types.UID]bool{}
+	for _, item := range list.Items {
+		listed[item.GetUID()], newest = true, max(newest, versionOf(&item))
+	}
+	asOf := versionOf(&metav1.ObjectMeta{ResourceVersion: list.GetResourceVersion()})
+	return c.await(ctx, t.Name(), func(r *resource) bool {
+		for id, object := range r.objects {
+			if id.Namespace == namespace && !listed[object.GetUID()] && versionOf(object) <= asOf {
+				return false
+			}
+		}
+		return r.version >= newest
+	})
+}

@@ -1,0 +1,174 @@
+package race
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+)
+
+const cleanRuns = 3
+
+// Options bound an exploration. The zero value tries every single fault, no pairs, and saves nothing.
+type Options struct {
+	// Only keeps the single faults whose name holds this text.
+	Only string
+	// First ends a scenario at its first finding.
+	First bool
+	// Pairs is the time to spend on pairs of faults, which Seed chooses.
+	Pairs time.Duration
+	Seed  uint64
+	// Out is the directory for replay files. With SaveAll, passing schedules are saved too.
+	Out     string
+	SaveAll bool
+}
+
+type exploration struct {
+	*session
+	Options
+	report *Report
+}
+
+// Explore runs a scenario's schedules. What kept it from doing so is in the report.
+func (l *Lab) Explore(ctx context.Context, s *scenario.Scenario, opts Options) *Report {
+	return l.report(ctx, s, func(session *session, report *Report) error {
+		return (&exploration{session, opts, report}).explore(ctx)
+	})
+}
+
+func (l *Lab) report(ctx context.Context, s *scenario.Scenario, work func(*session, *Report) error) *Report {
+	began := time.Now()
+	report := &Report{Scenario: s.Name, File: s.Path, Results: []Result{}, Findings: []Finding{}}
+	session, err := l.open(ctx, s)
+	if err == nil {
+		err = work(session, report)
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	if err != nil {
+		report.Error = err.Error()
+	}
+	report.Seconds = time.Since(began).Seconds()
+	return report
+}
+
+func (e *exploration) explore(ctx context.Context) error {
+	switch broken, err := e.record(ctx, cleanRuns, true); {
+	case err != nil:
+		return err
+	case broken != nil:
+		return e.keep(*broken, "clean")
+	}
+	e.report.Unguarded, e.report.Unstable = e.unguarded(), e.baseline.Unstable()
+	singles := slices.DeleteFunc(e.plan(e.report), func(f Fault) bool { return !strings.Contains(f.String(), e.Only) })
+	if e.report.Planned = len(singles); len(singles) == 0 {
+		return errors.New("no fault to try: after the set-up the programs wrote and watched nothing that explore and --only select")
+	}
+	var passed []Fault
+	for i, f := range singles {
+		verdict, err := e.try(ctx, Schedule{f}, fmt.Sprintf("%d/%d", i+1, len(singles)))
+		if err != nil || e.done() {
+			return err
+		}
+		if verdict == Pass {
+			passed = append(passed, f)
+		}
+	}
+	if e.report.Count(NotTriggered) == len(singles) {
+		return errors.New("no fault was triggered, so nothing was tested")
+	}
+	deadline := time.Now().Add(e.Pairs)
+	for pair := range pairs(passed, e.Seed) {
+		if !time.Now().Before(deadline) || e.done() {
+			break
+		}
+		if _, err := e.try(ctx, pair, "pair"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *exploration) done() bool { return e.First && len(e.report.Findings) > 0 }
+
+// pairs yields every two faults at different points once, in an order that the seed fixes.
+func pairs(faults []Fault, seed uint64) func(yield func(Schedule) bool) {
+	return func(yield func(Schedule) bool) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		drawn := map[[2]int]bool{}
+		for n := len(faults); len(drawn) < n*(n-1)/2; {
+			i, j := random.IntN(n), random.IntN(n)
+			if i >= j || drawn[[2]int{i, j}] {
+				continue
+			}
+			drawn[[2]int{i, j}] = true
+			if faults[i].Point != faults[j].Point && !yield(Schedule{faults[i], faults[j]}) {
+				return
+			}
+		}
+	}
+}
+
+func (e *exploration) try(ctx context.Context, faults Schedule, label string) (Verdict, error) {
+	result, err := e.judge(ctx, faults, func(v *Violation) bool { return e.report.finding(v) != nil })
+	if err == nil && result.Verdict == Fail && e.report.finding(result.Violation) == nil {
+		result, err = e.shrink(ctx, result)
+	}
+	if err != nil {
+		return "", err
+	}
+	return result.Verdict, e.keep(result, label)
+}
+
+// shrink drops each fault in turn, and keeps the smaller schedule if it breaks the same check.
+func (s *session) shrink(ctx context.Context, failed Result) (Result, error) {
+	for i := 0; i < len(failed.Faults) && len(failed.Faults) > 1; i++ {
+		t, err := s.run(ctx, slices.Delete(slices.Clone(failed.Faults), i, i+1), false)
+		if err != nil {
+			return failed, err
+		}
+		if smaller := t.result(); smaller.Violation.same(failed.Violation) {
+			return s.shrink(ctx, smaller)
+		}
+	}
+	return failed, nil
+}
+
+func (e *exploration) keep(result Result, label string) (err error) {
+	if result.Verdict == Pass {
+		result.Timeline = nil
+	}
+	if e.Out != "" && result.Verdict != NotTriggered && (result.Verdict != Pass || e.SaveAll) {
+		result.Replay, err = saveReplay(e.Out, e.Scenario, result)
+	}
+	e.add(e.report, result, label)
+	return err
+}
+
+func (s *session) add(report *Report, result Result, label string) {
+	s.lab.sayf("%s: [%s] %-13s %4.1fs  %s", s.Name, label, result.Verdict, result.Seconds, result.Faults)
+	report.Results = append(report.Results, result)
+	if result.Verdict != Fail {
+		return
+	}
+	if known := report.finding(result.Violation); known != nil {
+		known.Schedules++
+	} else {
+		report.Findings = append(report.Findings, Finding{result, 1})
+	}
+}
+
+func (r *Report) finding(v *Violation) *Finding {
+	for i := range r.Findings {
+		if r.Findings[i].Violation.same(v) {
+			return &r.Findings[i]
+		}
+	}
+	return nil
+}

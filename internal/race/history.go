@@ -1,0 +1,144 @@
+package race
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/fairlead-io/fairlead/internal/race/cluster"
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/race/state"
+)
+
+// entry is one thing that happened. A change's text is made only when it is shown.
+type entry struct {
+	Line
+	phase    phase
+	step     int
+	change   *cluster.Change
+	scripted bool // a step had applied the changed object
+}
+
+// facts are the history as CEL sees it. The lists only grow, so an evaluation can keep reading an old one.
+type facts struct {
+	history, calls []any
+	replies        map[string]any
+}
+
+// note adds to the history, and returns the entry's position. The caller holds t.mu.
+func (t *trial) note(e entry) int {
+	if t.ctx.Err() == nil {
+		e.phase, e.step = t.phase, t.step
+		t.history = append(t.history, e)
+	}
+	return len(t.history)
+}
+
+func (t *trial) notef(actor, format string, args ...any) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.note(entry{Line: Line{Actor: actor, Text: fmt.Sprintf(format, args...)}})
+}
+
+// observe receives every change on every cluster.
+func (t *trial) observe(c cluster.Change) {
+	actor, verb, subresource := scenario.ActorKubernetes, "", ""
+	if c.By != nil {
+		actor, verb, subresource = c.By.Actor, c.By.Verb, c.By.Subresource
+	} else if c.Noise() {
+		return
+	}
+	t.secrets.addFrom(c.New)
+	t.mu.Lock()
+	seq := t.note(entry{Line: Line{Actor: actor}, change: &c, scripted: t.scripts[c.Key] != nil})
+	if !c.Noise() {
+		t.facts.history = append(t.facts.history, map[string]any{
+			"seq": seq, "actor": actor, "verb": verb, "effect": effect(c), "cluster": c.Cluster, "resource": c.Resource,
+			"subresource": subresource, "ns": c.Namespace, "name": c.Name, "old": content(c.Old), "new": content(c.New),
+		})
+		clear(t.repeats)
+		t.activity.Add(1)
+		t.beginHolds(c)
+	}
+	t.mu.Unlock()
+	t.checkAlways()
+}
+
+func content(object *cluster.Object) any {
+	if object == nil {
+		return nil
+	}
+	return object.Object
+}
+
+func effect(c cluster.Change) string {
+	switch {
+	case c.Old == nil:
+		return "created"
+	case c.New == nil:
+		return "deleted"
+	}
+	return "changed"
+}
+
+func (t *trial) changes() (changes []cluster.Change) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.history {
+		if e.change != nil && e.phase != restarting {
+			changes = append(changes, *e.change)
+		}
+	}
+	return changes
+}
+
+// timeline tells what happened after the set-up. The caller holds t.mu.
+func (t *trial) timeline() (lines []Line) {
+	shown := func(e entry) bool { return e.phase != settingUp || t.history[len(t.history)-1].phase == settingUp }
+	written := map[cluster.Key]bool{}
+	for _, e := range t.history {
+		if c := e.change; c != nil {
+			if written[c.Key] = written[c.Key] || c.By != nil; !written[c.Key] || c.Noise() {
+				continue
+			}
+			e.Text = describe(*c)
+		}
+		if e.Text = t.secrets.redact(e.Text); shown(e) {
+			lines = append(lines, e.Line)
+		}
+	}
+	return slices.Compact(lines)
+}
+
+// describe names the fields that changed, and never their values.
+func describe(c cluster.Change) string {
+	const most = 4
+	text := effect(c) + " " + c.Key.String()
+	if c.Old == nil || c.New == nil {
+		return text
+	}
+	if c.Old.GetDeletionTimestamp() == nil && c.New.GetDeletionTimestamp() != nil {
+		return "began to delete " + c.Key.String()
+	}
+	paths := state.ChangedPaths(c.Old, c.New)
+	if len(paths) > most {
+		paths = append(paths[:most], fmt.Sprintf("%d more", len(paths)-most))
+	}
+	return text + ": " + cmp.Or(strings.Join(paths, ", "), "metadata")
+}
+
+// dump writes the timeline and the programs' output.
+func (t *trial) dump(w io.Writer) {
+	result := t.result()
+	fmt.Fprintf(w, "=== %s: %s: %s\n", t.Name, t.schedule, result.Verdict)
+	for _, line := range result.Timeline {
+		fmt.Fprintf(w, "  %-12s %s\n", line.Actor, line.Text)
+	}
+	for _, p := range t.Programs {
+		if text, _ := t.programs[p.Name].output.Text(); text != "" {
+			fmt.Fprintf(w, "--- output of %s\n%s\n", p.Name, t.secrets.redact(strings.TrimSpace(text)))
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package process
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Family is a set of processes whose threads can be sampled.
+type Family []int
+
+// Descendants returns the given processes and all below this one, which include the control planes. A kernel that
+// does not list children leaves only the given ones.
+func Descendants(known ...int) Family {
+	seen := map[int]bool{}
+	var family Family
+	for queue := append([]int{os.Getpid()}, known...); len(queue) > 0; queue = queue[1:] {
+		pid := queue[0]
+		if seen[pid] {
+			continue
+		}
+		if seen[pid] = true; pid != os.Getpid() {
+			family = append(family, pid)
+		}
+		for _, list := range threadFiles(pid, "children") {
+			for field := range strings.FieldsSeq(string(list)) {
+				if child, err := strconv.Atoi(field); err == nil {
+					queue = append(queue, child)
+				}
+			}
+		}
+	}
+	return family
+}
+
+// Busy reports whether any thread is running, waiting for a CPU, or waiting for a disk. A starved process is busy,
+// however silent it is.
+func (f Family) Busy() bool {
+	for _, pid := range f {
+		for _, stat := range threadFiles(pid, "stat") {
+			// The state follows the command's name, which may itself hold parentheses.
+			if i := bytes.LastIndexByte(stat, ')') + 2; i < len(stat) && (stat[i] == 'R' || stat[i] == 'D') {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// threadFiles reads one file of each thread. Threads that end meanwhile are left out.
+func threadFiles(pid int, name string) (contents [][]byte) {
+	dir := filepath.Join("/proc", strconv.Itoa(pid), "task")
+	threads, _ := os.ReadDir(dir)
+	for _, thread := range threads {
+		if data, err := os.ReadFile(filepath.Join(dir, thread.Name(), name)); err == nil {
+			contents = append(contents, data)
+		}
+	}
+	return contents
+}

@@ -1,0 +1,112 @@
+// Package process runs a scenario's commands apart from the user's clusters, ends them together with what they forked,
+// and tells whether they still have work to do.
+package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fairlead-io/fairlead/internal/child"
+)
+
+// Spec says what to run.
+type Spec struct {
+	Argv []string
+	Dir  string
+	// Env is added to this process's environment, less anything that names a cluster or a hub.
+	Env            []string
+	Stdout, Stderr io.Writer
+}
+
+// Process is a started command and its process group.
+type Process struct {
+	*child.Process
+	ended chan struct{}
+}
+
+// Start runs a command.
+func Start(spec Spec) (*Process, error) {
+	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = spec.Dir, spec.Stdout, spec.Stderr
+	inherited := slices.DeleteFunc(cmd.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "KUBERNETES_") || strings.HasPrefix(v, "FAIRLEAD_") || strings.HasPrefix(v, "HELM_KUBE")
+	})
+	cmd.Env = slices.Concat(inherited, []string{"KUBECONFIG=" + os.DevNull}, spec.Env)
+	started, err := child.Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{started, make(chan struct{})}
+	go func() {
+		<-p.Done()
+		p.signalGroup(kill) // whatever it left in the background
+		close(p.ended)
+	}()
+	return p, nil
+}
+
+// Wait returns the exit code, which is -1 after a signal. If the context ends first it kills the process.
+func (p *Process) Wait(ctx context.Context) int {
+	defer context.AfterFunc(ctx, p.Kill)()
+	<-p.ended
+	var exit *exec.ExitError
+	if errors.As(p.Process.Wait(), &exit) {
+		return exit.ExitCode()
+	}
+	return 0
+}
+
+// Terminate asks the process to end.
+func (p *Process) Terminate() {
+	p.signalGroup(terminate)
+	p.Resume()
+}
+
+// Pause freezes the process.
+func (p *Process) Pause() { p.signalGroup(pause) }
+
+// Resume thaws the process.
+func (p *Process) Resume() { p.signalGroup(resume) }
+
+// Output keeps the end of what is written to it. The zero value is ready.
+type Output struct {
+	mu   sync.Mutex
+	data []byte
+	cut  bool
+}
+
+// MaxOutput is how much an Output keeps.
+const MaxOutput = 1 << 20
+
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.data = append(o.data, p...); len(o.data) > MaxOutput {
+		o.data, o.cut = o.data[len(o.data)-MaxOutput:], true
+	}
+	return len(p), nil
+}
+
+// Text returns what is kept, and whether that is everything.
+func (o *Output) Text() (text string, whole bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return string(o.data), !o.cut
+}
+
+// Tail returns the last lines, indented for an error message.
+func (o *Output) Tail() string {
+	const most = 10
+	text, _ := o.Text()
+	if text = strings.TrimSpace(text); text == "" {
+		return "    (no output)"
+	}
+	lines := strings.Split(text, "\n")
+	return "    " + strings.Join(lines[max(0, len(lines)-most):], "\n    ")
+}

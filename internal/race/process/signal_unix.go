@@ -1,0 +1,20 @@
+//go:build unix
+
+package process
+
+import "syscall"
+
+const (
+	kill      = syscall.SIGKILL
+	terminate = syscall.SIGTERM
+	pause     = syscall.SIGSTOP
+	resume    = syscall.SIGCONT
+)
+
+func (p *Process) signalGroup(signal syscall.Signal) {
+	select {
+	case <-p.ended: // the id may belong to a stranger by now
+	default:
+		_ = syscall.Kill(-p.PID(), signal) // the group may be empty
+	}
+}

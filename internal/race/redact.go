@@ -1,0 +1,84 @@
+package race
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fairlead-io/fairlead/internal/race/cluster"
+)
+
+const (
+	hidden = "[hidden]"
+	// shortestSecret keeps values such as "true" from blanking out ordinary words.
+	shortestSecret = 6
+	maxDetails     = 12
+	maxDetailRunes = 400
+)
+
+// redactor removes the tokens and Secret data that a run has seen from what programs and servers say.
+type redactor struct {
+	mu     sync.Mutex
+	values map[string]bool
+}
+
+func (r *redactor) add(secret string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.values == nil {
+		r.values = map[string]bool{}
+	}
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+			r.values[line] = true
+		}
+	}
+}
+
+func (r *redactor) addFrom(object *cluster.Object) {
+	if object == nil || object.GetKind() != "Secret" {
+		return
+	}
+	for _, field := range []string{"data", "stringData"} {
+		values, _ := object.Object[field].(map[string]any)
+		for _, value := range values {
+			text := fmt.Sprint(value)
+			r.add(text)
+			if raw, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
+				r.add(string(raw))
+			}
+		}
+	}
+}
+
+// credential matches tokens that the run never saw by themselves: in a header, in a URL, or as a JWT.
+var credential = regexp.MustCompile(`(?i)(bearer |[?&][\w-]*(?:token|key|secret|password)=)[\w.~+/=%-]{8,}|eyJ[\w-]+\.[\w-]+\.[\w-]+`)
+
+func (r *redactor) redact(text string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, secret := range slices.SortedFunc(maps.Keys(r.values), func(a, b string) int { return len(b) - len(a) }) {
+		text = strings.ReplaceAll(text, secret, hidden)
+	}
+	return credential.ReplaceAllString(text, "${1}"+hidden)
+}
+
+// lines redacts, and only then shortens, so that no secret is cut into a part that would not be recognised.
+func (r *redactor) lines(details []string) (out []string) {
+	for i, detail := range details {
+		if i == maxDetails {
+			return append(out, fmt.Sprintf("and %d more", len(details)-i))
+		}
+		for line := range strings.SplitSeq(r.redact(detail), "\n") {
+			if runes := []rune(line); len(runes) > maxDetailRunes {
+				line = string(runes[:maxDetailRunes]) + "…"
+			}
+			out = append(out, line)
+		}
+	}
+	return out
+}

@@ -1,0 +1,97 @@
+package race
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/internal/race/cluster"
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/race/state"
+)
+
+// interfere lets a rival act while a program's write waits.
+func (r *request) interfere(a *armed) {
+	rival := r.as(scenario.ActorRival, r.cluster)
+	var err error
+	switch a.Kind {
+	case Touch:
+		err = rival.touch(a, r)
+	case Recreate:
+		err = rival.recreate(a, r)
+	default:
+		r.strike(a, "%s's %s waits for the rival %s", r.name, r, a.Rival)
+		for _, step := range findRival(r.Scenario, a.Rival).Steps {
+			if err = r.as(scenario.ActorRival, "").do(r.ctx, step); err != nil {
+				break
+			}
+		}
+	}
+	if err != nil {
+		// A rival that cannot act has found nothing.
+		r.stop(fmt.Errorf("%s: %s", a.Fault, err)) //nolint:errorlint // hides a Violation on purpose
+	}
+}
+
+func (a actor) touch(fault *armed, r *request) error {
+	t, err := a.site().Find(r.Resource)
+	if err != nil || a.site().Get(r.Key) == nil {
+		return err
+	}
+	a.strike(fault, "%s's %s waits for a harmless rival write", r.name, r)
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, state.TouchAnnotation, a.activity.Load())
+	if err := a.patchObject(t, r.Key, "", types.MergePatchType, patch); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// recreate deletes the object and makes it again as the scenario's steps made it. It respects finalizers.
+func (a actor) recreate(fault *armed, r *request) error {
+	a.mu.Lock()
+	scripts := slices.Clone(a.scripts[r.Key])
+	a.mu.Unlock()
+	old := a.site().Get(r.Key)
+	t, err := a.site().Find(r.Resource)
+	if err != nil || old == nil || old.GetDeletionTimestamp() != nil || scripts == nil {
+		return err
+	}
+	a.strike(fault, "%s's %s waits while the object is deleted and made again", r.name, r)
+	if err := a.deleteObject(t, r.Key); err != nil {
+		return err
+	}
+	remake := func() error {
+		for _, script := range scripts {
+			if err := script(a); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if a.site().Get(r.Key) == nil {
+		return remake()
+	}
+	// The finalizer's owner may be the very program whose write waits.
+	a.background(func() {
+		if a.awaitGone(a.ctx, r.Key, old) != nil {
+			return
+		}
+		defer a.busy()()
+		if err := remake(); err != nil {
+			a.stop(fmt.Errorf("%s: %w", fault.Fault, err))
+		}
+	})
+	return nil
+}
+
+func (a actor) awaitGone(ctx context.Context, key cluster.Key, old *cluster.Object) error {
+	return retry(ctx, func() (bool, error) {
+		if now := a.site().Get(key); now != nil && now.GetUID() == old.GetUID() {
+			return false, fmt.Errorf("%s is still there, with the finalizers %v", key, now.GetFinalizers())
+		}
+		return true, nil
+	})
+}

@@ -1,0 +1,160 @@
+package scenario
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fairlead-io/fairlead/internal/race/expr"
+)
+
+// The actors in a history that are not programs.
+const (
+	ActorScenario   = "scenario"
+	ActorRival      = "rival"
+	ActorKubernetes = "kubernetes"
+)
+
+// check finds what the schema cannot: names that resolve to nothing, CEL that does not compile, bad manifests.
+func (l *loader) check(at Place) error {
+	if len(l.Programs) == 0 {
+		l.fail(at.Field("programs"), "name at least one program to test")
+	}
+	if len(l.Clusters) > maxClusters {
+		l.fail(at.Field("clusters"), "a scenario is limited to %d clusters", maxClusters)
+	}
+	for i, command := range l.Build {
+		l.templates(l.builds[i], command...)
+	}
+	taken := map[string]bool{"program " + ActorScenario: true, "program " + ActorRival: true, "program " + ActorKubernetes: true}
+	unique := func(at Place, kind, name string) {
+		if taken[kind+" "+name] {
+			l.fail(at.Field("name"), "the %s name %q is taken: choose another", kind, name)
+		}
+		taken[kind+" "+name] = true
+	}
+	for _, p := range l.Programs {
+		unique(p.At, "program", p.Name)
+		l.checkProgram(p)
+	}
+	for _, s := range l.Services {
+		unique(s.At, "service", s.Name)
+		l.templates(s.At.Field("forward"), s.Forward)
+		l.templatesIn(s.At.Field("body"), s.Body)
+		if s.Forward != "" && (s.Body != nil || s.Status != 0) {
+			l.fail(s.At, "give either forward, or a fixed status and body")
+		}
+	}
+	selectors := slices.Concat(l.Explore.Only, l.Explore.Skip, l.Checks.Ignore, l.Checks.RestartWrites)
+	for _, r := range l.Rivals {
+		unique(r.At, "rival", r.Name)
+		selectors = append(selectors, r.Before)
+	}
+	for _, s := range selectors {
+		for kind, name := range map[string]string{"program": s.Program, "cluster": s.Cluster} {
+			if !strings.Contains(name, "*") {
+				l.known(s.At.Field(kind), kind+"s", name)
+			}
+		}
+	}
+	for _, invariant := range slices.Concat(l.Always, l.Finally) {
+		unique(invariant.At, "invariant", invariant.Name)
+		l.condition(invariant.At.Field("cel"), invariant.CEL)
+	}
+	for _, step := range l.allSteps() {
+		l.checkStep(step)
+	}
+	return errors.Join(l.errs...)
+}
+
+func (l *loader) checkProgram(p Program) {
+	l.known(p.At.Field("cluster"), "clusters", p.Cluster)
+	l.templates(p.At.Field("command"), p.Command...)
+	l.templates(p.At.Field("ready"), p.Ready)
+	l.templates(p.At.Field("token"), p.Token)
+	for name, value := range p.Env {
+		l.templates(p.At.Field("env", name), string(value))
+	}
+	if p.Token != "" && p.ServiceAccount != "" {
+		l.fail(p.At, "give either token or serviceAccount")
+	}
+}
+
+func (l *loader) fail(at Place, format string, args ...any) {
+	l.errs = append(l.errs, at.Errorf(format, args...))
+}
+
+// names lists what the scenario declares of one kind.
+func (l *loader) names(kind string) (names []string) {
+	switch kind {
+	case "clusters":
+		return l.Clusters
+	case "ports":
+		return l.Ports
+	case "programs":
+		for _, p := range l.Programs {
+			names = append(names, p.Name)
+		}
+	case "services":
+		for _, s := range l.Services {
+			names = append(names, s.Name)
+		}
+	case "replies":
+		for _, step := range l.allSteps() {
+			if step.Save != "" {
+				names = append(names, step.Save)
+			}
+		}
+	}
+	return names
+}
+
+func (l *loader) known(at Place, kind, name string) {
+	if names := l.names(kind); name != "" && !slices.Contains(names, name) {
+		l.fail(at, "%q is not among the scenario's %s [%s]", name, kind, strings.Join(names, ", "))
+	}
+}
+
+var (
+	celString = regexp.MustCompile(`'[^']*'|"[^"]*"`)
+	reference = regexp.MustCompile(`(?:^|[^\w.])(clusters|ports|programs|services|replies)\.(\w+)\b(\(?)`)
+)
+
+// references checks the keys that an expression selects from the scenario's own maps.
+func (l *loader) references(at Place, source string) {
+	for _, m := range reference.FindAllStringSubmatch(celString.ReplaceAllString(source, "''"), -1) {
+		if isMethod := m[3] != ""; !isMethod {
+			l.known(at, m[1], m[2])
+		}
+	}
+}
+
+func (l *loader) condition(at Place, source string) {
+	if source == "" {
+		return
+	}
+	if err := l.Env.CheckCondition(source); err != nil {
+		l.fail(at, "%w", err)
+	}
+	l.references(at, source)
+}
+
+func (l *loader) templates(at Place, templates ...string) {
+	for _, template := range templates {
+		sources, err := l.Env.CheckTemplate(template)
+		if err != nil {
+			l.fail(at, "%w", err)
+		}
+		for _, source := range sources {
+			l.references(at, source)
+		}
+	}
+}
+
+func (l *loader) templatesIn(at Place, value any) {
+	_, _ = expr.MapStrings(value, func(s string) (string, error) { // the callback never fails
+		l.templates(at, s)
+		return s, nil
+	})
+}

@@ -1,0 +1,74 @@
+package race
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+)
+
+// startService listens for calls to one service, and returns its URL.
+func (t *trial) startService(s scenario.Service) (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.serveCall(s, w, r)
+	})}
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	t.closers = append(t.closers, func() { _ = server.Close() })
+	return "http://" + listener.Addr().String(), nil
+}
+
+// serveCall records a call before its caller gets the answer. Its place in the history is where it arrived.
+func (t *trial) serveCall(s scenario.Service, w http.ResponseWriter, r *http.Request) {
+	if !s.LongPoll {
+		defer t.activity.Add(1)
+		defer t.busy()()
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxHTTPBody))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+		return
+	}
+	seq := t.notef(s.Name, "is called: %s %s", r.Method, r.URL.Path)
+	answer, err := t.as(scenario.ActorScenario, "").answer(s, r, body)
+	if err != nil {
+		answer = &reply{status: http.StatusBadGateway, body: []byte(err.Error())}
+	}
+	record := (&reply{header: r.Header, body: body}).value()
+	delete(record, "status")
+	delete(record, "attempts")
+	maps.Copy(record, map[string]any{"seq": seq, "service": s.Name, "method": r.Method, "path": r.URL.Path, "reply": answer.value()})
+	t.mu.Lock()
+	t.facts.calls = append(t.facts.calls, record)
+	t.mu.Unlock()
+	t.checkAlways()
+	maps.Copy(w.Header(), answer.header)
+	w.WriteHeader(answer.status)
+	_, _ = w.Write(answer.body) // the caller may be gone
+}
+
+func (a actor) answer(s scenario.Service, r *http.Request, body []byte) (_ *reply, err error) {
+	if s.Forward == "" {
+		fixed := &reply{status: cmp.Or(s.Status, http.StatusOK), header: http.Header{}}
+		if fixed.body, err = a.encodeBody(s.Body, fixed.header); err != nil {
+			a.stop(s.At.Field("body").Errorf("%w", err))
+		}
+		return fixed, err
+	}
+	base, err := a.expand(s.Forward)
+	if err != nil {
+		a.stop(s.At.Field("forward").Errorf("%w", err))
+		return nil, err
+	}
+	header := r.Header.Clone()
+	header.Del("Accept-Encoding") // so that CEL can read the answer
+	return call(r.Context(), r.Method, strings.TrimSuffix(base[0], "/")+r.URL.RequestURI(), header, body)
+}

@@ -1,0 +1,178 @@
+package race
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/race/cluster"
+	"github.com/fairlead-io/fairlead/internal/race/expr"
+	"github.com/fairlead-io/fairlead/internal/race/process"
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/race/state"
+)
+
+const buildTimeout = 30 * time.Minute
+
+// session is one scenario in a lab.
+type session struct {
+	*scenario.Scenario
+	lab *Lab
+	bin string
+
+	clean    []*trial
+	baseline *state.Baseline
+	// slow is set once a clean run has written after it seemed settled. Later clean runs then wait as long.
+	slow bool
+
+	mu       sync.Mutex
+	resolved map[string]error // the resources that CEL has named, and why not if they were never served
+}
+
+func (s *session) build(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, buildTimeout)
+	defer cancel()
+	scope := expr.Scope{
+		Vars:    map[string]any{"BIN": s.bin, "FAIRLEAD": s.lab.Fairlead},
+		Objects: func(string, string) ([]map[string]any, error) { return nil, errors.New("no cluster runs yet") },
+	}
+	for _, command := range s.Build {
+		argv, err := s.expandAll(command, scope)
+		if err != nil {
+			return fmt.Errorf("build: %w", err)
+		}
+		s.lab.sayf("%s: %s", s.Name, strings.Join(command, " "))
+		var output process.Output
+		p, err := process.Start(process.Spec{Argv: argv, Dir: s.Dir, Stdout: &output, Stderr: &output})
+		if err != nil {
+			return fmt.Errorf("build: %w", err)
+		}
+		if code := p.Wait(ctx); code != 0 {
+			return errors.Join(ctx.Err(), fmt.Errorf("build: %s exited with code %d:\n%s", command[0], code, output.Tail()))
+		}
+	}
+	return nil
+}
+
+func (s *session) expandAll(templates []string, scope expr.Scope) (_ []string, err error) {
+	values := make([]string, len(templates))
+	for i, template := range templates {
+		if values[i], err = s.Env.Expand(template, scope); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// record makes clean runs until there are enough. It returns a result only if one of them broke a check.
+func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, error) {
+	for retries, warmUps := 2, 2; len(s.clean) < runs; {
+		t, err := s.run(ctx, nil, s.slow || probe && len(s.clean) == 0)
+		if err != nil {
+			return nil, err
+		}
+		result := t.result()
+		if t.coldCRDs && warmUps > 0 && result.Verdict != Error {
+			warmUps-- // the programs installed CRDs, which later runs will find in place
+			continue
+		}
+		switch {
+		case result.Verdict == Pass:
+			s.clean, s.slow = append(s.clean, t), s.slow || t.wroteLate
+			s.lab.sayf("%s: clean run %d of %d (%.1fs)", s.Name, len(s.clean), runs, result.Seconds)
+		case result.Verdict == Error:
+			return nil, errors.New(result.Error)
+		case result.Violation.Check == "step" || result.Violation.Check == "exit":
+			return nil, fmt.Errorf("with no fault, %w", result.Violation)
+		case result.Violation.Check != "always" && retries > 1:
+			retries--
+			s.lab.sayf("%s: clean run repeated: %s", s.Name, result.Violation.Title())
+		default:
+			return &result, s.unresolved()
+		}
+	}
+	var histories [][]cluster.Change
+	for _, t := range s.clean {
+		histories = append(histories, t.changes())
+	}
+	s.baseline = state.NewBaseline(histories, s.Checks.Ignore)
+	return nil, s.unresolved()
+}
+
+// noteResource remembers whether a name in CEL ever stood for a resource, so that a typo cannot pass as an empty list.
+func (s *session) noteResource(name string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if last, seen := s.resolved[name]; !seen || last != nil {
+		s.resolved[name] = err
+	}
+}
+
+func (s *session) unresolved() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var errs []error
+	for _, err := range s.resolved {
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// run runs one schedule and wipes the clusters. An error means that the lab is broken or the context has ended.
+func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial, error) {
+	began := time.Now()
+	t := newTrial(ctx, s, faults)
+	t.linger = linger
+	t.run()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if s.lab.Logs != nil {
+		t.dump(s.lab.Logs)
+	}
+	for _, site := range t.sites {
+		err := site.Wipe(ctx, func(name string) bool { return slices.Contains(s.FreshCRDs, name) })
+		cold := false
+		if err == nil {
+			cold, err = site.AdoptCRDs(ctx)
+		}
+		select {
+		case err = <-site.Plane.Failed():
+		default:
+		}
+		if err != nil {
+			s.lab.Close()
+			return nil, fmt.Errorf("%w: %w", errLab, err)
+		}
+		t.coldCRDs = t.coldCRDs || cold
+	}
+	t.took = time.Since(began)
+	return t, nil
+}
+
+// judge runs a schedule. A failure that slow programs could explain must recur in one of two more runs.
+func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Violation) bool) (Result, error) {
+	t, err := s.run(ctx, faults, false)
+	if err != nil {
+		return Result{}, err
+	}
+	first := t.result()
+	if first.Verdict == Pass || first.Verdict == NotTriggered || first.Verdict == Fail && (first.Violation.Check == "always" || confirmed(first.Violation)) {
+		return first, nil
+	}
+	for range 2 {
+		if t, err = s.run(ctx, faults, false); err != nil {
+			return Result{}, err
+		}
+		if again := t.result(); again.Verdict == Fail && (again.Violation.Check == "always" || again.Violation.same(first.Violation)) ||
+			again.Verdict == Error && first.Verdict == Error {
+			return again, nil
+		}
+	}
+	first.Verdict = Unconfirmed
+	return first, nil
+}
