@@ -1,0 +1,2 @@
+description: The racy twin's scenario, run on the program in this directory.
+include: [../../racy/copy-by-name/scenario.yaml]
