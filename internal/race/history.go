@@ -51,6 +51,7 @@ func (t *trial) observe(c cluster.Change) {
 		return
 	}
 	t.secrets.addFrom(c.New)
+	t.secrets.reveal(c.Key)
 	t.mu.Lock()
 	seq := t.note(entry{Line: Line{Actor: actor}, change: &c, scripted: t.scripts[c.Key] != nil})
 	if !c.Noise() {

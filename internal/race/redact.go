@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 )
@@ -24,6 +25,17 @@ const (
 type redactor struct {
 	mu     sync.Mutex
 	values map[string]bool
+	names  map[string]bool
+}
+
+// reveal exempts the names of objects. A Secret may well hold one, and a timeline is useless without them.
+func (r *redactor) reveal(key cluster.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.names == nil {
+		r.names = map[string]bool{}
+	}
+	r.names[key.Name], r.names[key.Namespace] = true, true
 }
 
 func (r *redactor) add(secret string) {
@@ -48,7 +60,7 @@ func (r *redactor) addFrom(object *cluster.Object) {
 		for _, value := range values {
 			text := fmt.Sprint(value)
 			r.add(text)
-			if raw, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" {
+			if raw, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" && utf8.Valid(raw) {
 				r.add(string(raw))
 			}
 		}
@@ -62,7 +74,9 @@ func (r *redactor) redact(text string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, secret := range slices.SortedFunc(maps.Keys(r.values), func(a, b string) int { return len(b) - len(a) }) {
-		text = strings.ReplaceAll(text, secret, hidden)
+		if !r.names[secret] {
+			text = strings.ReplaceAll(text, secret, hidden)
+		}
 	}
 	return credential.ReplaceAllString(text, "${1}"+hidden)
 }

@@ -1,0 +1,59 @@
+package race_test
+
+import (
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/race"
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+)
+
+// examples gives the fault that exposes each bug, and the check that it breaks.
+var examples = []struct{ name, fault, check string }{
+	{"approve-by-name", "rival swap: approver patch", "always"},
+	{"copy-by-name", "miss: controller watch configmaps in/settings #2", "end-state"},
+	{"create-then-status", "lost-reply: controller create tickets", "end-state"},
+	{"removal-without-finalizer", "crash-before: controller update configmaps in/edge", "always"},
+	{"stale-hook", "hold: controller watch configmaps in/photos #2", "always"},
+}
+
+func example(t testing.TB, folder, name string) *scenario.Scenario {
+	t.Helper()
+	s, err := scenario.Load(filepath.Join("../../examples", folder, name, "scenario.yaml"))
+	kubetest.Must(t, err)
+	return s
+}
+
+func TestEachBugIsFoundAndItsFixSurvivesTheSameFault(t *testing.T) {
+	for _, e := range examples {
+		t.Run(e.name, func(t *testing.T) {
+			racy, fixed := example(t, "racy", e.name), example(t, "fixed", e.name)
+			racy.Settle.Patience.Duration = 200 * time.Millisecond
+			racy.Checks.Skip = []string{"restart"}
+			found := mustFind(t, lab.Explore(t.Context(), racy, race.Options{Only: e.fault}), e.check)
+			mustPass(t, lab.Replay(t.Context(), race.Replay{Scenario: fixed, Faults: found.Faults}, 1))
+		})
+	}
+}
+
+// BenchmarkSchedule runs every single fault of each example, and reports the median time of a schedule.
+func BenchmarkSchedule(b *testing.B) {
+	for _, folder := range []string{"racy", "fixed"} {
+		b.Run(folder, func(b *testing.B) {
+			var all race.Report
+			for b.Loop() {
+				for _, e := range examples {
+					r := lab.Explore(b.Context(), example(b, folder, e.name), race.Options{})
+					if r.Error != "" || (len(r.Findings) > 0) != (folder == "racy") {
+						b.Fatal(text(r))
+					}
+					all.Results = append(all.Results, r.Results...)
+				}
+			}
+			b.ReportMetric(all.MedianSeconds(), "median-s/schedule")
+			b.ReportMetric(float64(len(all.Results)), "schedules")
+		})
+	}
+}

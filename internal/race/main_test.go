@@ -1,0 +1,86 @@
+package race_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fairlead-io/fairlead/internal/cli"
+	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/race"
+	"github.com/fairlead-io/fairlead/internal/race/report"
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
+)
+
+// lab is shared, so each test also shows that the one before left nothing behind.
+var lab race.Lab
+
+// The test binary is also ${FAIRLEAD}: the real command line, and the programs in programs_test.go.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 {
+		if os.Args[1] == "race" {
+			os.Exit(cli.Main())
+		}
+		if program := programs[os.Args[1]]; program != nil {
+			program(os.Args[2:])
+			return
+		}
+	}
+	lab.Fairlead, _ = os.Executable()
+	code := kubetest.Main(m)
+	lab.Close()
+	os.Exit(code)
+}
+
+// brief keeps tests short. Waiting less can only cause findings, which the tests would notice.
+const brief = "\nsettle: {quiet: 100ms, patience: 300ms}\n"
+
+func write(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "test.race.yaml")
+	kubetest.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func load(t *testing.T, text string) *scenario.Scenario {
+	t.Helper()
+	s, err := scenario.Load(write(t, text))
+	kubetest.Must(t, err)
+	return s
+}
+
+func explore(t *testing.T, text string, opts race.Options) *race.Report {
+	t.Helper()
+	return lab.Explore(t.Context(), load(t, text), opts)
+}
+
+func mustPass(t *testing.T, r *race.Report) {
+	t.Helper()
+	if r.Error != "" || len(r.Results) == 0 || r.Count(race.Pass) != len(r.Results) {
+		t.Fatalf("want only passes, got:\n%s", text(r))
+	}
+}
+
+func mustFind(t *testing.T, r *race.Report, check string) race.Finding {
+	t.Helper()
+	if r.Error != "" || len(r.Findings) != 1 || r.Findings[0].Violation.Check != check || race.ExitCode([]*race.Report{r}) != 1 {
+		t.Fatalf("want one finding by the check %s, got:\n%s", check, text(r))
+	}
+	return r.Findings[0]
+}
+
+func mustContain(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("missing %q in:\n%s", part, got)
+		}
+	}
+}
+
+func text(r *race.Report) string {
+	var out strings.Builder
+	report.Text(&out, r)
+	return out.String()
+}

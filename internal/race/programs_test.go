@@ -1,0 +1,99 @@
+package race_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+)
+
+// programs are small subjects for scenarios.
+var programs = map[string]func(args []string){
+	// create makes the named ConfigMaps, trying twice each, and exits. A name that ends in "-" is generated.
+	"create": func(names []string) {
+		c := connect()
+		for _, name := range names {
+			if create(c, name) != nil {
+				check(create(c, name))
+			}
+		}
+	},
+	// stamp writes a new password at each start, prints it, and stays.
+	"stamp": func([]string) {
+		password := "hunter2-" + rand.Text()
+		patch := fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"stamp"},"stringData":{"password":%q}}`, password)
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "stamp"}}
+		check(connect().Patch(context.Background(), secret, client.RawPatch(types.ApplyPatchType, patch), client.FieldOwner("stamp")))
+		fmt.Println("password:", password, "token:", config.GetConfigOrDie().BearerToken)
+		time.Sleep(time.Hour)
+	},
+	// churn never stops writing.
+	"churn": func([]string) {
+		fmt.Println("churning")
+		for c := connect(); ; time.Sleep(10 * time.Millisecond) {
+			check(create(c, "churn-"))
+		}
+	},
+	// ponder needs a lot of CPU between its two writes.
+	"ponder": func([]string) {
+		c := connect()
+		check(create(c, "question"))
+		for began := time.Now(); time.Since(began) < 600*time.Millisecond; {
+			rand.Text()
+		}
+		check(create(c, "answer"))
+		time.Sleep(time.Hour)
+	},
+	// registry creates a ConfigMap for each POST, and serves a manifest to the holder of the URL that it returns.
+	"registry": func(args []string) {
+		c, key := connect(), rand.Text()
+		check(create(c, "started"))
+		http.HandleFunc("GET /readyz", func(http.ResponseWriter, *http.Request) {})
+		http.HandleFunc("POST /things/{name}", func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != "Bearer "+config.GetConfigOrDie().BearerToken {
+				w.WriteHeader(http.StatusUnauthorized)
+			} else if create(c, r.PathValue("name")) != nil {
+				w.WriteHeader(http.StatusInternalServerError)
+			} else {
+				fmt.Fprintf(w, `{"url": "http://%s/install?token=%s"}`, args[0], key)
+			}
+		})
+		http.HandleFunc("GET /install", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "List", "items": [
+				{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "agent"}},
+				{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings", "namespace": "agent", "finalizers": ["example.com/stay"]}}]}`)
+		})
+		check(http.ListenAndServe(args[0], nil))
+	},
+}
+
+func check(err error) {
+	if err != nil {
+		log.Print(err)
+		os.Exit(1)
+	}
+}
+
+func connect() client.Client {
+	c, err := client.New(config.GetConfigOrDie(), client.Options{})
+	check(err)
+	return c
+}
+
+func create(c client.Client, name string) error {
+	meta := metav1.ObjectMeta{Namespace: "default", Name: name}
+	if strings.HasSuffix(name, "-") {
+		meta.Name, meta.GenerateName = "", name
+	}
+	return client.IgnoreAlreadyExists(c.Create(context.Background(), &corev1.ConfigMap{ObjectMeta: meta}))
+}
