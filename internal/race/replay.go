@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/textfile"
 	"github.com/fairlead-io/fairlead/internal/version"
 )
 
@@ -90,7 +91,7 @@ func LoadReplays(paths []string) (replays []Replay, _ error) {
 }
 
 func loadReplay(path string, scenarios map[string]*scenario.Scenario) (Replay, error) {
-	data, err := scenario.ReadText(path, scenario.MaxManifestBytes)
+	data, err := textfile.Read(path, scenario.MaxManifestBytes)
 	if err != nil {
 		return Replay{}, err
 	}

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -20,24 +17,6 @@ const (
 	MaxFileBytes     = 1 << 20
 	MaxManifestBytes = 16 << 20
 )
-
-// ReadText reads a regular file of bounded size as UTF-8, following a byte order mark.
-func ReadText(path string, limit int64) ([]byte, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	case info.Size() > limit:
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB: split it", path, limit>>20)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
-}
 
 // document is one YAML document that is not empty.
 type document struct {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/race/expr"
+	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 const (
@@ -121,7 +122,7 @@ func beside(file, name string) string {
 }
 
 func parseFile(path string) (*Scenario, Place, error) {
-	data, err := ReadText(path, MaxFileBytes)
+	data, err := textfile.Read(path, MaxFileBytes)
 	if err != nil {
 		return nil, Place{}, err
 	}

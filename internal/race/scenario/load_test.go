@@ -72,7 +72,7 @@ func TestAMistakeNamesFileLineAndField(t *testing.T) {
 		{"always:", "---\nalways:", "s.yaml:13: a second document"},
 		{sample, "# nothing\n", "s.yaml:1: the file is empty"},
 		{sample, "name: x\n", "s.yaml:1: programs: name at least one"},
-		{sample, strings.Repeat("#", MaxFileBytes+1), "larger than the limit of 1 MiB"},
+		{sample, strings.Repeat("#", MaxFileBytes+1), "larger than the limit"},
 	} {
 		_, err := loadFiles(t.TempDir(), "s.yaml", strings.Replace(sample, c.from, c.to, 1), "bad.yaml", "---\n---\nkind: Secret\n")
 		if err == nil || !strings.Contains(err.Error(), c.want) {

@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 // actions maps each action's field to whether the step has it.
@@ -123,7 +125,7 @@ func (l *loader) checkApply(at Place, a *Apply) {
 	}
 	if a.File != "" {
 		file := beside(at.file, a.File)
-		data, err := ReadText(file, MaxManifestBytes)
+		data, err := textfile.Read(file, MaxManifestBytes)
 		if err == nil {
 			a.Objects, err = ParseManifests(file, data)
 		}
