@@ -61,10 +61,7 @@ func (t *trial) path(name string) string { return filepath.Join(t.dir, name) }
 func (t *trial) startProxy(actor, name string) (map[string]any, error) {
 	site := t.sites[name]
 	p, err := proxy.Start(site.upstream, proxy.Hooks{
-		Read: func() func() {
-			t.programs[actor].spoke()
-			return t.busy()
-		},
+		Read:  func(path string) func() { return t.reading(actor, name+path) },
 		Write: func(ctx context.Context, w *proxy.Write) *proxy.Reply { return t.intercept(ctx, actor, name, w) },
 		Watch: func(resource string) { t.watching(stream{actor, name, resource}) },
 		Event: func(ctx context.Context, e proxy.Event) bool {

@@ -37,23 +37,3 @@ func TestEachBugIsFoundAndItsFixSurvivesTheSameFault(t *testing.T) {
 		})
 	}
 }
-
-// BenchmarkSchedule runs every single fault of each example, and reports the median time of a schedule.
-func BenchmarkSchedule(b *testing.B) {
-	for _, folder := range []string{"racy", "fixed"} {
-		b.Run(folder, func(b *testing.B) {
-			var all race.Report
-			for b.Loop() {
-				for _, e := range examples {
-					r := lab.Explore(b.Context(), example(b, folder, e.name), race.Options{})
-					if r.Error != "" || (len(r.Findings) > 0) != (folder == "racy") {
-						b.Fatal(text(r))
-					}
-					all.Results = append(all.Results, r.Results...)
-				}
-			}
-			b.ReportMetric(all.MedianSeconds(), "median-s/schedule")
-			b.ReportMetric(float64(len(all.Results)), "schedules")
-		})
-	}
-}

@@ -116,12 +116,12 @@ func (t *trial) timeline() (lines []Line) {
 // describe names the fields that changed, and never their values.
 func describe(c cluster.Change) string {
 	const most = 4
-	text := effect(c) + " " + c.Key.String()
+	text := effect(c) + " " + c.String()
 	if c.Old == nil || c.New == nil {
 		return text
 	}
 	if c.Old.GetDeletionTimestamp() == nil && c.New.GetDeletionTimestamp() != nil {
-		return "began to delete " + c.Key.String()
+		return "began to delete " + c.String()
 	}
 	paths := state.ChangedPaths(c.Old, c.New)
 	if len(paths) > most {

@@ -67,8 +67,10 @@ func (t *trial) deliver(ctx context.Context, d delivery) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.delivered[d] = true
-	t.activity.Add(1)
+	if t.phase != over {
+		t.delivered[d] = true
+		t.activity.Add(1)
+	}
 	return true
 }
 

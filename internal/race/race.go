@@ -9,7 +9,6 @@ package race
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -141,6 +140,3 @@ func (l *Lab) startSite(ctx context.Context) (*site, error) {
 	}
 	return &site{c, upstream}, nil
 }
-
-// errLab marks trouble with the control planes, after which no result can be trusted.
-var errLab = errors.New("the control plane failed")

@@ -70,7 +70,7 @@ func (s *session) expandAll(templates []string, scope expr.Scope) (_ []string, e
 
 // record makes clean runs until there are enough. It returns a result only if one of them broke a check.
 func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, error) {
-	for retries, warmUps := 2, 2; len(s.clean) < runs; {
+	for retries, warmUps := 1, 2; len(s.clean) < runs; {
 		t, err := s.run(ctx, nil, s.slow || probe && len(s.clean) == 0)
 		if err != nil {
 			return nil, err
@@ -88,7 +88,7 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 			return nil, errors.New(result.Error)
 		case result.Violation.Check == "step" || result.Violation.Check == "exit":
 			return nil, fmt.Errorf("with no fault, %w", result.Violation)
-		case result.Violation.Check != "always" && retries > 1:
+		case result.Violation.Check != "always" && retries > 0:
 			retries--
 			s.lab.sayf("%s: clean run repeated: %s", s.Name, result.Violation.Title())
 		default:
@@ -129,6 +129,7 @@ func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial
 	t.linger = linger
 	t.run()
 	if ctx.Err() != nil {
+		s.lab.last = nil // so that whatever comes next starts with a wipe
 		return nil, ctx.Err()
 	}
 	if s.lab.Logs != nil {
@@ -146,7 +147,7 @@ func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial
 		}
 		if err != nil {
 			s.lab.Close()
-			return nil, fmt.Errorf("%w: %w", errLab, err)
+			return nil, fmt.Errorf("the control plane failed: %w", err)
 		}
 		t.coldCRDs = t.coldCRDs || cold
 	}
@@ -154,7 +155,7 @@ func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial
 	return t, nil
 }
 
-// judge runs a schedule. A failure that slow programs could explain must recur in one of two more runs.
+// judge runs a schedule. Trouble that slow programs could explain counts only if one of two more runs has trouble too.
 func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Violation) bool) (Result, error) {
 	t, err := s.run(ctx, faults, false)
 	if err != nil {
@@ -168,9 +169,11 @@ func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Vi
 		if t, err = s.run(ctx, faults, false); err != nil {
 			return Result{}, err
 		}
-		if again := t.result(); again.Verdict == Fail && (again.Violation.Check == "always" || again.Violation.same(first.Violation)) ||
-			again.Verdict == Error && first.Verdict == Error {
+		switch again := t.result(); again.Verdict {
+		case Fail:
 			return again, nil
+		case Error:
+			return first, nil
 		}
 	}
 	first.Verdict = Unconfirmed

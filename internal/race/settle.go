@@ -19,6 +19,18 @@ func (t *trial) busy() (done func()) {
 	return sync.OnceFunc(func() { t.pending.Add(-1) })
 }
 
+// reading marks a read as work in progress. The first read of a path since the last change is also a sign of
+// progress; a later one is only polling.
+func (t *trial) reading(actor, path string) (done func()) {
+	t.programs[actor].spoke()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.repeats[actor+path]++; t.repeats[actor+path] == 1 {
+		t.activity.Add(1)
+	}
+	return t.busy()
+}
+
 // awaitQuiet returns once nothing has happened for the quiet time. That time is counted in ticks at which no request
 // was in progress and no process wanted a CPU, so a loaded machine stretches it instead of using it up.
 func (t *trial) awaitQuiet(ctx context.Context) error {

@@ -54,7 +54,7 @@ type trial struct {
 	faults    []*armed
 	history   []entry
 	facts     facts
-	repeats   map[string]int // of refused writes, since the last change
+	repeats   map[string]int // of reads and refused writes, since the last change
 	unguarded map[Point]bool
 	delivered map[delivery]bool
 	relists   map[stream]func()

@@ -139,7 +139,7 @@ func (r *request) send() (reply *proxy.Reply, due *armed) {
 		meta := reply.Metadata()
 		return &meta
 	})
-	if r.programs[r.name] != nil && !r.wire.Guarded && r.Verb != "create" && !r.Noise() {
+	if reply != nil && r.programs[r.name] != nil && !r.wire.Guarded && r.Verb != "create" && !r.Noise() {
 		r.mu.Lock()
 		r.unguarded[writePoint(&r.Write)] = true
 		r.mu.Unlock()

@@ -26,7 +26,7 @@ import (
 // Hooks are called concurrently, each on its request's goroutine.
 type Hooks struct {
 	// Read is called when any other request than a write begins. It returns what to call once the reply has begun.
-	Read func() (done func())
+	Read func(path string) (done func())
 	// Write sends the write, or does not, and returns the program's reply. Nil cuts the connection instead.
 	Write func(ctx context.Context, w *Write) *Reply
 	// Watch is called when a watch has opened.
@@ -121,7 +121,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		p.serveWrite(w, r, info, resource)
 		return
 	}
-	done := sync.OnceFunc(p.hooks.Read())
+	done := sync.OnceFunc(p.hooks.Read(r.URL.Path))
 	defer done()
 	(&httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(p.upstream.url) },

@@ -41,7 +41,7 @@ func newTap(t *testing.T, contentType string) *tap {
 	kubetest.Must(t, err)
 	tap := &tap{verdicts: make(chan bool, 8)}
 	p, err := proxy.Start(upstream, proxy.Hooks{
-		Read:  func() func() { return func() {} },
+		Read:  func(string) func() { return func() {} },
 		Watch: func(string) {},
 		Event: func(context.Context, proxy.Event) bool { return <-tap.verdicts },
 		Write: func(ctx context.Context, w *proxy.Write) *proxy.Reply {

@@ -22,9 +22,13 @@ func Text(w io.Writer, r *race.Report) {
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "\nFOUND in %s: %s\n", r.Scenario, f.Violation.Title())
 		writeResult(w, f.Result)
-		if f.Schedules > 1 {
-			fmt.Fprintf(w, "  %d of %d runs broke this check\n", f.Schedules, len(r.Results))
+		var others []string
+		for _, result := range r.Results {
+			if result.Verdict == race.Fail && result.Violation.Title() == f.Violation.Title() && !slices.Equal(result.Faults, f.Faults) {
+				others = append(others, result.Faults.String())
+			}
 		}
+		list(w, "the same check broke under", others)
 	}
 	var untriggered []string
 	for _, result := range r.Results {
