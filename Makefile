@@ -33,6 +33,7 @@ check-generated: ## fails if generating or tidying changes a file
 check-lint-rule: ## fails unless the linter refuses each unguarded write in the fixture
 	@test "$$($(LINT) run ./$(ROGUE) | grep -cE '\((forbidigo|depguard)\)$$')" = "$$(grep -c '// refused$$' $(ROGUE)/rogue.go)" || \
 		{ echo "The linter no longer keeps writers out: compare its findings in $(ROGUE) with the marked lines."; exit 1; }
+
 .PHONY: bench-race
 bench-race: ## the race explorer's speed, replays and false alarms; about half an hour
 	go test ./internal/race -run '^$$' -timeout 1h -bench Racy -benchtime 1x

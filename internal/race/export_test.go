@@ -2,9 +2,12 @@ package race
 
 import (
 	"context"
+	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
 )
+
+var Kinds = slices.Concat(writeKinds, watchKinds)
 
 // Shrink runs a schedule and shrinks its failure. An exploration pairs only faults that passed alone, so it gets
 // there only by chance.

@@ -115,7 +115,6 @@ func (t *trial) timeline() (lines []Line) {
 
 // describe names the fields that changed, and never their values.
 func describe(c cluster.Change) string {
-	const most = 4
 	text := effect(c) + " " + c.String()
 	if c.Old == nil || c.New == nil {
 		return text
@@ -123,11 +122,26 @@ func describe(c cluster.Change) string {
 	if c.Old.GetDeletionTimestamp() == nil && c.New.GetDeletionTimestamp() != nil {
 		return "began to delete " + c.String()
 	}
-	paths := state.ChangedPaths(c.Old, c.New)
-	if len(paths) > most {
-		paths = append(paths[:most], fmt.Sprintf("%d more", len(paths)-most))
+	return text + ": " + cmp.Or(strings.Join(summarise(state.ChangedPaths(c.Old, c.New)), ", "), "metadata")
+}
+
+// summarise replaces the deepest of some sorted paths with their parents, until few are left.
+func summarise(paths []string) []string {
+	const most = 3
+	depth := func(path string) int { return strings.Count(path, ".") }
+	for len(paths) > most {
+		deepest := depth(slices.MaxFunc(paths, func(a, b string) int { return depth(a) - depth(b) }))
+		if deepest == 0 {
+			break
+		}
+		for i, path := range paths {
+			if depth(path) == deepest {
+				paths[i] = path[:strings.LastIndex(path, ".")]
+			}
+		}
+		paths = slices.Compact(paths)
 	}
-	return text + ": " + cmp.Or(strings.Join(paths, ", "), "metadata")
+	return paths
 }
 
 // dump writes the timeline and the programs' output.

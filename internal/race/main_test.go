@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// brief keeps tests short. Waiting less can only cause findings, which the tests would notice.
+// brief keeps tests short. The programs in programs_test.go have no timers to wait for.
 const brief = "\nsettle: {quiet: 100ms, patience: 300ms}\n"
 
 func write(t *testing.T, text string) string {

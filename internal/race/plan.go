@@ -52,7 +52,7 @@ func writePoint(w *cluster.Write) Point {
 	return p
 }
 
-// plan lists every single fault at every point that all clean runs share.
+// plan lists every single fault at every point of any clean run.
 func (s *session) plan(report *Report) (faults []Fault) {
 	runs := map[Point]int{}
 	var all []occasion
@@ -65,14 +65,14 @@ func (s *session) plan(report *Report) (faults []Fault) {
 	}
 	for _, o := range all {
 		here := s.faultsAt(o)
-		switch {
-		case len(here) == 0:
-		case runs[o.Point] < len(s.clean):
-			report.Irregular = append(report.Irregular, o.String())
-		default:
-			report.Points++
-			faults = append(faults, here...)
+		if len(here) == 0 {
+			continue
 		}
+		if runs[o.Point] < len(s.clean) {
+			report.Irregular = append(report.Irregular, o.String())
+		}
+		report.Points++
+		faults = append(faults, here...)
 	}
 	return faults
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +37,27 @@ var programs = map[string]func(args []string){
 		check(connect().Patch(context.Background(), secret, client.RawPatch(types.ApplyPatchType, patch), client.FieldOwner("stamp")))
 		fmt.Println("password:", password, "token:", config.GetConfigOrDie().BearerToken)
 		time.Sleep(time.Hour)
+	},
+	// lead takes a Lease that never expires, holds each ConfigMap with a finalizer, and exits at any error.
+	"lead": func([]string) {
+		c, ctx := connect(), context.Background()
+		check(c.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}}))
+		for ; ; time.Sleep(30 * time.Millisecond) {
+			var list corev1.ConfigMapList
+			check(c.List(ctx, &list, client.InNamespace("default")))
+			for _, item := range list.Items {
+				if held := len(item.Finalizers) > 0; held == (item.DeletionTimestamp != nil) {
+					if item.Finalizers = nil; !held {
+						item.Finalizers = []string{"example.com/lead"}
+					}
+					check(c.Update(ctx, &item))
+				}
+			}
+		}
+	},
+	// sweep deletes all ConfigMaps in one request, and exits.
+	"sweep": func([]string) {
+		check(connect().DeleteAllOf(context.Background(), &corev1.ConfigMap{}, client.InNamespace("default")))
 	},
 	// churn never stops writing.
 	"churn": func([]string) {

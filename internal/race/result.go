@@ -89,7 +89,7 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Unguarded lists the writes that named neither a UID nor a resourceVersion.
 	Unguarded []string `json:"unguarded,omitempty"`
-	// Irregular lists the points that some clean run lacked. No fault is tried there.
+	// Irregular lists the points that some clean run lacked. Faults there may not be triggered.
 	Irregular []string `json:"irregular,omitempty"`
 	// Unstable lists the fields that differed between clean runs.
 	Unstable []string `json:"unstable,omitempty"`

@@ -53,7 +53,7 @@ func Text(w io.Writer, r *race.Report) {
 	}
 	list(w, "not triggered, so not tested", untriggered)
 	list(w, "writes without a precondition", r.Unguarded)
-	list(w, "points that not every clean run had, so not tested", r.Irregular)
+	list(w, "points that not every clean run had", r.Irregular)
 	list(w, "values that differ between clean runs", r.Unstable)
 }
 

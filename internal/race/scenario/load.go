@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -136,6 +137,10 @@ func parseFile(path string) (*Scenario, Place, error) {
 		return nil, Place{}, documents[1].at.Errorf("a second document: keep one scenario in a file, and manifests under apply")
 	}
 	d := documents[0]
+	if fields, ok := d.value.(map[string]any); ok {
+		// A list whose entries are all commented out is null.
+		maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+	}
 	if err := validate(d); err != nil {
 		return nil, d.at, err
 	}

@@ -51,14 +51,14 @@ func TestAMistakeNamesFileLineAndField(t *testing.T) {
 		{"ports: [api]", "ports: api", "s.yaml:2: ports: got string, want array"},
 		{"ports: [api]", "ports: [web]", `s.yaml:5: programs[0].command: "api" is not among the scenario's ports [web]`},
 		{"ports: [api]", "clusters: [a, b, c, d, e]", "s.yaml:2: clusters: a scenario is limited to 4 clusters"},
-		{"ports: [api]", "include: [gone.yaml]", "s.yaml:2: include[0]: stat"},
+		{"ports: [api]", "include: [gone.yaml]", "s.yaml:2: include[0]: open"},
 		{"ports: [api]", "explore: {faults: [crash]}", "s.yaml:2: explore.faults[0]: value must be one of 'crash-before',"},
 		{"ports: [api]", "explore: {only: [{program: q}]}", `s.yaml:2: explore.only[0].program: "q" is not among`},
 		{"name: p", "name: rival", `s.yaml:4: programs[0].name: the program name "rival" is taken`},
 		{`words"`, "words", "s.yaml:5: programs[0].command: write a command whose quotes are closed"},
 		{"${ports.api} ", "${PORT} ", "s.yaml:5: programs[0].command: ${PORT}: undeclared reference to 'PORT'"},
 		{"metadata: {name: x}, ", "", "s.yaml:8: steps[0].apply: not a Kubernetes object"},
-		{"steps:", "steps:\n  - apply: gone.yaml", "s.yaml:8: steps[0].apply: stat"},
+		{"steps:", "steps:\n  - apply: gone.yaml", "s.yaml:8: steps[0].apply: open"},
 		{"steps:", "steps:\n  - apply: bad.yaml", "bad.yaml:3: not a Kubernetes object"},
 		{"steps:", "steps:\n  - {start: p, kill: p}", "s.yaml:8: steps[0]: give the step exactly one of apply,"},
 		{"steps:", "steps:\n  - parallel: [{start: q}]", `s.yaml:8: steps[0].parallel[0].start: "q" is not among`},
@@ -92,7 +92,7 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	}
 	asJSON, _ := yaml.YAMLToJSON([]byte(sample))
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.SampledFrom([]string{sample, string(asJSON) + "\n", strings.Replace(sample, `"2026-01-02"`, "2026-01-02", 1)}).Draw(t, "text")
+		text := rapid.SampledFrom([]string{sample, sample + "finally:\n#  - later\n", string(asJSON) + "\n", strings.Replace(sample, `"2026-01-02"`, "2026-01-02", 1)}).Draw(t, "text")
 		empty := rapid.SampledFrom([]string{"", "---\n", "---\n# note\n---\n"})
 		text = empty.Draw(t, "before") + text + empty.Draw(t, "after")
 		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", " \n\n"}).Draw(t, "newline"))
