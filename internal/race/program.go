@@ -103,7 +103,7 @@ func (p *program) start() error {
 	}
 	started, err := process.Start(process.Spec{Argv: argv[1:], Dir: t.Dir, Env: env, Stdout: &p.output, Stderr: &p.output})
 	if err != nil {
-		return p.At.Field("command").Errorf("%w", err)
+		return p.At.Field("command").Errorf("%w (it runs in %s)", err, t.Dir)
 	}
 	l, done := &life{Process: started}, t.busy()
 	p.current, p.started = l, true

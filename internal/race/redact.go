@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
+	"github.com/fairlead-io/fairlead/internal/race/expr"
 )
 
 const (
@@ -61,8 +62,14 @@ func (r *redactor) addFrom(object *cluster.Object) {
 			text := fmt.Sprint(value)
 			r.add(text)
 			if raw, err := base64.StdEncoding.DecodeString(text); err == nil && field == "data" && utf8.Valid(raw) {
-				r.add(string(raw))
+				text = string(raw)
+				r.add(text)
 			}
+			// A program may print one field of a JSON document. The callback never fails.
+			_, _ = expr.MapStrings(parseJSON([]byte(text)), func(s string) (string, error) {
+				r.add(s)
+				return s, nil
+			})
 		}
 	}
 }

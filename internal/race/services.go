@@ -70,5 +70,9 @@ func (a actor) answer(s scenario.Service, r *http.Request, body []byte) (_ *repl
 	}
 	header := r.Header.Clone()
 	header.Del("Accept-Encoding") // so that CEL can read the answer
-	return call(r.Context(), r.Method, strings.TrimSuffix(base[0], "/")+r.URL.RequestURI(), header, body)
+	address := base[0]
+	if r.URL.RequestURI() != "/" {
+		address = strings.TrimSuffix(address, "/") + r.URL.RequestURI()
+	}
+	return call(r.Context(), r.Method, address, header, body)
 }

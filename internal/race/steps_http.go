@@ -20,8 +20,11 @@ import (
 
 const maxHTTPBody = 16 << 20
 
-// direct ignores proxy settings, and keeps no connection to a program that may be killed.
-var direct = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+// direct ignores proxy settings, follows no redirect, and keeps no connection to a program that may be killed.
+var direct = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // reply is the answer to an HTTP request, or a command's exit code and output.
 type reply struct {
