@@ -37,7 +37,15 @@ type exploration struct {
 // Explore runs a scenario's schedules. What kept it from doing so is in the report.
 func (l *Lab) Explore(ctx context.Context, s *scenario.Scenario, opts Options) *Report {
 	return l.report(ctx, s, func(session *session, report *Report) error {
-		return (&exploration{session, opts, report}).explore(ctx)
+		if err := (&exploration{session, opts, report}).explore(ctx); err != nil {
+			return err
+		}
+		for i := range report.Findings {
+			if err := session.steady(ctx, &report.Findings[i], report.Results); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -126,20 +134,6 @@ func (e *exploration) try(ctx context.Context, faults Schedule, label string) (V
 	return result.Verdict, e.keep(result, label)
 }
 
-// shrink drops each fault in turn, and keeps the smaller schedule if it breaks the same check.
-func (s *session) shrink(ctx context.Context, failed Result) (Result, error) {
-	for i := 0; i < len(failed.Faults) && len(failed.Faults) > 1; i++ {
-		t, err := s.run(ctx, slices.Delete(slices.Clone(failed.Faults), i, i+1), false)
-		if err != nil {
-			return failed, err
-		}
-		if smaller := t.result(); smaller.Violation.same(failed.Violation) {
-			return s.shrink(ctx, smaller)
-		}
-	}
-	return failed, nil
-}
-
 func (e *exploration) keep(result Result, label string) (err error) {
 	if result.Verdict == Pass {
 		result.Timeline = nil
@@ -160,15 +154,6 @@ func (s *session) add(report *Report, result Result, label string) {
 	if known := report.finding(result.Violation); known != nil {
 		known.Schedules++
 	} else {
-		report.Findings = append(report.Findings, Finding{result, 1})
+		report.Findings = append(report.Findings, Finding{Result: result, Schedules: 1})
 	}
-}
-
-func (r *Report) finding(v *Violation) *Finding {
-	for i := range r.Findings {
-		if r.Findings[i].Violation.same(v) {
-			return &r.Findings[i]
-		}
-	}
-	return nil
 }

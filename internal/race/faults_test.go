@@ -66,6 +66,19 @@ explore: {faults: [crash-after]}`+brief, race.Options{})
 	mustContain(t, text(r), "UNCONFIRMED", "step failed: run sh")
 }
 
+func TestAFindingShowsTheScheduleThatReproducesIt(t *testing.T) {
+	// The first kind of fault fails the step only twice, which confirms it. The second fails it every time.
+	r := explore(t, `
+programs: [{name: maker, command: "${FAIRLEAD} create x", exits: [0]}]
+steps:
+  - run: [sh, -c, "${faults == [] ? 'true' : faults[0].kind == 'crash-after' ? 'false' : '! (mkdir one || mkdir two)'}"]
+explore: {faults: [crash-before, crash-after]}
+checks: {skip: [restart]}`+brief, race.Options{})
+	if found := mustFind(t, r, "step"); found.Schedules != 2 || found.Faults[0].Kind != race.CrashAfter || found.Reproduced != found.Replays {
+		t.Errorf("want crash-after, reproduced every time:\n%s", text(r))
+	}
+}
+
 func TestTheSchemaListsEveryKindOfFault(t *testing.T) {
 	var listed []race.Kind
 	kubetest.Must(t, json.Unmarshal(regexp.MustCompile(`\["crash-before".*?\]`).Find(scenario.Schema), &listed))

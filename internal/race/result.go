@@ -70,11 +70,14 @@ type Result struct {
 	Replay string `json:"replay,omitempty"`
 }
 
-// Finding is one broken check, with the smallest schedule that broke it first.
+// Finding is one broken check, with the schedule that reproduces it best.
 type Finding struct {
 	Result
 	// Schedules counts all that broke this check.
 	Schedules int `json:"schedules"`
+	// Reproduced says in how many of Replays further runs the schedule broke it again.
+	Reproduced int `json:"reproduced"`
+	Replays    int `json:"replays"`
 }
 
 // Report is what came of one scenario.

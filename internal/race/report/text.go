@@ -22,6 +22,9 @@ func Text(w io.Writer, r *race.Report) {
 	for _, f := range r.Findings {
 		fmt.Fprintf(w, "\nFOUND in %s: %s\n", r.Scenario, f.Violation.Title())
 		writeResult(w, f.Result)
+		if f.Replays > 0 {
+			fmt.Fprintf(w, "  it recurred in %d of %d replays\n", f.Reproduced, f.Replays)
+		}
 		var others []string
 		for _, result := range r.Results {
 			if result.Verdict == race.Fail && result.Violation.Title() == f.Violation.Title() && !slices.Equal(result.Faults, f.Faults) {
