@@ -6,7 +6,7 @@ CHECKSUMS := { find api internal -type f; echo go.mod go.sum; } | xargs cksum | 
 # Property tests are seeded, so that a run can be repeated. Set another seed to explore.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test lint generate check-generated check-lint-rule
+.PHONY: build demo test races lint generate check-generated check-lint-rule
 
 build: ## bin/fairlead
 	go build -o bin/fairlead ./cmd/fairlead
@@ -14,8 +14,12 @@ build: ## bin/fairlead
 demo: build ## a hub and two clusters on this machine; ARGS=--exit stops after the walk
 	bin/fairlead demo $(ARGS)
 
-test: ## one package at a time, since each starts control planes
+test: build ## one package at a time, since each starts control planes; then the pinned race schedules
 	go test -p 1 -timeout 20m ./...
+	bin/fairlead race replay --quiet scenarios/pinned/*.replay.json
+
+races: build ## every single fault in every scenario of our own
+	bin/fairlead race run scenarios $(ARGS)
 
 lint:
 	$(LINT) run

@@ -1,0 +1,19 @@
+# A hub on the first cluster, with tenant t-lab.
+clusters: [hub]
+ports: [hub]
+programs:
+  - name: hub
+    command: ${FAIRLEAD} hub --kubeconfig ${KUBECONFIG} --listen 127.0.0.1:${ports.hub} --agent-image fairlead:test
+    ready: http://127.0.0.1:${ports.hub}/readyz
+setup:
+  - start: hub
+    settle: false
+  - apply: {apiVersion: fairlead.io/v1alpha1, kind: Tenant, metadata: {name: t-lab}, spec: {namespaces: [default]}}
+    settle: false
+checks:
+  ignore:
+    - {resource: configmaps, name: fairlead-ledger}
+  restartWrites:
+    - {resource: configmaps, name: fairlead-ledger}
+# The hub gathers reports for 250 ms before it writes a status.
+settle: {quiet: 400ms, patience: 5s}
