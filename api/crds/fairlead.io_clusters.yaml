@@ -224,6 +224,124 @@ spec:
                   of shared defaults.
                 maxLength: 256
                 type: string
+              nodes:
+                description: Nodes has the agent approve the certificate requests
+                  of these nodes. Without it the agent approves none.
+                properties:
+                  bootstrapGroups:
+                    description: BootstrapGroups are groups whose members may do the
+                      same.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                  bootstrapUsers:
+                    description: BootstrapUsers may ask for a node's first certificate,
+                      besides bootstrap tokens and OpenShift's bootstrapper.
+                    items:
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                    maxItems: 32
+                    type: array
+                  client:
+                    description: Client is true by default. False leaves client requests
+                      to another approver.
+                    type: boolean
+                  deny:
+                    description: |-
+                      Deny denies an expected node's request that cannot pass, instead of leaving it pending. A kubelet answers a
+                      denial with a new request.
+                    type: boolean
+                  expected:
+                    description: Expected lists nodes by name.
+                    items:
+                      description: ExpectedNode is a node that is expected by name.
+                      properties:
+                        addresses:
+                          description: |-
+                            Addresses are the IP addresses and DNS names that its serving certificate may hold, besides its name. With
+                            none, the addresses that the Node reports about itself are trusted.
+                          items:
+                            maxLength: 254
+                            type: string
+                          maxItems: 64
+                          type: array
+                        name:
+                          description: Name is the name of the Node.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        replace:
+                          description: Replace lets a new machine bootstrap under
+                            this name although the Node exists. Remove it once that
+                            is done.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    maxItems: 5000
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  fromMachines:
+                    description: FromMachines expects the Cluster API Machines of
+                      an imported cluster.
+                    type: boolean
+                  maxExpirationSeconds:
+                    description: MaxExpirationSeconds is the longest lifetime that
+                      a request may ask for. The default is 367 days.
+                    format: int32
+                    minimum: 600
+                    type: integer
+                  patterns:
+                    description: Patterns expect nodes by the form of their name.
+                      The first that matches decides.
+                    items:
+                      description: NodePattern expects every node whose name has a
+                        certain form.
+                      properties:
+                        checkDNS:
+                          description: CheckDNS requires each name to resolve within
+                            the ranges, and each address to be among the answers.
+                          type: boolean
+                        domains:
+                          description: Domains allow the DNS name NODE.DOMAIN besides
+                            the node's name.
+                          items:
+                            maxLength: 254
+                            type: string
+                          maxItems: 64
+                          type: array
+                        name:
+                          description: Name is an RE2 expression that must match the
+                            whole node name.
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        ranges:
+                          description: Ranges are the CIDR ranges in which the nodes'
+                            addresses lie.
+                          items:
+                            maxLength: 64
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                      required:
+                      - name
+                      - ranges
+                      type: object
+                    maxItems: 32
+                    type: array
+                  serving:
+                    description: Serving is true by default. False leaves serving
+                      requests alone, and a node has joined once it is Ready.
+                    type: boolean
+                type: object
               releasedHolds:
                 description: ReleasedHolds lists the holds that an operator has released,
                   by the ids that the agent gave them.
@@ -336,6 +454,50 @@ spec:
                 description: NodeCount is the number of Nodes.
                 format: int32
                 type: integer
+              nodes:
+                description: Nodes shows the nodes that spec.nodes expects.
+                properties:
+                  joined:
+                    description: Joined counts the nodes that are Ready and have their
+                      serving certificate.
+                    format: int32
+                    type: integer
+                  joinedNodes:
+                    description: JoinedNodes names the first 20 joined nodes.
+                    items:
+                      type: string
+                    maxItems: 20
+                    type: array
+                  problem:
+                    description: Problem says why nothing is being approved, if that
+                      is so.
+                    type: string
+                  waiting:
+                    description: Waiting counts the other expected nodes.
+                    format: int32
+                    type: integer
+                  waitingNodes:
+                    description: WaitingNodes has the first 20 waiting nodes.
+                    items:
+                      description: WaitingNode is an expected node that has not joined.
+                      properties:
+                        name:
+                          description: Name is the node's name, or its Machine's while
+                            that is unknown.
+                          type: string
+                        waitsFor:
+                          description: WaitsFor says what is missing.
+                          type: string
+                      required:
+                      - name
+                      - waitsFor
+                      type: object
+                    maxItems: 20
+                    type: array
+                required:
+                - joined
+                - waiting
+                type: object
             type: object
         type: object
         x-kubernetes-validations:

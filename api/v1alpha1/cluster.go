@@ -71,6 +71,8 @@ type ClusterSpec struct {
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=64
 	ReleasedHolds []string `json:"releasedHolds,omitempty"`
+	// Nodes has the agent approve the certificate requests of these nodes. Without it the agent approves none.
+	Nodes *NodePolicy `json:"nodes,omitempty"`
 }
 
 // ClusterGitRepo locates a cluster's catalog repository.
@@ -135,6 +137,8 @@ type ClusterStatus struct {
 	NodeCount *int32 `json:"nodeCount,omitempty"`
 	// HeldDeliveries counts the deliveries that wait for an edit or a release.
 	HeldDeliveries int32 `json:"heldDeliveries,omitempty"`
+	// Nodes shows the nodes that spec.nodes expects.
+	Nodes *NodesStatus `json:"nodes,omitempty"`
 }
 
 // ClusterList is a list of Clusters.

@@ -124,6 +124,7 @@ func clusterStatus(cluster *v1alpha1.Cluster, r *report) v1alpha1.ClusterStatus 
 		// Word for word the CRD's default status, so that a new Cluster needs no write.
 		why = fault{v1alpha1.ReasonNotEnrolled, "No agent has enrolled. Apply the install URL to the cluster."}
 	}
+	status.Nodes = nodesStatus(cluster, r)
 	status.Conditions = withCondition(cluster, status.Conditions, v1alpha1.ConditionConnected, r != nil, why)
 	return status
 }

@@ -25,6 +25,7 @@ type member struct {
 	// cluster is current but for its status.
 	cluster *v1alpha1.Cluster
 	sources []*source
+	nodes   *link.NodePolicy
 	tag     string
 }
 
@@ -49,7 +50,7 @@ func (m *member) credential() credential {
 }
 
 func newMember(cluster *v1alpha1.Cluster, sources []*source) *member {
-	m, visible := &member{cluster: cluster}, selectable(cluster)
+	m, visible := &member{cluster: cluster, nodes: nodePolicy(cluster)}, selectable(cluster)
 	var fingerprints []string
 	for _, s := range sources {
 		if s.targets(cluster, visible) {
@@ -57,7 +58,7 @@ func newMember(cluster *v1alpha1.Cluster, sources []*source) *member {
 			fingerprints = append(fingerprints, s.fingerprint)
 		}
 	}
-	m.tag = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, fingerprints)
+	m.tag = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, fingerprints, m.nodes)
 	return m
 }
 
@@ -101,7 +102,7 @@ func (s *snapshot) offersNews(changed []string) bool {
 }
 
 func (s *snapshot) index(m *member, agentsTerm string) *link.Index {
-	index := &link.Index{Timeline: s.timeline, ClusterUID: m.cluster.UID, Tag: m.tag, Released: m.cluster.Spec.ReleasedHolds}
+	index := &link.Index{Timeline: s.timeline, ClusterUID: m.cluster.UID, Tag: m.tag, Released: m.cluster.Spec.ReleasedHolds, Nodes: m.nodes}
 	if agentsTerm == s.timeline.Term {
 		index.Timeline.History = nil
 	}

@@ -31,10 +31,12 @@ type Index struct {
 	// Timeline comes without its history when the agent is in the hub's term already.
 	Timeline   Timeline  `json:"timeline"`
 	ClusterUID types.UID `json:"clusterUID"`
-	// Tag changes whenever ClusterUID, Entries or Released do.
+	// Tag changes whenever ClusterUID, Entries, Released or Nodes do.
 	Tag      string   `json:"tag"`
 	Entries  []Entry  `json:"entries"`
 	Released []string `json:"released,omitempty"`
+	// Nodes is nil unless the agent is to approve nodes.
+	Nodes *NodePolicy `json:"nodes,omitempty"`
 }
 
 // Entry is one source as it stands.

@@ -1,6 +1,10 @@
 package link
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+)
 
 // Limits on a report. The hub enforces them too, since an agent's cluster may be compromised.
 const (
@@ -18,6 +22,8 @@ type Report struct {
 	KubernetesVersion string   `json:"kubernetesVersion"`
 	NodeCount         *int32   `json:"nodeCount,omitempty"`
 	Deliveries        []Status `json:"deliveries"`
+	// Nodes is nil while the agent approves no nodes, or has yet to look at them all.
+	Nodes *v1alpha1.NodesStatus `json:"nodes,omitempty"`
 }
 
 // ReportID orders the reports of one run of an agent.
@@ -68,6 +74,7 @@ type ClusterStatus struct {
 // Bound cuts a report down to the limits.
 func (r *Report) Bound() {
 	r.AgentVersion, r.KubernetesVersion = clip(r.AgentVersion, maxWord), clip(r.KubernetesVersion, maxWord)
+	r.Nodes = boundNodes(r.Nodes)
 	r.Deliveries = r.Deliveries[:min(len(r.Deliveries), MaxDeliveries)]
 	for i := range r.Deliveries {
 		s := &r.Deliveries[i]
