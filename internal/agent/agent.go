@@ -40,6 +40,8 @@ type Options struct {
 	PruneDelay time.Duration
 	// WrapLink, if set, wraps the transport to the hub.
 	WrapLink func(http.RoundTripper) http.RoundTripper
+	// Nodes, if set, approves nodes by the policy in the index.
+	Nodes NodeApprover
 }
 
 // Agent serves one cluster.
@@ -57,6 +59,9 @@ func New(opts Options) (*Agent, error) {
 	kube, err := guard.New(opts.Config, fieldManager)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Nodes == nil {
+		opts.Nodes = noApprover{}
 	}
 	a := &Agent{opts: opts, kube: kube, log: opts.Log, metrics: newMetrics(opts.Metrics)}
 	a.setTrouble(errors.New("starting"))
@@ -116,5 +121,6 @@ func (a *Agent) lead(ctx context.Context) error {
 	facts := newFacts(a, r.changed.Raise)
 	background.Go(func() { facts.run(ctx) })
 	background.Go(func() { r.run(ctx) })
+	background.Go(func() { a.opts.Nodes.Run(ctx, r.changed.Raise) })
 	return a.stayLinked(ctx, r, facts)
 }

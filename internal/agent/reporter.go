@@ -61,7 +61,7 @@ func (p *reporter) run(ctx context.Context) {
 		}
 		time.Sleep(reportGather)
 		statuses, linked, complete := p.r.statuses()
-		report := link.Report{AgentVersion: version.String(), Deliveries: statuses}
+		report := link.Report{AgentVersion: version.String(), Deliveries: statuses, Nodes: p.facts.agent.opts.Nodes.Status()}
 		report.KubernetesVersion, report.NodeCount = p.facts.get()
 		complete = complete && report.KubernetesVersion != "" && report.NodeCount != nil
 		if linked && firstLinked.IsZero() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/agent"
 	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
@@ -34,6 +35,7 @@ The agent takes its settings from what the install document created, so it also 
 			}
 			metrics := serve.NewMetrics()
 			opts.Metrics = metrics
+			opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, metrics)
 			a, err := agent.New(opts)
 			if err != nil {
 				return err

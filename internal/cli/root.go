@@ -59,6 +59,7 @@ func newRootCommand() *cobra.Command {
 		newTenantCommand(),
 		newBundleCommand(),
 		newRaceCommand(),
+		newNodesCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -22,6 +22,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/agent"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -68,7 +69,9 @@ func (m *member) install(installURL string) {
 
 func (m *member) start() {
 	var err error
-	m.agent, err = agent.New(agent.Options{Config: m.wire.Config(m.config), Log: m.f.logs.logger(m.id), PruneDelay: m.pruneDelay, WrapLink: m.link.Transport})
+	opts := agent.Options{Config: m.wire.Config(m.config), Log: m.f.logs.logger(m.id), PruneDelay: m.pruneDelay, WrapLink: m.link.Transport}
+	opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, nil)
+	m.agent, err = agent.New(opts)
 	must(m.f, err)
 	m.stop = background(m.f.T, m.agent.Run)
 }

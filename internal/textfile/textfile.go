@@ -18,12 +18,17 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	return ReadFrom(f, path, limit)
+}
+
+// ReadFrom is Read for a stream, which errors call by name.
+func ReadFrom(r io.Reader, name string, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
 		return nil, err
 	}
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", path, limit)
+		return nil, fmt.Errorf("%s is larger than the limit of %d bytes", name, limit)
 	}
 	return Clean(data), nil
 }

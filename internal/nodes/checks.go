@@ -1,0 +1,116 @@
+package nodes
+
+import (
+	"crypto/x509"
+	"fmt"
+	"net/netip"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// checks is the policy. Each may rely on those before it.
+var checks = []struct {
+	name string
+	run  func(*inquiry) *refusal
+}{
+	{"signer", checkSigner},
+	{"requester", checkRequester},
+	{"signature", checkSignature},
+	{"subject", checkSubject},
+	{"usages", checkUsages},
+	{"lifetime", checkLifetime},
+	{"expected", checkExpected},
+	{"machine", checkMachine},
+	{"existing-node", checkExistingNode},
+	{"names", checkNames},
+	{"addresses", checkAddresses},
+	{"dns", checkDNS},
+}
+
+// surroundings are what a judgement needs to know besides the policy and the request.
+type surroundings struct {
+	// node is the Node that the request names, or nil.
+	node *corev1.Node
+	// reporters names the Nodes that have a name or address.
+	reporters func(address string) []string
+	// resolve returns errLookingUp until it has an answer.
+	resolve func(name string) ([]netip.Addr, error)
+}
+
+// inquiry is one request on its way through the checks.
+type inquiry struct {
+	surroundings
+	policy *Policy
+	csr    *certificatesv1.CertificateSigningRequest
+	// content is nil, and name empty, if the request cannot be read.
+	content    *x509.CertificateRequest
+	unreadable error
+	name       string
+	// expected is nil for a stranger.
+	expected *expectation
+}
+
+// refusal is why a request did not pass.
+type refusal struct {
+	check, message string
+	// final means that only another policy could let the request pass.
+	final bool
+	// undecided means that the check has yet to get its answer.
+	undecided bool
+}
+
+func never(format string, args ...any) *refusal {
+	return &refusal{message: fmt.Sprintf(format, args...), final: true}
+}
+
+func notYet(format string, args ...any) *refusal {
+	return &refusal{message: fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) String() string { return fmt.Sprintf("check %s: %s", r.check, r.message) }
+
+// verdict has a rule or a refusal.
+type verdict struct {
+	rule    string
+	refusal *refusal
+	// restsOnNode means that the Node's absence or its addresses let the request pass.
+	restsOnNode bool
+	deny        bool
+}
+
+// judge runs every check, in order, up to the first that refuses.
+func (p *Policy) judge(csr *certificatesv1.CertificateSigningRequest, around surroundings) verdict {
+	c := &inquiry{surroundings: around, policy: p, csr: csr}
+	c.content, c.unreadable = parseContent(csr.Spec.Request)
+	c.name = nodeOf(c.content)
+	c.expected = p.expect(c.name)
+	for _, check := range checks {
+		if r := check.run(c); r != nil {
+			r.check = check.name
+			// A stranger's request may be another approver's to approve, and a denial cannot be taken back.
+			return verdict{refusal: r, deny: p.spec.Deny && r.final && c.expected != nil}
+		}
+	}
+	return verdict{rule: c.expected.rule, restsOnNode: c.bootstrap() || c.serving() && c.expected.trustsNode()}
+}
+
+func (c *inquiry) serving() bool   { return c.csr.Spec.SignerName == servingSigner }
+func (c *inquiry) bootstrap() bool { return kindOf(c.csr) == Bootstrap }
+
+func checkExpected(c *inquiry) *refusal {
+	switch {
+	case c.expected == nil:
+		return notYet("node %s is not expected", c.name)
+	case c.expected.pattern != nil && reserved(c.name):
+		return never("%s is a reserved name, which no pattern admits", c.name)
+	}
+	return nil
+}
+
+func checkExistingNode(c *inquiry) *refusal {
+	if c.bootstrap() && c.node != nil && !c.expected.replace {
+		return notYet("Node %s already exists: delete it, or ask for its replacement", c.name)
+	}
+	return nil
+}

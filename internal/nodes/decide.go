@@ -1,0 +1,113 @@
+package nodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+)
+
+// Reasons on conditions and Events.
+const (
+	ReasonApproved = "FairleadApproved"
+	ReasonDenied   = "FairleadDenied"
+	ReasonRefused  = "NotApproved"
+)
+
+// recheckPeriod is for refusals that rest on other nodes, whose changes wake nobody.
+const recheckPeriod = 15 * time.Second
+
+// decide judges one request and writes the decision. It reports whether that is settled; if not, all of it runs again.
+func (a *approver) decide(ctx context.Context, name string) bool {
+	policy, r := a.policy.Load(), a.requests.get(name)
+	csr := cached[certificatesv1.CertificateSigningRequest](a.csrs, name)
+	// Where cache and tracker differ, an event is on its way and will queue the name again.
+	if csr == nil || csr.UID != r.UID || !r.seen(csr, "").open() || !policy.covers(r.signer) {
+		return true
+	}
+	v, err := a.examine(ctx, policy, csr, r.Node)
+	switch {
+	case err != nil:
+	case v.refusal != nil && v.refusal.undecided:
+		return true
+	case v.refusal != nil && (!v.deny || a.DryRun):
+		a.refuse(r, v.refusal)
+		return !v.restsOnNode // the cache disagrees with the live Node
+	case a.DryRun:
+		a.requests.conclude(r.with(WouldApprove, v.rule, "", ""))
+		return true
+	case a.policy.Load() != policy:
+		return false
+	default:
+		// The copy has the UID and resourceVersion that were judged, and the server holds the write to both.
+		decided := withDecision(csr, v, a.requests.run)
+		if err = a.kube.UpdateSubresource(ctx, decided, "approval"); err == nil {
+			a.requests.conclude(r.seen(decided, a.requests.run))
+			return true
+		}
+	}
+	// After a lost race the watch brings what happened. A lost reply needs no more, since the write cannot land twice.
+	if !errors.Is(err, guard.ErrGone) && ctx.Err() == nil && !a.failIfLocked(ctx, err) && !lostRace(err, a.queue.NumRequeues(name)) {
+		a.requests.conclude(r.with(Pending, "", "", fmt.Sprintf("trying again after %.300q", err)))
+	}
+	return false
+}
+
+// lostRace tells a routine conflict from one that keeps coming back, which people should hear of.
+func lostRace(err error, tries int) bool { return errors.Is(err, guard.ErrStale) && tries < 5 }
+
+// examine judges from the caches, and again with the live Node if a pass rests on it.
+func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificatesv1.CertificateSigningRequest, node string) (verdict, error) {
+	around := surroundings{
+		node: cached[corev1.Node](a.nodes, node), reporters: a.reporters,
+		resolve: func(name string) ([]netip.Addr, error) { return a.lookups.get(ctx, question{node, name}) },
+	}
+	v := policy.judge(csr, around)
+	if !v.restsOnNode {
+		return v, nil
+	}
+	around.node = &corev1.Node{}
+	if err := a.kube.Get(ctx, client.ObjectKey{Name: node}, around.node); apierrors.IsNotFound(err) {
+		around.node = nil
+	} else if err != nil {
+		return verdict{}, fmt.Errorf("read Node %s: %w", node, err)
+	}
+	v = policy.judge(csr, around)
+	v.restsOnNode = true
+	return v, nil
+}
+
+func (a *approver) refuse(r Request, why *refusal) {
+	refused := r.with(Refused, "", why.check, why.message)
+	a.requests.conclude(refused)
+	if refused != r && !a.DryRun {
+		a.chores.Add(chore{request: r.UID, name: r.Name, why: *why})
+	}
+	if !why.final && why.check != "expected" {
+		a.queue.AddAfter(r.Name, recheckPeriod)
+	}
+}
+
+// withDecision returns a copy of the whole object, so that other people's labels and annotations stay.
+func withDecision(csr *certificatesv1.CertificateSigningRequest, v verdict, run string) *certificatesv1.CertificateSigningRequest {
+	csr = csr.DeepCopy()
+	condition := certificatesv1.CertificateSigningRequestCondition{Status: corev1.ConditionTrue}
+	if v.refusal == nil {
+		condition.Type, condition.Reason, condition.Message = certificatesv1.CertificateApproved, ReasonApproved, "Passed every check for "+v.rule
+		metav1.SetMetaDataAnnotation(&csr.ObjectMeta, RuleKey, v.rule)
+		metav1.SetMetaDataAnnotation(&csr.ObjectMeta, RunKey, run)
+	} else {
+		condition.Type, condition.Reason, condition.Message = certificatesv1.CertificateDenied, ReasonDenied, v.refusal.String()
+	}
+	csr.Status.Conditions = append(csr.Status.Conditions, condition)
+	return csr
+}
