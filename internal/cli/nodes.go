@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/nodes"
@@ -106,7 +107,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	if c.watch {
 		return c.keepApproving(cmd.Context(), opts, policy, link.NodePolicy{Spec: spec})
 	}
-	return c.await(cmd, opts, policy)
+	return c.await(cmd, opts, policy, spec)
 }
 
 func (c *approveCommand) keepApproving(ctx context.Context, opts nodes.Options, policy *nodes.Policy, source link.NodePolicy) error {
@@ -129,7 +130,7 @@ func (c *approveCommand) keepApproving(ctx context.Context, opts nodes.Options, 
 	return parts.Wait()
 }
 
-func (c *approveCommand) await(cmd *cobra.Command, opts nodes.Options, policy *nodes.Policy) error {
+func (c *approveCommand) await(cmd *cobra.Command, opts nodes.Options, policy *nodes.Policy, spec v1alpha1.NodePolicy) error {
 	ctx := cmd.Context()
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
@@ -140,6 +141,9 @@ func (c *approveCommand) await(cmd *cobra.Command, opts nodes.Options, policy *n
 	progress := out
 	if c.format.String() != "table" {
 		progress = errs
+	}
+	if c.dryRun {
+		showExpected(progress, spec)
 	}
 	result, err := nodes.Await(ctx, opts, policy, showProgress(progress))
 	if err != nil {

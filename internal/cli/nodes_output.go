@@ -29,6 +29,13 @@ func showProgress(p printer) nodes.Observer {
 	}
 }
 
+// showExpected lets people see how their file was read.
+func showExpected(p printer, spec v1alpha1.NodePolicy) {
+	for _, node := range spec.Expected {
+		p.line("%s: is expected with %s", node.Name, cmp.Or(strings.Join(node.Addresses, ", "), "the addresses that its Node reports"))
+	}
+}
+
 // lastLost mentions a node's last request if that has left the cluster.
 func lastLost(result nodes.Result, node string) string {
 	for _, r := range slices.Backward(result.Requests) {

@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -105,11 +106,15 @@ func Connect(ctx context.Context, admin *rest.Config) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	return Cluster{c}, client.IgnoreAlreadyExists(c.Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: "requesters"},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "system:node-bootstrapper"},
-		Subjects:   []rbacv1.Subject{{Kind: "Group", Name: "system:authenticated"}},
-	}))
+	name := metav1.ObjectMeta{Name: "requesters"}
+	role := &rbacv1.ClusterRole{ObjectMeta: name, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{certificatesv1.GroupName}, Resources: []string{"certificatesigningrequests"}, Verbs: []string{"create"}},
+	}}
+	binding := &rbacv1.ClusterRoleBinding{
+		ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name.Name},
+		Subjects: []rbacv1.Subject{{Kind: "Group", Name: "system:authenticated"}},
+	}
+	return Cluster{c}, errors.Join(client.IgnoreAlreadyExists(c.Create(ctx, role)), client.IgnoreAlreadyExists(c.Create(ctx, binding)))
 }
 
 // Ask sends a request as the user that it names.
@@ -138,6 +143,11 @@ func (c Cluster) Obtain(ctx context.Context, csr *CSR) error {
 	if err := c.Ask(ctx, csr); err != nil {
 		return err
 	}
+	return c.AwaitCertificate(ctx, csr)
+}
+
+// AwaitCertificate watches one request, as a kubelet does, until it is issued.
+func (c Cluster) AwaitCertificate(ctx context.Context, csr *CSR) error {
 	for len(csr.Status.Certificate) == 0 {
 		w, err := c.Watch(ctx, &certificatesv1.CertificateSigningRequestList{}, client.MatchingFields{"metadata.name": csr.Name},
 			&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: csr.ResourceVersion}})
