@@ -166,7 +166,7 @@ func TestTheTimeoutSaysWhatEachMissingNodeWaitsFor(t *testing.T) {
 	}
 	e.want(t, 1, "timed out after", "0 of 3 nodes have joined",
 		"absent has not joined: it waits for its client certificate: there is no bootstrap request\n",
-		`denied has not joined: it waits for its client certificate: bootstrap request "csr-\x1b[2J" was denied: "RivalDenied"`,
+		`denied has not joined: it waits for its client certificate: bootstrap request "csr-\x1b[2J" was denied: RivalDenied`,
 		"ready has not joined: it waits for its serving certificate: there is no serving request\n")
 	(<-s.start(s.ctx, "--node", "ready", "--serving=false")).want(t, 0, "ready: joined")
 }

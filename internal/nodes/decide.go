@@ -57,7 +57,7 @@ func (a *approver) decide(ctx context.Context, name string) bool {
 	}
 	// After a lost race the watch brings what happened. A lost reply needs no more, since the write cannot land twice.
 	if !errors.Is(err, guard.ErrGone) && ctx.Err() == nil && !a.failIfLocked(ctx, err) && !lostRace(err, a.queue.NumRequeues(name)) {
-		a.requests.conclude(r.with(Pending, "", "", fmt.Sprintf("trying again after %.300q", err)))
+		a.requests.conclude(r.with(Pending, "", "", "trying again after: "+escaped(err.Error())))
 	}
 	return false
 }

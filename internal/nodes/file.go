@@ -31,7 +31,11 @@ var (
 // ParseFile reads a list of nodes, or CSV with a header, from text that package textfile has cleaned.
 func ParseFile(text []byte) (listed []v1alpha1.ExpectedNode, err error) {
 	lines := strings.Split(strings.ReplaceAll(strings.TrimSuffix(string(text), "\x1a"), "\r", "\n"), "\n")
-	if t, found := findHeader(lines); found {
+	t, found := findHeader(lines)
+	if found {
+		clear(lines[:t.line+1]) // blanked, not cut, so that lines are counted as an editor counts them
+	}
+	if len(t.headings) > 1 {
 		listed, err = t.parse(lines)
 	} else {
 		listed, err = parseList(lines)
@@ -142,8 +146,7 @@ func squeeze(heading string, keep func(rune) bool) string {
 }
 
 func (t table) parse(lines []string) (listed []v1alpha1.ExpectedNode, err error) {
-	// Blanked, not cut, so that the reader counts lines as an editor does.
-	r := t.reader(append(make([]string, t.line+1), lines[t.line+1:]...))
+	r := t.reader(lines)
 	r.Comment = '#'
 	for {
 		row, err := r.Read()
@@ -184,6 +187,9 @@ func (t table) parseRow(row []string) (none v1alpha1.ExpectedNode, _ error) {
 	}
 	if len(listed) == 0 && unread >= 0 {
 		return none, fmt.Errorf("the only address is in column %.40q, which is not read: call the column addresses if it holds the node's own, or remove it", t.headings[unread])
+	}
+	if len(listed) == 0 && slices.Contains([]string{"total", "totals", "sum", "count"}, squeeze(row[t.name], unicode.IsDigit)) {
+		return none, fmt.Errorf("%.40q looks like a row of totals: remove it, or give its address if it is a node", row[t.name])
 	}
 	return newNode(row[t.name], listed)
 }

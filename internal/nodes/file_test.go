@@ -23,6 +23,7 @@ func TestFilesAsPeopleKeepThem(t *testing.T) {
 	for _, text := range []string{
 		"node-1=10.0.0.1,fd00::1\nnode-2",
 		"\ufeff# rack 4\r\n\r\nNODE-1 = 10.0.0.1, FD00::1 # new\r\n  node-2\u00a0\r\nnode-2\r\n\x1a",
+		"Nodes\nnode-1=10.0.0.1,fd00::1\nnode-2",
 		"node-1\t10.0.0.1 fd00::1\rnode-2\r",
 		"node-1,10.0.0.1,fd00::1\nnode-2,,\n",
 		"name,addresses\nnode-1,\"10.0.0.1,fd00::1\"\nnode-2\n",
@@ -63,6 +64,7 @@ func TestWhatIsAmbiguousIsRefusedWithItsLine(t *testing.T) {
 		"name,ip\n,10.0.0.1":                `line 2: column "name" is empty`,
 		"name,mgmt\na,10.0.0.1":             `column "mgmt", which is not read`,
 		"name,ip\na,\"10.0.0.1\nb,10.0.0.2": "save the file as CSV again",
+		"name,ip\na,10.0.0.1\nTotal,":       "row of totals",
 		"server,ip\na,10.0.0.1":             "add a header with the columns name and addresses",
 		many.String():                       "limit of 5000",
 	} {

@@ -57,7 +57,7 @@ const (
 	Replaced          Outcome = "replaced"
 )
 
-// Request is one kubelet certificate request. Other people's words in it are quoted.
+// Request is one kubelet certificate request. Other people's words in it are escaped, but for its name.
 type Request struct {
 	Name    string    `json:"name"`
 	UID     types.UID `json:"uid"`
@@ -105,7 +105,7 @@ func (r Request) with(outcome Outcome, rule, check, message string) Request {
 func (r Request) seen(csr *certificatesv1.CertificateSigningRequest, run string) Request {
 	var approval *certificatesv1.CertificateSigningRequestCondition
 	for _, c := range csr.Status.Conditions {
-		why := fmt.Sprintf("%.300q", strings.Trim(c.Reason+": "+c.Message, ": "))
+		why := escaped(strings.Trim(c.Reason+": "+c.Message, ": "))
 		switch c.Type {
 		case certificatesv1.CertificateDenied:
 			return r.with(Denied, "", "", why)
@@ -120,14 +120,20 @@ func (r Request) seen(csr *certificatesv1.CertificateSigningRequest, run string)
 		return r
 	case r.approved(): // a careless rival can overwrite the reason and the annotations later
 	case csr.Annotations[RunKey] == run:
-		r = r.with(Approved, csr.Annotations[RuleKey], "", "")
+		r = r.with(Approved, escaped(csr.Annotations[RuleKey]), "", "")
 	default:
-		r = r.with(ApprovedByAnother, "", "", fmt.Sprintf("%.100q", approval.Reason))
+		r = r.with(ApprovedByAnother, "", "", escaped(approval.Reason))
 	}
 	if chain, err := cert.ParseCertsPEM(csr.Status.Certificate); err == nil && !r.Issued {
 		r.Issued, r.certificate = true, validity{approval.LastUpdateTime.UTC(), chain[0].NotAfter.UTC()}
 	}
 	return r
+}
+
+// escaped makes other people's words short and safe to print.
+func escaped(s string) string {
+	quoted := fmt.Sprintf("%.300q", s)
+	return strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(quoted[1 : len(quoted)-1])
 }
 
 // String says what became of the request, in one line.
