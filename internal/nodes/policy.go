@@ -147,7 +147,7 @@ func newPattern(from v1alpha1.NodePattern) (*pattern, error) {
 		name, err = regexp.Compile(`^(?:` + from.Name + `)$`)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%.200q: write an RE2 expression such as worker-[0-9]+", err)
+		return nil, errors.New(escaped(err.Error()) + ": write an RE2 expression such as worker-[0-9]+")
 	}
 	p := &pattern{source: from.Name, name: name, checkDNS: from.CheckDNS}
 	for _, s := range from.Ranges {

@@ -1,0 +1,8 @@
+# The first request of node worker-1. Nobody has its key.
+apiVersion: certificates.k8s.io/v1
+kind: CertificateSigningRequest
+metadata: {name: client, labels: {for: worker-1}}
+spec:
+  signerName: kubernetes.io/kube-apiserver-client-kubelet
+  usages: [digital signature, client auth]
+  request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlId01JR1lBZ0VBTURZeEZUQVRCZ05WQkFvTURITjVjM1JsYlRwdWIyUmxjekVkTUJzR0ExVUVBd3dVYzNsegpkR1Z0T201dlpHVTZkMjl5YTJWeUxURXdXVEFUQmdjcWhrak9QUUlCQmdncWhrak9QUU1CQndOQ0FBVEVpYjBwCmpselMzMDluV3R2Y2c3MExVbzF0UVA2Z3Fpc1ZiK1YyL2VZaTNFUm80K09qSHJKeXNxSzViclBQYnpZNk4wR3QKUHgxVnBQV0NDQi9sVTkvcG9BQXdDZ1lJS29aSXpqMEVBd0lEUndBd1JBSWdFYUMrYTRXN09sMjlwVnEyVHZXMQpZcE04eHQwUjFkM2VVZ3FmNXdaTEh1UUNJSExUODNFcmRZYmxhVkNidkxaZGwyY2lIODJXVzlLa2RUY2tiei9mCjNWb0UKLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==

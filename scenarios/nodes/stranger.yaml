@@ -1,0 +1,8 @@
+# A request of the same name, for a node that nobody expects. Nobody has its key.
+apiVersion: certificates.k8s.io/v1
+kind: CertificateSigningRequest
+metadata: {name: client, labels: {for: stranger}}
+spec:
+  signerName: kubernetes.io/kube-apiserver-client-kubelet
+  usages: [digital signature, client auth]
+  request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlIeE1JR1lBZ0VBTURZeEZUQVRCZ05WQkFvTURITjVjM1JsYlRwdWIyUmxjekVkTUJzR0ExVUVBd3dVYzNsegpkR1Z0T201dlpHVTZjM1J5WVc1blpYSXdXVEFUQmdjcWhrak9QUUlCQmdncWhrak9QUU1CQndOQ0FBU1EzbytDCm9VVW1kK3NMd3dBdG5YTVBGN3lzMlhGZFY3MGdhRmtYRGJuaFhKKzM2MEVCQzNZcjJnczRzejIvZFJudCtEMkgKbDloNGZkODZqdW5BOFFJam9BQXdDZ1lJS29aSXpqMEVBd0lEU0FBd1JRSWdZKzh2akhGRmIzWCt0UVNmOWg5MgpWVERCZUtxZGVvSmJSTUlIM3E5cFU2c0NJUUNqK1QwdU9BdG96T2FlSlp1UkVKR3pUN21lOEQ1NGlybVVTY0g5CkozSGFJQT09Ci0tLS0tRU5EIENFUlRJRklDQVRFIFJFUVVFU1QtLS0tLQo=
