@@ -6,6 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -203,12 +207,26 @@ func TestADryRunReadsAFileAndDecidesNothing(t *testing.T) {
 func TestWatchingGoesOnUntilStopped(t *testing.T) {
 	s := newSite(t)
 	ctx, stop := context.WithCancel(s.ctx)
-	ended := s.start(ctx, "--watch", "--pattern", "pool-[0-9]+", "--range", "10.0.3.0/24", "--bootstrap-user", "installer")
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	must(t, free.Close())
+	ended := s.start(ctx, "--listen", free.Addr().String(), "--watch", "--pattern", "pool-[0-9]+", "--range", "10.0.3.0/24", "--bootstrap-user", "installer")
 	must(t, s.Join(s.ctx, "pool-1", "10.0.3.1"))
 	must(t, s.Obtain(s.ctx, kubelet.Renewal("pool-1")))
 	installed := kubelet.Bootstrap("pool-2")
 	installed.Spec.Username, installed.Spec.Groups = "installer", nil
 	must(t, s.Obtain(s.ctx, installed))
+	for path, want := range map[string]string{"/readyz": "200", "/metrics": `fairlead_node_requests_total{kind="renewal",outcome="approved"}`} {
+		kubetest.Eventually(t, func() error {
+			resp, err := http.Get("http://" + free.Addr().String() + path)
+			must(t, err)
+			defer resp.Body.Close()
+			if body, err := io.ReadAll(resp.Body); !strings.Contains(resp.Status+string(body), want) {
+				return fmt.Errorf("%s: %s %.200s: %w", path, resp.Status, body, err)
+			}
+			return nil
+		})
+	}
 	stop()
 	(<-ended).want(t, 0, "node=pool-1 kind=renewal", "outcome=approved")
 }
