@@ -74,9 +74,10 @@ func (e *exploration) explore(ctx context.Context) error {
 		return e.keep(*broken, "clean")
 	}
 	e.report.Unguarded, e.report.Unstable = e.unguarded(), e.baseline.Unstable()
-	singles := slices.DeleteFunc(e.plan(e.report), func(f Fault) bool { return !strings.Contains(f.String(), e.Only) })
+	planned := e.plan(e.report)
+	singles := slices.DeleteFunc(slices.Clone(planned), func(f Fault) bool { return !strings.Contains(f.String(), e.Only) })
 	if e.report.Planned = len(singles); len(singles) == 0 {
-		return errors.New("no fault to try: after the set-up the programs wrote and watched nothing that explore and --only select")
+		return e.nothingToTry(planned)
 	}
 	var passed []Fault
 	for i, f := range singles {
@@ -156,4 +157,19 @@ func (s *session) add(report *Report, result Result, label string) {
 	} else {
 		report.Findings = append(report.Findings, Finding{Result: result, Schedules: 1})
 	}
+}
+
+// nothingToTry says which filter left no fault, and shows what there was to choose from.
+func (e *exploration) nothingToTry(planned []Fault) error {
+	if len(planned) > 0 {
+		return fmt.Errorf("no fault to try: --only %q is in none of the %d names, which read like %q", e.Only, len(planned), planned[0])
+	}
+	var points []string
+	for _, o := range e.occasions(e.clean[0]) {
+		points = append(points, o.String())
+	}
+	if len(points) > 0 {
+		return fmt.Errorf("no fault to try: explore selects none of the points, which begin with\n    %s", strings.Join(points[:min(len(points), 10)], "\n    "))
+	}
+	return fmt.Errorf("no fault to try: after the set-up the programs wrote and watched nothing; do they read KUBECONFIG?%s", e.clean[0].lastOutput())
 }

@@ -42,7 +42,7 @@ func TestAPinnedReplayMovesWithItsScenarioAndNeverPassesUntriggered(t *testing.T
 func TestABadReplayFileSaysWhatIsWrong(t *testing.T) {
 	const good = `{"format": 1, "scenario": "test.race.yaml", "faults": [
 		{"kind": "crash-after", "program": "p", "verb": "create", "cluster": "main", "resource": "configmaps", "name": "x", "n": 1}]}`
-	path := filepath.Join(filepath.Dir(write(t, "programs: [{name: p, command: x}]")), "x.replay.json")
+	path := filepath.Join(filepath.Dir(write(t, "programs: [{name: p, command: ./x}]")), "x.replay.json")
 	for _, c := range []struct{ from, to, want string }{
 		{`{"format"`, "\ufeff\r\n" + `{"format"`, ""},
 		{`"format": 1`, `"format": 9`, "reads format 1, not 9"},

@@ -26,7 +26,7 @@ type session struct {
 
 	clean    []*trial
 	baseline *state.Baseline
-	// slow is set once a clean run has written after it seemed settled. Later clean runs then wait as long.
+	// slow is set once a clean run has written after it seemed settled, or has written less than the first. Later clean runs then wait as long.
 	slow bool
 
 	mu       sync.Mutex
@@ -81,6 +81,9 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 			continue
 		}
 		switch {
+		case result.Verdict == Pass && probe && !s.slow && len(s.clean) > 0 && len(t.changes()) < len(s.clean[0].changes()):
+			// It may have been cut off in a pause. What it left unwritten would then pass as free to differ.
+			s.slow = true
 		case result.Verdict == Pass:
 			s.clean, s.slow = append(s.clean, t), s.slow || t.wroteLate
 			s.lab.sayf("%s: clean run %d of %d (%.1fs)", s.Name, len(s.clean), runs, result.Seconds)

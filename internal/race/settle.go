@@ -34,23 +34,17 @@ func (t *trial) reading(actor, path string) (done func()) {
 // awaitQuiet returns once nothing has happened for the quiet time. That time is counted in ticks at which no request
 // was in progress and no process wanted a CPU, so a loaded machine stretches it instead of using it up.
 func (t *trial) awaitQuiet(ctx context.Context) error {
-	var family process.Family
 	seen := int64(-1)
 	for quiet := time.Duration(0); quiet < t.Settle.Quiet.Duration; {
 		if err := sleep(ctx, tick); err != nil {
 			return err
 		}
 		if now := t.activity.Load(); now != seen {
-			seen, quiet, family = now, 0, nil
+			seen, quiet = now, 0
 			continue
 		}
-		if t.pending.Load() > 0 {
-			continue
-		}
-		if family == nil {
-			family = process.Descendants(t.pids()...)
-		}
-		if !family.Busy() {
+		// The family is listed at each tick, since a script forks a new child for each command.
+		if t.pending.Load() == 0 && !process.Descendants(t.pids()...).Busy() {
 			quiet += tick
 		}
 	}

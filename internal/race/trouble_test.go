@@ -51,7 +51,7 @@ func TestWhatCannotRunSaysWhyAndExits2(t *testing.T) {
 		},
 		"nothing to explore": {
 			maker + "explore: {only: [{resource: secrets}]}" + brief,
-			[]string{"no fault to try"},
+			[]string{"no fault to try", "explore selects none", "create configmaps"},
 		},
 		"an account without rights": {
 			`programs: [{name: p, command: "${FAIRLEAD} create x", exits: [0], serviceAccount: default/weak}]

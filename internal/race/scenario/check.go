@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"errors"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,6 +72,12 @@ func (l *loader) check(at Place) error {
 func (l *loader) checkProgram(p Program) {
 	l.known(p.At.Field("cluster"), "clusters", p.Cluster)
 	l.templates(p.At.Field("command"), p.Command...)
+	// A path may be made by a build step, but a bare name has to be on PATH already.
+	if len(p.Command) > 0 && !strings.ContainsAny(p.Command[0], "/$") && len(l.Build) == 0 {
+		if _, err := exec.LookPath(p.Command[0]); err != nil {
+			l.fail(p.At.Field("command"), "%q is not on PATH: install it, or give its path", p.Command[0])
+		}
+	}
 	l.templates(p.At.Field("ready"), p.Ready)
 	l.templates(p.At.Field("token"), p.Token)
 	for name, value := range p.Env {
@@ -119,10 +126,15 @@ func (l *loader) known(at Place, kind, name string) {
 var (
 	celString = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	reference = regexp.MustCompile(`(?:^|[^\w.])(clusters|ports|programs|services|replies)\.(\w+)\b(\(?)`)
+	// lookupIn matches a lookup that names its cluster with a literal.
+	lookupIn = regexp.MustCompile(`\b(?:objects\(\s*['"]([^'"]*)['"]\s*,|(?:object|present)\(\s*['"]([^'"]*)['"]\s*,\s*['"][^'"]*['"]\s*,)`)
 )
 
 // references checks the keys that an expression selects from the scenario's own maps.
 func (l *loader) references(at Place, source string) {
+	for _, m := range lookupIn.FindAllStringSubmatch(source, -1) {
+		l.known(at, "clusters", m[1]+m[2])
+	}
 	for _, m := range reference.FindAllStringSubmatch(celString.ReplaceAllString(source, "''"), -1) {
 		if isMethod := m[3] != ""; !isMethod {
 			l.known(at, m[1], m[2])

@@ -20,7 +20,7 @@ const sample = `name: sample
 ports: [api]
 programs:
   - name: p
-    command: server --port ${ports.api} "two words"
+    command: ./server --port ${ports.api} "two words"
     env: {LEVEL: 3}
 steps:
   - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: x}, data: {day: "2026-01-02"}}
@@ -64,6 +64,8 @@ func TestAMistakeNamesFileLineAndField(t *testing.T) {
 		{"steps:", "steps:\n  - parallel: [{start: q}]", `s.yaml:8: steps[0].parallel[0].start: "q" is not among`},
 		{"steps:", "steps:\n  - await: p", "s.yaml:8: steps[0].await: program p is not expected to exit"},
 		{"steps:", "steps:\n  - patch: {resource: a, name: b}", "s.yaml:8: steps[0].patch: give either merge or json"},
+		{"./server", "no-such-program", `s.yaml:5: programs[0].command: "no-such-program" is not on PATH`},
+		{"ports: [api]", "ports: [api]\nfinally: [{name: a, cel: \"present('edg', 'pods', 'a/b')\"}]", `finally[0].cel: "edg" is not among`},
 		{"timeout: 2s", "timeout: soon", "s.yaml:11: steps[1].timeout: write a duration"},
 		{"timeout: 2s", "cluster: edge", `s.yaml:11: steps[1].cluster: "edge" is not among`},
 		{"replies.first", "replies.second", `s.yaml:14: always[0].cel: "second" is not among`},
@@ -87,7 +89,7 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(Command{"server", "--port", "${ports.api}", "two words"}, want.Programs[0].Command); diff != "" {
+	if diff := cmp.Diff(Command{"./server", "--port", "${ports.api}", "two words"}, want.Programs[0].Command); diff != "" {
 		t.Error(diff)
 	}
 	asJSON, _ := yaml.YAMLToJSON([]byte(sample))
@@ -128,7 +130,7 @@ func TestADamagedFileLoadsOrNamesALine(t *testing.T) {
 func TestIncludesComeFirstAndCountOnce(t *testing.T) {
 	s, err := loadFiles(t.TempDir(),
 		"top.race.yaml", "include: [lib/base.yaml, lib/base.yaml]\nsteps: [{kill: p}]\nsettle: {quiet: 1s}",
-		"lib/base.yaml", "name: base\ninclude: [../top.race.yaml]\nprograms: [{name: p, command: x}]\nsteps: [{apply: m.yaml}]\nsettle: {quiet: 2s, timeout: 5s}",
+		"lib/base.yaml", "name: base\ninclude: [../top.race.yaml]\nprograms: [{name: p, command: ./x}]\nsteps: [{apply: m.yaml}]\nsettle: {quiet: 2s, timeout: 5s}",
 		"lib/m.yaml", `{"kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${kept}"}}]}`)
 	if err != nil {
 		t.Fatal(err)
