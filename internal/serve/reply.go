@@ -57,16 +57,14 @@ func Error(w http.ResponseWriter, err error) {
 
 // Body reads a request's body, and refuses one of more than limit bytes.
 func Body(r *http.Request, limit int64) ([]byte, error) {
-	tooLarge := Refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d KiB: send less", limit>>10)
-	if r.ContentLength > limit {
-		return nil, tooLarge
-	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
 	switch {
 	case err != nil:
 		return nil, Refuse(http.StatusBadRequest, "the body could not be read: %v", err)
 	case int64(len(body)) > limit:
-		return nil, tooLarge
+		// Closing on a caller that is still sending resets the connection, and it would never see why.
+		_, _ = io.CopyN(io.Discard, r.Body, 16*limit)
+		return nil, Refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d KiB: send less", limit>>10)
 	}
 	return body, nil
 }
