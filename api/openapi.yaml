@@ -299,6 +299,19 @@ paths:
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
+  /imports:
+    get:
+      operationId: listImports
+      summary: List where each Cluster API import stands
+      description: Includes imports that have no cluster, yet or any more. Needs the verb list on clusters.
+      responses:
+        '200':
+          description: The imports, by origin.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Import'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
   /install/agent.json:
     get:
       operationId: getInstallDocument
@@ -462,6 +475,7 @@ components:
         connected: {type: boolean}
         reason: {type: string}
         message: {type: string}
+        origin: {type: string, description: 'The Cluster API Cluster that it was imported from, as NAMESPACE/NAME.'}
         agentVersion: {type: string}
         kubernetesVersion: {type: string}
         nodeCount: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
@@ -533,6 +547,15 @@ components:
         failed: {type: integer}
         held: {type: integer}
         unknown: {type: integer}
+    Import:
+      type: object
+      x-go-type: v1alpha1.ImportState
+      required: [origin, id, reason, message]
+      properties:
+        origin: {type: string}
+        id: {type: string}
+        reason: {type: string}
+        message: {type: string}
     InstallDocument:
       type: object
       required: [apiVersion, kind, items]

@@ -342,6 +342,91 @@ spec:
                       requests alone, and a node has joined once it is Ready.
                     type: boolean
                 type: object
+              origin:
+                description: Origin is set on a cluster that was imported from Cluster
+                  API.
+                properties:
+                  confirmed:
+                    description: Confirmed is set once the source is known to have
+                      wanted this very Cluster. Until then no agent can enrol.
+                    type: boolean
+                  labels:
+                    description: Labels are the keys of the labels that came from
+                      the source.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  machines:
+                    description: Machines are the source's Machines, while spec.nodes.fromMachines
+                      is set.
+                    items:
+                      description: Machine is what a Cluster API Machine says about
+                        the node that it is to become.
+                      properties:
+                        addresses:
+                          description: Addresses are those of its status.
+                          items:
+                            description: MachineAddress is one entry of a Machine's
+                              status.addresses.
+                            properties:
+                              address:
+                                description: Address is an IP address or a DNS name.
+                                type: string
+                              type:
+                                description: Type is Cluster API's word for the kind
+                                  of address.
+                                type: string
+                            required:
+                            - address
+                            - type
+                            type: object
+                          type: array
+                        created:
+                          description: Created is when the Machine was created.
+                          format: date-time
+                          type: string
+                        deleting:
+                          description: Deleting is true once the Machine is being
+                            deleted.
+                          type: boolean
+                        name:
+                          description: Name is the Machine's name.
+                          type: string
+                        nodeName:
+                          description: NodeName is the name in its nodeRef, and empty
+                            until it has one.
+                          type: string
+                      required:
+                      - created
+                      - name
+                      type: object
+                    maxItems: 2500
+                    type: array
+                  name:
+                    description: Name is the source's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: Namespace is the source's namespace.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  paused:
+                    description: Paused is true if the source was paused when last
+                      seen, as it is before a move.
+                    type: boolean
+                  uid:
+                    description: UID is the source's UID. A source with another has
+                      to prove that it is the same workload cluster.
+                    maxLength: 64
+                    type: string
+                required:
+                - name
+                - namespace
+                - uid
+                type: object
               releasedHolds:
                 description: ReleasedHolds lists the holds that an operator has released,
                   by the ids that the agent gave them.
@@ -382,7 +467,8 @@ spec:
                 description: AgentVersion is the agent's Fairlead version.
                 type: string
               conditions:
-                description: Conditions holds Connected.
+                description: Conditions holds Connected, and Imported on an imported
+                  cluster.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -65,6 +65,8 @@ type ClusterSpec struct {
 	// CompileMeta describes the last compilation of the cluster's catalog. Fairlead stores it for other tools.
 	// +optional
 	CompileMeta CompileMeta `json:"compileMeta,omitzero"`
+	// Origin is set on a cluster that was imported from Cluster API.
+	Origin *Origin `json:"origin,omitempty"`
 	// Enrolment is written by the hub when an agent enrols, and by a reissue or a revocation.
 	Enrolment *Enrolment `json:"enrolment,omitempty"`
 	// ReleasedHolds lists the holds that an operator has released, by the ids that the agent gave them.
@@ -125,7 +127,7 @@ func (c *Cluster) EnrolledAgent() *AgentIdentity {
 
 // ClusterStatus is what the hub last learned from a cluster's agent.
 type ClusterStatus struct {
-	// Conditions holds Connected.
+	// Conditions holds Connected, and Imported on an imported cluster.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -91,17 +91,47 @@ func newClusterListCommand(f *clientFlags) *cobra.Command {
 				return err
 			}
 			return s.print(clusters, func() {
-				rows := [][]string{{"ID", "TENANT", "STATE", "VERSION", "NODES", "LABELS"}}
-				for _, c := range clusters {
-					rows = append(rows, []string{c.ID, c.Tenant, clusterState(c.Status), c.Status.KubernetesVersion, nodeCount(c.Status), joinPairs(c.Labels)})
-				}
-				s.table(rows)
+				s.clusterTable(clusters, tenant == "")
 			})
 		}),
 	}
 	cmd.Flags().StringVar(&tenant, "tenant", "", "list only this tenant's clusters")
 	_ = cmd.RegisterFlagCompletionFunc("tenant", f.completeIDs(tenantPath))
 	return cmd
+}
+
+// clusterTable has a row for each cluster, and with all set, for each import that has none.
+func (s session) clusterTable(clusters []restapi.Cluster, all bool) {
+	var imports []restapi.Import
+	if err := s.get("/imports", &imports); err != nil {
+		fmt.Fprintln(s.cmd.ErrOrStderr(), "The state of imports is not known:", printable(err.Error()))
+	}
+	waits := map[string]string{}
+	for _, i := range imports {
+		if i.Reason != v1alpha1.ReasonImported {
+			waits[i.ID] = i.Message
+		}
+	}
+	rows := [][]string{{"ID", "TENANT", "STATE", "VERSION", "NODES", "LABELS", "ORIGIN", "IMPORT"}}
+	for _, c := range clusters {
+		rows = append(rows, []string{
+			c.ID, c.Tenant, clusterState(c.Status), c.Status.KubernetesVersion, nodeCount(c.Status), joinPairs(c.Labels), origin(c.Status.Origin), waits[c.ID],
+		})
+		delete(waits, c.ID)
+	}
+	for _, i := range imports {
+		if all && waits[i.ID] != "" {
+			rows = append(rows, []string{"", "", i.Reason, "", "", "", origin(i.Origin), i.Message})
+		}
+	}
+	s.table(rows)
+}
+
+func origin(source string) string {
+	if source == "" {
+		return "registered"
+	}
+	return "cluster-api:" + source
 }
 
 func clusterState(status restapi.ClusterStatus) (state string) {
@@ -137,7 +167,7 @@ func getCluster(s session, id string) error {
 		s.table([][]string{
 			{"ID:", c.ID}, {"Display name:", c.DisplayName}, {"Tenant:", c.Tenant}, {"Labels:", joinPairs(c.Labels)}, {"Facts:", joinPairs(c.Facts)},
 			{"State:", clusterState(c.Status)}, {"Kubernetes:", c.Status.KubernetesVersion}, {"Nodes:", nodeCount(c.Status)},
-			{"Agent:", c.Status.AgentVersion}, {"Install URL:", c.InstallURL},
+			{"Agent:", c.Status.AgentVersion}, {"Origin:", origin(c.Status.Origin)}, {"Install URL:", c.InstallURL},
 		})
 		var deliveries []restapi.Delivery
 		if err := s.get(clusterPath.of(id)+"/deliveries", &deliveries); err != nil {

@@ -10,7 +10,17 @@ func nodePolicy(cluster *v1alpha1.Cluster) *link.NodePolicy {
 	if cluster.Spec.Nodes == nil {
 		return nil
 	}
-	return &link.NodePolicy{Spec: *cluster.Spec.Nodes}
+	policy := &link.NodePolicy{Spec: *cluster.Spec.Nodes}
+	if origin := cluster.Spec.Origin; origin != nil {
+		for _, m := range origin.Machines {
+			machine := link.Machine{Name: m.Name, NodeName: m.NodeName, Deleting: m.Deleting, Created: m.Created.UTC()}
+			for _, a := range m.Addresses {
+				machine.Addresses = append(machine.Addresses, link.MachineAddress{Type: link.AddressType(a.Type), Address: a.Address})
+			}
+			policy.Machines = append(policy.Machines, machine)
+		}
+	}
+	return policy
 }
 
 // nodesStatus keeps the last figures while the agent has none, so that a restart changes nothing.

@@ -91,7 +91,10 @@ type fleet struct {
 
 // newFleet starts a hub on the shared control plane, with tenant t-lab and nothing else.
 func newFleet(t *testing.T, configure ...func(*hub.Options)) *fleet {
-	plane := kubetest.Shared(t, "hub")
+	return newFleetOn(t, emptied(t, kubetest.Shared(t, "hub")), configure...)
+}
+
+func emptied(t *testing.T, plane *localkube.ControlPlane) *localkube.ControlPlane {
 	c := kubetest.Client(t, plane)
 	for _, kind := range []client.Object{&v1alpha1.Cluster{}, &v1alpha1.Tenant{}} {
 		if err := c.DeleteAllOf(t.Context(), kind); !meta.IsNoMatchError(err) {
@@ -105,7 +108,7 @@ func newFleet(t *testing.T, configure ...func(*hub.Options)) *fleet {
 	for _, bundle := range bundles.Items {
 		must(t, client.IgnoreNotFound(c.Delete(t.Context(), &bundle)))
 	}
-	return newFleetOn(t, plane, configure...)
+	return plane
 }
 
 func newFleetOn(t *testing.T, plane *localkube.ControlPlane, configure ...func(*hub.Options)) *fleet {

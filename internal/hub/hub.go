@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/capi"
 	"github.com/fairlead-io/fairlead/internal/delivery"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -50,11 +51,12 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer listener.Close()
-	h, err := assemble(ctx, opts, agentCA)
+	bound := listener.Addr().(*net.TCPAddr)
+	h, err := assemble(ctx, opts, agentCA, bound)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	address := opts.address(listener.Addr().(*net.TCPAddr))
+	address := opts.address(bound)
 	if local != nil {
 		opts.Log.Info("the local control plane is up", "kubeconfig", local.Kubeconfig)
 		if withdraw, err := Announce(Local{URL: address, DataDir: opts.DataDir}); err != nil {
@@ -95,11 +97,12 @@ func unlessStopped(ctx context.Context, err error) error {
 type hub struct {
 	kube     *guard.Client
 	delivery *delivery.Service
+	importer *capi.Importer
 	handler  http.Handler
 	standby  atomic.Bool
 }
 
-func assemble(ctx context.Context, opts Options, agentCA []byte) (*hub, error) {
+func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPAddr) (*hub, error) {
 	kube, err := guard.New(opts.Config, fieldManager)
 	if err != nil {
 		return nil, err
@@ -113,8 +116,18 @@ func assemble(ctx context.Context, opts Options, agentCA []byte) (*hub, error) {
 	}
 	metrics := serve.NewMetrics()
 	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence})}
-	api, err := registry.New(ctx, registry.Options{
-		Config: opts.Config, Kube: kube, Fleet: h.delivery, Log: opts.Log,
+	var api *registry.Registry
+	h.importer = capi.New(capi.Options{
+		Kube: kube, Log: opts.Log, Namespaces: opts.ImportNamespaces,
+		InstallDocument: func(ctx context.Context, cluster *v1alpha1.Cluster) ([]any, error) {
+			if opts.URL == "" && (bound.IP.IsUnspecified() || opts.BehindProxy) {
+				return nil, errors.New("the hub does not know the address by which agents reach it: start it with --url")
+			}
+			return api.InstallDocument(ctx, cmp.Or(opts.URL, opts.address(bound)), cluster)
+		},
+	})
+	api, err = registry.New(ctx, registry.Options{
+		Config: opts.Config, Kube: kube, Fleet: h.delivery, Imports: h.importer.States, Log: opts.Log,
 		URL: opts.URL, BehindProxy: opts.BehindProxy, AgentImage: image, AgentCA: agentCA, InstallTTL: opts.InstallTTL,
 	})
 	if err != nil {
@@ -134,7 +147,10 @@ func (h *hub) lead(ctx context.Context, opts Options) error {
 	}}
 	return h.kube.Lead(ctx, lease, func(ctx context.Context) error {
 		h.standby.Store(false)
-		return h.delivery.Run(ctx)
+		duties, ctx := errgroup.WithContext(ctx)
+		duties.Go(func() error { return h.delivery.Run(ctx) })
+		duties.Go(func() error { return h.importer.Run(ctx) })
+		return duties.Wait()
 	})
 }
 

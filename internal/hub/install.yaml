@@ -28,6 +28,12 @@ spec:
       messageExpression: >-
         variables.tenant == '' ? 'a Cluster with no tenant needs the verb use on all Tenants' :
         'putting a Cluster into Tenant ' + string(variables.tenant) + ' needs the verb use on that Tenant'
+    # The hub moves an imported Cluster into its source's Tenant, so a forged origin would be a way in.
+    - expression: >-
+        object.?spec.?origin == (oldObject == null ? optional.none() : oldObject.?spec.?origin) ||
+        authorizer.group('fairlead.io').resource('tenants').check('use').allowed()
+      reason: Forbidden
+      message: spec.origin is the hub's to write, and changing it needs the verb use on all Tenants
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -43,6 +43,8 @@ type Options struct {
 	AgentImage  string
 	AgentCAFile string
 	InstallTTL  time.Duration
+	// ImportNamespaces may have Cluster API Clusters imported although no Tenant lists them.
+	ImportNamespaces []string
 	// AgentSilence is delivery.Options.Silence.
 	AgentSilence time.Duration
 

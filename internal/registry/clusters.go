@@ -106,6 +106,9 @@ func (c *call) clusterOutput(cluster *v1alpha1.Cluster, withURL bool) restapi.Cl
 		out.Status.Connected = out.Status.Enrolled && connected.Status == metav1.ConditionTrue
 		out.Status.Reason, out.Status.Message = connected.Reason, connected.Message
 	}
+	if origin := cluster.Spec.Origin; origin != nil {
+		out.Status.Origin = origin.Namespace + "/" + origin.Name
+	}
 	if withURL && c.tokens.open(cluster) {
 		out.InstallURL = c.hubURL() + "/install/agent.json?token=" + url.QueryEscape(c.tokens.issue(cluster))
 	}

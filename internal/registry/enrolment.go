@@ -5,10 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
@@ -50,10 +48,10 @@ func (r *Registry) Enrol(ctx context.Context, request link.Enrolment) error {
 }
 
 func reissue(c *call, id string) (reply, error) {
-	nonce, expires := rand.Text(), metav1.NewTime(time.Now().Add(c.InstallTTL).Truncate(time.Second))
+	nonce := rand.Text()
 	cluster, err := clusters.update(c, id, func(cluster *v1alpha1.Cluster) error {
 		if enrolmentOf(cluster).Nonce != nonce {
-			cluster.Spec.Enrolment = &v1alpha1.Enrolment{Nonce: nonce, Expires: &expires, Agent: cluster.EnrolledAgent()}
+			cluster.Spec.Enrolment = c.tokens.reissued(cluster, nonce)
 		}
 		return nil
 	})

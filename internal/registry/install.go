@@ -1,6 +1,9 @@
 package registry
 
 import (
+	"context"
+	"crypto/rand"
+	"errors"
 	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +14,7 @@ import (
 	meta "k8s.io/client-go/applyconfigurations/meta/v1"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -33,16 +37,32 @@ func getInstallDocument(c *call, token string) (reply, error) {
 	if err == nil {
 		err = c.tokens.check(token, cluster)
 	}
-	return ok(installDocument(c.AgentImage, map[string][]byte{
-		link.SettingFormat: []byte(link.SettingsFormat), link.SettingHub: []byte(c.hubURL()),
-		link.SettingCluster: []byte(name), link.SettingToken: []byte(token), link.SettingCA: append([]byte{}, c.AgentCA...),
-	}), err)
+	return ok(c.installDocument(c.hubURL(), name, token), err)
 }
 
-func installDocument(image string, settings map[string][]byte) restapi.InstallDocument {
+// InstallDocument returns the manifests for a cluster that the hub installs by itself. It renews a token that has
+// expired unused, but not one that was spent or revoked.
+func (r *Registry) InstallDocument(ctx context.Context, hubURL string, cluster *v1alpha1.Cluster) ([]any, error) {
+	err := r.Kube.Mutate(ctx, cluster, func() error {
+		if cluster.Inert() || enrolmentOf(cluster).Spent {
+			return errors.New("the cluster has no install token")
+		}
+		if !r.tokens.open(cluster) {
+			cluster.Spec.Enrolment = r.tokens.reissued(cluster, rand.Text())
+		}
+		return nil
+	})
+	return r.installDocument(hubURL, cluster.Name, r.tokens.issue(cluster)).Items, err
+}
+
+func (r *Registry) installDocument(hubURL, cluster, token string) restapi.InstallDocument {
+	settings := map[string][]byte{
+		link.SettingFormat: []byte(link.SettingsFormat), link.SettingHub: []byte(hubURL),
+		link.SettingCluster: []byte(cluster), link.SettingToken: []byte(token), link.SettingCA: append([]byte{}, r.AgentCA...),
+	}
 	labels := map[string]string{"app.kubernetes.io/name": agentName, "app.kubernetes.io/part-of": "fairlead"}
 	const port = 8081
-	container := core.Container().WithName("agent").WithImage(image).
+	container := core.Container().WithName("agent").WithImage(r.AgentImage).
 		WithArgs("agent", "--log-format=json", "--listen=:8081").
 		WithPorts(core.ContainerPort().WithName("metrics").WithContainerPort(port)).
 		WithLivenessProbe(core.Probe().WithHTTPGet(core.HTTPGetAction().WithPath("/healthz").WithPort(intstr.FromInt32(port)))).

@@ -36,7 +36,9 @@ type Options struct {
 	Config *rest.Config
 	Kube   *guard.Client
 	Fleet  Fleet
-	Log    *slog.Logger
+	// Imports lists where each import stands.
+	Imports func() ([]v1alpha1.ImportState, error)
+	Log     *slog.Logger
 	// URL is how agents reach the hub. If empty, it is the address that each request came to.
 	URL string
 	// BehindProxy makes a request's X-Forwarded-Proto count.

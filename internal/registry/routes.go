@@ -82,6 +82,15 @@ func (r routes) GetBundleStatus(w http.ResponseWriter, req *http.Request, namesp
 	r.authenticated(w, req, func(c *call) (reply, error) { return bundleStatus(c, namespace, name, params) })
 }
 
+func (r routes) ListImports(w http.ResponseWriter, req *http.Request) {
+	r.authenticated(w, req, func(c *call) (reply, error) {
+		if err := c.require(clusters.right("list", "")); err != nil {
+			return reply{}, err
+		}
+		return ok(c.Imports())
+	})
+}
+
 func (r routes) GetInstallDocument(w http.ResponseWriter, req *http.Request, params restapi.GetInstallDocumentParams) {
 	r.open(w, req, on(params.Token, getInstallDocument))
 }

@@ -80,9 +80,14 @@ func (t tokens) issue(cluster *v1alpha1.Cluster) string {
 		t.mac("install", cluster.UID, t.expiry(cluster).Unix(), enrolmentOf(cluster).Nonce)
 }
 
+// reissued returns the cluster's enrolment with a new token. Its agent stays.
+func (t tokens) reissued(cluster *v1alpha1.Cluster, nonce string) *v1alpha1.Enrolment {
+	return &v1alpha1.Enrolment{Nonce: nonce, Expires: new(metav1.NewTime(time.Now().Add(t.ttl).Truncate(time.Second))), Agent: cluster.EnrolledAgent()}
+}
+
 // open reports whether the cluster has a token that would work.
 func (t tokens) open(cluster *v1alpha1.Cluster) bool {
-	return cluster.DeletionTimestamp == nil && !enrolmentOf(cluster).Spent && time.Now().Before(t.expiry(cluster))
+	return !cluster.Inert() && !enrolmentOf(cluster).Spent && time.Now().Before(t.expiry(cluster))
 }
 
 func refuseToken(why string) error {
@@ -103,7 +108,7 @@ func (t tokens) clusterOf(token string) (string, error) {
 
 func (t tokens) check(token string, cluster *v1alpha1.Cluster) error {
 	switch {
-	case !hmac.Equal([]byte(token), []byte(t.issue(cluster))), cluster.DeletionTimestamp != nil:
+	case !hmac.Equal([]byte(token), []byte(t.issue(cluster))), cluster.Inert():
 		return errDeadToken
 	case enrolmentOf(cluster).Spent:
 		return refuseToken("was already used by another agent")

@@ -128,7 +128,10 @@ type ClusterStatus struct {
 	KubernetesVersion string `json:"kubernetesVersion,omitempty,omitzero"`
 	Message           string `json:"message,omitempty,omitzero"`
 	NodeCount         *int32 `json:"nodeCount,omitempty"`
-	Reason            string `json:"reason,omitempty,omitzero"`
+
+	// Origin The Cluster API Cluster that it was imported from, as NAMESPACE/NAME.
+	Origin string `json:"origin,omitempty,omitzero"`
+	Reason string `json:"reason,omitempty,omitzero"`
 }
 
 // CompileInput defines model for CompileInput.
@@ -172,6 +175,9 @@ type GitRepo struct {
 	Type string `json:"type,omitempty,omitzero"`
 	URL  string `json:"url,omitempty,omitzero"`
 }
+
+// Import defines model for Import.
+type Import = v1alpha1.ImportState
 
 // InstallDocument defines model for InstallDocument.
 type InstallDocument struct {
@@ -348,6 +354,9 @@ type ServerInterface interface {
 	// RevokeCluster Cut off a cluster's agent and kill its install URL
 	// (POST /clusters/{id}/revoke)
 	RevokeCluster(w http.ResponseWriter, r *http.Request, id ID)
+	// ListImports List where each Cluster API import stands
+	// (GET /imports)
+	ListImports(w http.ResponseWriter, r *http.Request)
 	// GetInstallDocument Get the manifests that install the agent
 	// (GET /install/agent.json)
 	GetInstallDocument(w http.ResponseWriter, r *http.Request, params GetInstallDocumentParams)
@@ -784,6 +793,20 @@ func (siw *ServerInterfaceWrapper) RevokeCluster(w http.ResponseWriter, r *http.
 	handler.ServeHTTP(w, r)
 }
 
+// ListImports operation middleware
+func (siw *ServerInterfaceWrapper) ListImports(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListImports(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetInstallDocument operation middleware
 func (siw *ServerInterfaceWrapper) GetInstallDocument(w http.ResponseWriter, r *http.Request) {
 
@@ -1128,6 +1151,7 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/release", wrapper.ReleaseCluster)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/clusters/{id}/deliveries", wrapper.ListClusterDeliveries)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/bundles/{namespace}/{name}", wrapper.GetBundleStatus)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/imports", wrapper.ListImports)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/install/agent.json", wrapper.GetInstallDocument)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/openapi.json", wrapper.GetOpenAPI)
 

@@ -1,0 +1,182 @@
+package capi
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+)
+
+const (
+	group = "cluster.x-k8s.io"
+
+	pausedAnnotation        = "cluster.x-k8s.io/paused"
+	deleteForMoveAnnotation = "clusterctl.cluster.x-k8s.io/delete-for-move"
+	// blockMoveAnnotation makes clusterctl move wait, after it has paused the source, until our finalizer is off.
+	blockMoveAnnotation = "clusterctl.cluster.x-k8s.io/block-move"
+	blockMoveValue      = "fairlead.io"
+
+	turtlesImportLabel = "cluster-api.cattle.io/rancher-auto-import"
+	// turtlesImportedAnnotation means "do not import again", whatever its value.
+	turtlesImportedAnnotation = "imported"
+
+	progressAnnotation = "fairlead.io/import-progress"
+	progressFormat     = 1
+)
+
+// source is a Cluster API Cluster, in v1beta1 or v1beta2.
+type source struct {
+	sourceFields
+	// whole is what gets written back, since the fields are only a part.
+	whole *unstructured.Unstructured
+}
+
+type sourceFields struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Paused bool `json:"paused"`
+	} `json:"spec"`
+	Status struct {
+		ControlPlaneReady bool `json:"controlPlaneReady"`
+		Initialization    struct {
+			ControlPlaneInitialized bool `json:"controlPlaneInitialized"`
+		} `json:"initialization"`
+		Conditions []struct {
+			Type   string `json:"type"`
+			Status string `json:"status"`
+		} `json:"conditions"`
+	} `json:"status"`
+}
+
+func readSource(whole *unstructured.Unstructured) (*source, error) {
+	s := source{whole: whole}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &s.sourceFields); err != nil {
+		return nil, fmt.Errorf("read Cluster %s/%s: %w", whole.GetNamespace(), whole.GetName(), err)
+	}
+	return &s, nil
+}
+
+func (s *source) has(annotation string) bool { return metav1.HasAnnotation(s.ObjectMeta, annotation) }
+
+// isNamesake reports whether an owner is another Cluster of this name.
+func (s *source) isNamesake(owner metav1.OwnerReference) bool {
+	return owner.Kind == "Cluster" && strings.HasPrefix(owner.APIVersion, group+"/") && owner.Name == s.Name && owner.UID != s.UID
+}
+
+func (s *source) paused() bool {
+	return s.Spec.Paused || s.has(pausedAnnotation) || s.has(deleteForMoveAnnotation)
+}
+
+// deleted is false for a move, which deletes the object but not the cluster.
+func (s *source) deleted() bool { return s.DeletionTimestamp != nil && !s.paused() }
+
+func (s *source) initialized() bool {
+	for _, c := range s.Status.Conditions {
+		if c.Status == "True" && slices.Contains([]string{"ControlPlaneInitialized", "ControlPlaneAvailable", "ControlPlaneReady"}, c.Type) {
+			return true
+		}
+	}
+	return s.Status.Initialization.ControlPlaneInitialized || s.Status.ControlPlaneReady
+}
+
+// optedIn lets the Cluster's label win over its namespace's, and ours over Turtles'. A value that is no boolean means no.
+func (s *source) optedIn(namespaceLabels map[string]string) bool {
+	for _, labels := range []map[string]string{s.Labels, namespaceLabels} {
+		for _, key := range []string{v1alpha1.ImportLabel, turtlesImportLabel} {
+			if value, set := labels[key]; set {
+				yes, _ := strconv.ParseBool(value)
+				return yes
+			}
+		}
+	}
+	return false
+}
+
+// keptOutBy names the annotation that keeps the source out of the fleet, if it has one.
+func (s *source) keptOutBy() string {
+	for _, annotation := range []string{v1alpha1.RemovedAnnotation, turtlesImportedAnnotation} {
+		if s.has(annotation) {
+			return annotation
+		}
+	}
+	return ""
+}
+
+// progress is the hub's note on a source. It is written before the record is created, and again after.
+type progress struct {
+	Format int `json:"format"`
+	// Hub and Source tell a note of this hub about this object from one that a move or a restore has copied.
+	Hub    types.UID `json:"hub"`
+	Source types.UID `json:"source"`
+	// Record is empty until the record has been created.
+	Record types.UID `json:"record,omitempty"`
+}
+
+// progress returns this hub's note, or an empty one.
+func (s *source) progress(hub types.UID) (p progress) {
+	if json.Unmarshal([]byte(s.Annotations[progressAnnotation]), &p) != nil || p.Hub != hub {
+		return progress{}
+	}
+	return p
+}
+
+// marks are all that the hub puts on a source.
+type marks struct {
+	// progress is removed if it is empty.
+	progress progress
+	// hold is the finalizer, with the annotation that keeps a move from copying it.
+	hold bool
+	// removed, if set, is the value of the annotation that keeps the source out.
+	removed string
+}
+
+// with returns the source's object with these marks.
+func (s *source) with(m marks) *unstructured.Unstructured {
+	obj := s.whole.DeepCopy()
+	annotations := map[string]string{}
+	maps.Copy(annotations, s.Annotations)
+	delete(annotations, progressAnnotation)
+	if m.progress != (progress{}) {
+		note, _ := json.Marshal(m.progress) // plain fields
+		annotations[progressAnnotation] = string(note)
+	}
+	if m.removed != "" && !s.has(v1alpha1.RemovedAnnotation) {
+		annotations[v1alpha1.RemovedAnnotation] = m.removed
+	}
+	switch {
+	case !m.hold:
+		controllerutil.RemoveFinalizer(obj, v1alpha1.ImportFinalizer)
+		if annotations[blockMoveAnnotation] == blockMoveValue {
+			delete(annotations, blockMoveAnnotation)
+		}
+	case s.DeletionTimestamp == nil:
+		controllerutil.AddFinalizer(obj, v1alpha1.ImportFinalizer)
+		if !s.has(blockMoveAnnotation) {
+			annotations[blockMoveAnnotation] = blockMoveValue
+		}
+	}
+	obj.SetAnnotations(annotations)
+	return obj
+}
+
+func (s *source) lacks(m marks) bool {
+	marked := s.with(m)
+	return !maps.Equal(marked.GetAnnotations(), s.Annotations) || !slices.Equal(marked.GetFinalizers(), s.Finalizers)
+}
+
+// recordName is readable, and its digest keeps apart sources of one name, or whose names are cut to the same.
+func recordName(key types.NamespacedName) string {
+	readable := strings.TrimRight(fmt.Sprintf("%.44s", key.Name), "-.")
+	return fmt.Sprintf("c-%s-%.8x", readable, sha256.Sum256([]byte(key.String())))
+}
