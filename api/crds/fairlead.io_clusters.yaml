@@ -385,6 +385,7 @@ spec:
                         created:
                           description: Created is when the Machine was created.
                           format: date-time
+                          pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$
                           type: string
                         deleting:
                           description: Deleting is true once the Machine is being

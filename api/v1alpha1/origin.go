@@ -63,6 +63,8 @@ type Machine struct {
 	// Deleting is true once the Machine is being deleted.
 	Deleting bool `json:"deleting,omitempty"`
 	// Created is when the Machine was created.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$`
 	Created metav1.Time `json:"created"`
 }
 

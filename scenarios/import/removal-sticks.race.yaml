@@ -11,6 +11,12 @@ always:
     cel: >-
       !history.exists(h, h.resource == 'clusters.fairlead.io' && h.effect == 'deleted') ||
         object('clusters.cluster.x-k8s.io', 'default/edge').metadata.?annotations['fairlead.io/removed'].hasValue()
+  - name: no record can get an agent after a removal
+    cel: >-
+      !history.exists(h, h.resource == 'clusters.fairlead.io' && h.effect == 'deleted') ||
+        objects('clusters.fairlead.io').all(c, !c.spec.origin.?confirmed.orValue(false))
+# A create that timed out can land after its own retry was removed. That record is inert, and is deleted again.
+checks: {skip: [counts]}
 finally:
   - name: it stays out, and its source is free
     cel: objects('clusters.fairlead.io').size() == 0 && !has(object('clusters.cluster.x-k8s.io', 'default/edge').metadata.finalizers)
