@@ -423,6 +423,11 @@ spec:
                       to prove that it is the same workload cluster.
                     maxLength: 64
                     type: string
+                  workload:
+                    description: Workload is the kube-system UID of the cluster, once
+                      the hub or an agent has read it.
+                    maxLength: 64
+                    type: string
                 required:
                 - name
                 - namespace
@@ -452,6 +457,10 @@ spec:
             - message: 'spec.enrolment cannot be removed, since that would revive
                 the first install URL: use kubectl apply, or ''fairlead cluster revoke'''
               rule: '!has(oldSelf.enrolment) || has(self.enrolment)'
+            - message: spec.origin cannot be removed or pointed elsewhere, since the
+                Cluster's finalizer depends on it
+              rule: '!has(oldSelf.origin) || has(self.origin) && self.origin.name
+                == oldSelf.origin.name && self.origin.__namespace__ == oldSelf.origin.__namespace__'
           status:
             default:
               conditions:

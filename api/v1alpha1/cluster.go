@@ -37,6 +37,7 @@ type Cluster struct {
 // ClusterSpec describes a cluster. All that a restore must bring back is here, and none of it in the status.
 //
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.enrolment) || has(self.enrolment)",message="spec.enrolment cannot be removed, since that would revive the first install URL: use kubectl apply, or 'fairlead cluster revoke'"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.origin) || has(self.origin) && self.origin.name == oldSelf.origin.name && self.origin.__namespace__ == oldSelf.origin.__namespace__",message="spec.origin cannot be removed or pointed elsewhere, since the Cluster's finalizer depends on it"
 type ClusterSpec struct {
 	// Tenant names the Tenant that the cluster belongs to. Setting it needs the verb "use" on that Tenant.
 	// +kubebuilder:validation:MaxLength=63

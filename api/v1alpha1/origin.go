@@ -40,6 +40,9 @@ type Origin struct {
 	// UID is the source's UID. A source with another has to prove that it is the same workload cluster.
 	// +kubebuilder:validation:MaxLength=64
 	UID string `json:"uid"`
+	// Workload is the kube-system UID of the cluster, once the hub or an agent has read it.
+	// +kubebuilder:validation:MaxLength=64
+	Workload string `json:"workload,omitempty"`
 	// Confirmed is set once the source is known to have wanted this very Cluster. Until then no agent can enrol.
 	Confirmed bool `json:"confirmed,omitempty"`
 	// Paused is true if the source was paused when last seen, as it is before a move.

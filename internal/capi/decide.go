@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -28,7 +29,7 @@ type world struct {
 
 	// seenDeleted is a source that was seen being deleted, and may have lost its finalizer to someone else since.
 	seenDeleted types.UID
-	// workload is the kube-system UID behind the source's kubeconfig, once it was read.
+	// workload is the kube-system UID behind the source's kubeconfig, once an errand has read it.
 	workload string
 }
 
@@ -53,14 +54,20 @@ func waiting(reason, format string, args ...any) step {
 
 // marking sets the marks, or goes on to next if the source has them already.
 func (w world) marking(m marks, next step) step {
-	if w.source != nil && w.source.lacks(m) {
+	if w.source != nil && w.source.lacks(w.hub, m) {
 		return step{mark: &m}
 	}
 	return next
 }
 
 func (w world) note(record types.UID) progress {
-	return progress{Format: progressFormat, Hub: w.hub, Source: w.source.UID, Record: record}
+	return progress{Format: progressFormat, Hub: w.hub, Name: w.key.String(), Source: w.source.UID, Record: record}
+}
+
+// noted reports whether this hub's note is about this very source and that record.
+func (w world) noted(record types.UID) bool {
+	note := w.source.progress(w.hub)
+	return note.Source == w.source.UID && note.Record == record
 }
 
 // decide looks at deletions first, so that neither readiness nor opt-in can keep a finalizer from being released.
@@ -81,7 +88,7 @@ func (w world) decide() step {
 		return w.withUnconfirmedRecord()
 	case w.linked():
 		return w.withRecord()
-	case w.seenDeleted != "" && w.record.Spec.Origin.UID == string(w.seenDeleted):
+	case w.seenDeleted != "" && w.record.Spec.Origin.UID == string(w.seenDeleted) && !w.record.Spec.Origin.Paused:
 		return step{deleteRecord: true}
 	}
 	return w.withOrphanedRecord()
@@ -97,12 +104,12 @@ func (w world) linked() bool {
 	if w.source == nil {
 		return false
 	}
-	note, origin := w.source.progress(w.hub), w.record.Spec.Origin
+	origin := w.record.Spec.Origin
 	if !origin.Confirmed {
 		// A late create has the right origin too, but the source no longer asks for it.
-		return origin.UID == string(w.source.UID) && (note == w.note("") || note == w.note(w.record.UID))
+		return origin.UID == string(w.source.UID) && (w.noted("") || w.noted(w.record.UID))
 	}
-	return origin.UID == string(w.source.UID) || note == w.note(w.record.UID)
+	return origin.UID == string(w.source.UID) || w.noted(w.record.UID)
 }
 
 func (w world) removal(record *v1alpha1.Cluster) *marks {
@@ -121,8 +128,8 @@ func (w world) withoutRecord() step {
 	switch out := w.source.keptOutBy(); {
 	case w.source.DeletionTimestamp != nil:
 		return w.marking(marks{}, step{})
-	case note.Record != "":
-		return step{mark: w.removal(nil)} // someone stripped the record's finalizer
+	case note.Record != "" && (note.Source == w.source.UID || note.Paused):
+		return step{mark: w.removal(nil)} // the record lost its finalizer, or was deleted while the source was away
 	case !w.source.optedIn(w.namespaceLabels):
 		return w.marking(marks{}, step{})
 	case out != "":
@@ -168,7 +175,10 @@ func (w world) withDyingRecord() step {
 		return waiting(v1alpha1.ReasonNameTaken, "The earlier Cluster %s is still being deleted.", w.record.Name)
 	}
 	next := step{release: true}
-	if w.source != nil && w.source.DeletionTimestamp == nil && (w.linked() || w.source.progress(w.hub).Record == w.record.UID) {
+	// While a namesake is being verified it is shown as the record's source, so the deletion was meant for it too.
+	shown := meta.FindStatusCondition(w.record.Status.Conditions, v1alpha1.ConditionImported)
+	verifying := w.record.Spec.Origin.Confirmed && shown != nil && shown.Reason == v1alpha1.ReasonVerifyingIdentity
+	if w.source != nil && w.source.DeletionTimestamp == nil && (verifying || w.linked() || w.source.progress(w.hub).Record == w.record.UID) {
 		next.mark = w.removal(w.record)
 	}
 	return next
@@ -202,7 +212,9 @@ func (w world) withRecord() step {
 	case enrolment != nil && enrolment.Spent:
 		next = waiting(v1alpha1.ReasonRevoked, "Access was revoked. After 'fairlead cluster reissue' the hub installs the agent again.")
 	}
-	return w.marking(marks{progress: w.note(w.record.UID), hold: !w.source.paused()}, next)
+	note := w.note(w.record.UID)
+	note.Paused = w.source.paused()
+	return w.marking(marks{progress: note, hold: !note.Paused}, next)
 }
 
 // withOrphanedRecord handles a record whose source went unseen: by a move, a restore or a stripped finalizer.
@@ -211,28 +223,30 @@ func (w world) withOrphanedRecord() step {
 	if w.source == nil {
 		return missing
 	}
-	note := w.source.progress(w.hub)
-	isCopy := note.Record == w.record.UID
-	unheld := marks{progress: note}
+	origin := w.record.Spec.Origin
+	isCopy, unheld := w.source.isCopyOf(origin.UID), marks{progress: w.source.progress(w.hub)}
 	if w.source.DeletionTimestamp != nil || !isCopy && (w.source.keptOutBy() != "" || !w.source.optedIn(w.namespaceLabels)) {
 		return w.marking(unheld, missing)
 	}
 	if w.source.paused() || !w.source.initialized() {
 		return w.marking(unheld, waiting(v1alpha1.ReasonVerifyingIdentity, "A new object has its source's name, and is paused or not initialised yet."))
 	}
-	agent := w.record.EnrolledAgent()
+	known := workloadOf(w.record)
 	switch {
-	case agent != nil && w.workload == "":
+	case known != "" && w.workload == "":
 		return step{reason: v1alpha1.ReasonVerifyingIdentity, errand: identify}
-	case agent != nil && agent.KubeSystemUID == w.workload, agent == nil && isCopy:
+	case known != "" && known == w.workload, known == "" && isCopy:
 		return step{mark: &marks{progress: w.note(w.record.UID), hold: true}}
-	case w.record.Spec.Origin.Paused:
-		taken := waiting(v1alpha1.ReasonNameTaken, "Its source was moved away, and another cluster has the name now. Delete %s to import that one.", w.record.Name)
-		taken.errand = identify // which keeps the finding
-		return w.marking(marks{}, taken)
 	}
-	// The note goes first, or the deletion would read as a removal of the new source.
-	next := w.marking(marks{}, step{deleteRecord: true})
-	next.errand = identify
+	// A record that never reached its cluster cannot be told from the new one's, and goes only if nothing is lost with it.
+	next := waiting(v1alpha1.ReasonNameTaken, "Its source was moved away or has vanished, and another has the name now. Delete %s to import that one.", w.record.Name)
+	if !origin.Paused && (known != "" || w.record.Spec.Enrolment == nil && len(w.record.Spec.Facts) == 0) {
+		// An unconfirmed record is deleted next, and that does not read as a removal of the new source.
+		next = step{save: w.record.DeepCopy()}
+		next.save.Spec.Origin.Confirmed = false
+	}
+	if next = w.marking(marks{}, next); known != "" {
+		next.errand = identify // which keeps the finding
+	}
 	return next
 }

@@ -30,7 +30,7 @@ func (w world) errand(kind errandKind) errandID { return errandID{kind, w.source
 
 type errandResult struct {
 	message string
-	// workload, once set, ends the errand.
+	// workload is the kube-system UID, if it could be read.
 	workload string
 }
 
@@ -65,7 +65,7 @@ func (es *errands) ensure(ctx context.Context, key types.NamespacedName, id erra
 	es.byKey[key] = e
 	es.running.Go(func() {
 		pause := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 10, Cap: time.Minute}
-		for result := (errandResult{}); result.workload == ""; {
+		for result := (errandResult{}); id.kind == install || result.workload == ""; {
 			if result = task(ctx); ctx.Err() != nil {
 				return
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -53,11 +54,26 @@ func inlineConfig(data []byte) (*rest.Config, error) {
 	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error { return checkAddress(address) }}
 	return &rest.Config{
 		Host: cluster.Server, BearerToken: user.Token, QPS: -1, Dial: dialer.DialContext, WarningHandler: rest.NoWarnings{},
+		WrapTransport: func(next http.RoundTripper) http.RoundTripper { return bounded{next} },
 		TLSClientConfig: rest.TLSClientConfig{
 			Insecure: cluster.InsecureSkipTLSVerify, ServerName: cluster.TLSServerName,
 			CAData: cluster.CertificateAuthorityData, CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
 		},
 	}, nil
+}
+
+// maxReplyBytes is far above the discovery document of a cluster with thousands of CRDs.
+const maxReplyBytes = 8 << 20
+
+// bounded limits replies after decompression, since a tenant may have chosen the server.
+type bounded struct{ next http.RoundTripper }
+
+func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := b.next.RoundTrip(req)
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxReplyBytes)
+	}
+	return resp, err
 }
 
 // checkAddress refuses link-local addresses, where clouds serve a machine's own credentials.

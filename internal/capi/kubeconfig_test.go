@@ -1,13 +1,20 @@
 package capi
 
 import (
+	"compress/gzip"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
+
+	"github.com/fairlead-io/fairlead/internal/kubetest"
 )
 
 func kubeconfig(cluster, user string) string {
@@ -77,4 +84,24 @@ func TestRecordNamesAreValidAndDistinct(t *testing.T) {
 			t.Fatalf("%s is %s, and %s is %s", a, name, b, recordName(b))
 		}
 	})
+}
+
+func TestAHugeReplyIsCutShort(t *testing.T) {
+	workload := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		packed := gzip.NewWriter(w)
+		_, _ = packed.Write(make([]byte, 2*maxReplyBytes))
+		_ = packed.Close()
+	}))
+	defer workload.Close()
+	cfg, err := inlineConfig([]byte(kubeconfig("insecure-skip-tls-verify: true, server: '"+workload.URL+"'", token)))
+	kubetest.Must(t, err)
+	client, err := rest.HTTPClientFor(cfg)
+	kubetest.Must(t, err)
+	resp, err := client.Get(workload.URL)
+	kubetest.Must(t, err)
+	defer resp.Body.Close()
+	if n, err := io.Copy(io.Discard, resp.Body); err == nil || n != maxReplyBytes {
+		t.Fatalf("read %d bytes, %v", n, err)
+	}
 }

@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ func (r *run) observeLive(ctx context.Context, key types.NamespacedName) (world,
 		return world{}, fmt.Errorf("read namespace %s: %w", key.Namespace, err)
 	}
 	var list v1alpha1.TenantList
-	if err := r.Kube.List(ctx, &list); err != nil {
+	if err := r.Kube.List(ctx, &list); err != nil && !guard.NotServed(err) {
 		return world{}, fmt.Errorf("list Tenants: %w", err)
 	}
 	var tenants []*v1alpha1.Tenant
@@ -72,7 +73,14 @@ func (r *run) observeLive(ctx context.Context, key types.NamespacedName) (world,
 	if (before == nil) != (w.source == nil) || before != nil && before.ResourceVersion != w.source.ResourceVersion {
 		return world{}, guard.ErrStale
 	}
-	return r.completed(w, tenants), nil
+	w = r.completed(w, tenants)
+	if crd.UID == "" || crd.DeletionTimestamp != nil {
+		w.seenDeleted = ""
+		if w.source != nil {
+			w.source.crdDying = true
+		}
+	}
+	return w, nil
 }
 
 func (r *run) readSource(ctx context.Context, version string, key types.NamespacedName) (*source, error) {
@@ -103,7 +111,7 @@ func (r *run) completed(w world, tenants []*v1alpha1.Tenant) world {
 		w.machines = expectations(w.source, machines)
 	}
 	if w.source != nil && w.record != nil {
-		w.workload = r.errands.result(w.key, w.errand(identify)).workload
+		w.workload = cmp.Or(r.errands.result(w.key, w.errand(identify)).workload, r.errands.result(w.key, w.errand(install)).workload)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -42,6 +42,9 @@ func (r *run) reconcile(ctx context.Context, key types.NamespacedName) error {
 			w, err = r.observeLive(ctx, key)
 		}
 		if err != nil {
+			if !errors.Is(err, guard.ErrStale) {
+				r.setState(key, v1alpha1.ReasonFailed, fmt.Sprintf("The hub is trying again: %.500v", err))
+			}
 			return err
 		}
 		next = w.decide()
@@ -50,8 +53,8 @@ func (r *run) reconcile(ctx context.Context, key types.NamespacedName) error {
 }
 
 func (r *run) write(ctx context.Context, w world, s step) error {
-	if s.mark != nil && w.source.lacks(*s.mark) {
-		if err := r.Kube.Update(ctx, w.source.with(*s.mark)); err != nil {
+	if s.mark != nil && w.source.lacks(w.hub, *s.mark) {
+		if err := r.Kube.Update(ctx, w.source.with(w.hub, *s.mark)); err != nil {
 			return fmt.Errorf("mark the source: %w", err)
 		}
 		if s.mark.removed != "" {
@@ -95,7 +98,7 @@ func (r *run) create(ctx context.Context, w world, record *v1alpha1.Cluster) err
 	err := r.Kube.Mutate(ctx, whole, func() error {
 		now, err := readSource(whole)
 		if err == nil && now.progress(w.hub) == w.note("") {
-			*whole = *now.with(marks{progress: w.note(record.UID), hold: true})
+			*whole = *now.with(w.hub, marks{progress: w.note(record.UID), hold: true})
 		}
 		return err
 	})
@@ -116,12 +119,8 @@ func (r *run) settle(ctx context.Context, w world, s step) error {
 	if s.reason == v1alpha1.ReasonNameTaken {
 		r.queue.AddAfter(w.key, nameTakenPeriod)
 	}
+	r.setState(w.key, s.reason, cmp.Or(s.message, "Contacting the cluster."))
 	r.mu.Lock()
-	if s.reason == "" {
-		delete(r.states, w.key)
-	} else {
-		r.states[w.key] = v1alpha1.ImportState{Origin: w.key.String(), ID: recordName(w.key), Reason: s.reason, Message: cmp.Or(s.message, "Contacting the cluster.")}
-	}
 	if w.record == nil && w.seenDeleted == r.seenDeleted[w.key] {
 		delete(r.seenDeleted, w.key)
 	}
@@ -131,6 +130,17 @@ func (r *run) settle(ctx context.Context, w world, s step) error {
 		return nil
 	}
 	return r.setCondition(ctx, w.record.DeepCopy(), s)
+}
+
+// setState forgets the import if there is no reason.
+func (r *run) setState(key types.NamespacedName, reason, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if reason == "" {
+		delete(r.states, key)
+	} else {
+		r.states[key] = v1alpha1.ImportState{Origin: key.String(), ID: recordName(key), Reason: reason, Message: message}
+	}
 }
 
 func (r *run) setCondition(ctx context.Context, record *v1alpha1.Cluster, s step) error {

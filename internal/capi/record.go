@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -11,6 +12,17 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
+
+// trackingLabels would make a GitOps tool take the record for its own, and prune it.
+var trackingLabels = []string{"app.kubernetes.io/instance", "argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of"}
+
+// workloadOf returns the kube-system UID of the cluster that a record stands for, if that is known.
+func workloadOf(record *v1alpha1.Cluster) string {
+	if agent := record.EnrolledAgent(); agent != nil {
+		return agent.KubeSystemUID
+	}
+	return record.Spec.Origin.Workload
+}
 
 func newRecord(key types.NamespacedName) *v1alpha1.Cluster {
 	return &v1alpha1.Cluster{
@@ -25,13 +37,16 @@ func (w world) inStep(record *v1alpha1.Cluster) *v1alpha1.Cluster {
 	origin := record.Spec.Origin
 	controllerutil.AddFinalizer(record, v1alpha1.ImportFinalizer)
 	origin.UID, origin.Paused = string(w.source.UID), w.source.paused()
+	origin.Workload = cmp.Or(workloadOf(record), w.workload)
 	if origin.Paused {
 		return record
 	}
 	for _, key := range origin.Labels {
 		delete(record.Labels, key)
 	}
-	record.Labels, origin.Labels = labels.Merge(record.Labels, w.source.Labels), slices.Sorted(maps.Keys(w.source.Labels))
+	copied := maps.Clone(w.source.Labels)
+	maps.DeleteFunc(copied, func(key, _ string) bool { return slices.Contains(trackingLabels, key) })
+	record.Labels, origin.Labels = labels.Merge(record.Labels, copied), slices.Sorted(maps.Keys(copied))
 	if len(w.tenants) == 1 {
 		record.Spec.Tenant = w.tenants[0]
 	}

@@ -33,6 +33,7 @@ const (
 
 	progressAnnotation = "fairlead.io/import-progress"
 	progressFormat     = 1
+	maxOtherHubs       = 8
 )
 
 // source is a Cluster API Cluster, in v1beta1 or v1beta2.
@@ -40,6 +41,8 @@ type source struct {
 	sourceFields
 	// whole is what gets written back, since the fields are only a part.
 	whole *unstructured.Unstructured
+	// crdDying means that the source is being deleted because its CRD is, which says nothing about the cluster.
+	crdDying bool
 }
 
 type sourceFields struct {
@@ -75,7 +78,7 @@ func (s *source) isNamesake(owner metav1.OwnerReference) bool {
 }
 
 func (s *source) paused() bool {
-	return s.Spec.Paused || s.has(pausedAnnotation) || s.has(deleteForMoveAnnotation)
+	return s.Spec.Paused || s.has(pausedAnnotation) || s.has(deleteForMoveAnnotation) || s.crdDying
 }
 
 // deleted is false for a move, which deletes the object but not the cluster.
@@ -113,22 +116,40 @@ func (s *source) keptOutBy() string {
 	return ""
 }
 
-// progress is the hub's note on a source. It is written before the record is created, and again after.
+// progress is a hub's note on a source. It is written before the record is created, and again after.
 type progress struct {
 	Format int `json:"format"`
-	// Hub and Source tell a note of this hub about this object from one that a move or a restore has copied.
+	// Hub, Name and Source tell a note of this hub about this object from one that was copied along with it.
 	Hub    types.UID `json:"hub"`
+	Name   string    `json:"name"`
 	Source types.UID `json:"source"`
 	// Record is empty until the record has been created.
 	Record types.UID `json:"record,omitempty"`
+	// Paused tells the copy that a move made from one that a person did.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// notes returns the notes of all hubs that the source has been with.
+func (s *source) notes() (notes []progress) {
+	if json.Unmarshal([]byte(s.Annotations[progressAnnotation]), &notes) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(notes, func(p progress) bool { return p.Name != s.Namespace+"/"+s.Name })
 }
 
 // progress returns this hub's note, or an empty one.
-func (s *source) progress(hub types.UID) (p progress) {
-	if json.Unmarshal([]byte(s.Annotations[progressAnnotation]), &p) != nil || p.Hub != hub {
-		return progress{}
+func (s *source) progress(hub types.UID) progress {
+	for _, p := range s.notes() {
+		if p.Hub == hub {
+			return p
+		}
 	}
-	return p
+	return progress{}
+}
+
+// isCopyOf reports whether a move or a restore has made the source from the one with that UID.
+func (s *source) isCopyOf(uid string) bool {
+	return slices.ContainsFunc(s.notes(), func(p progress) bool { return string(p.Source) == uid })
 }
 
 // marks are all that the hub puts on a source.
@@ -142,14 +163,19 @@ type marks struct {
 }
 
 // with returns the source's object with these marks.
-func (s *source) with(m marks) *unstructured.Unstructured {
+func (s *source) with(hub types.UID, m marks) *unstructured.Unstructured {
 	obj := s.whole.DeepCopy()
 	annotations := map[string]string{}
 	maps.Copy(annotations, s.Annotations)
 	delete(annotations, progressAnnotation)
+	// Another hub needs its note should the source move back there.
+	notes := slices.DeleteFunc(s.notes(), func(p progress) bool { return p.Hub == hub })
 	if m.progress != (progress{}) {
-		note, _ := json.Marshal(m.progress) // plain fields
-		annotations[progressAnnotation] = string(note)
+		notes = append(notes[max(0, len(notes)-maxOtherHubs):], m.progress)
+	}
+	if len(notes) > 0 {
+		text, _ := json.Marshal(notes) // plain fields
+		annotations[progressAnnotation] = string(text)
 	}
 	if m.removed != "" && !s.has(v1alpha1.RemovedAnnotation) {
 		annotations[v1alpha1.RemovedAnnotation] = m.removed
@@ -170,8 +196,8 @@ func (s *source) with(m marks) *unstructured.Unstructured {
 	return obj
 }
 
-func (s *source) lacks(m marks) bool {
-	marked := s.with(m)
+func (s *source) lacks(hub types.UID, m marks) bool {
+	marked := s.with(hub, m)
 	return !maps.Equal(marked.GetAnnotations(), s.Annotations) || !slices.Equal(marked.GetFinalizers(), s.Finalizers)
 }
 

@@ -22,24 +22,24 @@ import (
 
 func (r *run) task(w world, kind errandKind) func(context.Context) errandResult {
 	return func(ctx context.Context) errandResult {
+		var kubeSystem corev1.Namespace
 		workload, err := r.connect(ctx, w.source)
-		if kind == identify {
-			var kubeSystem corev1.Namespace
-			if err == nil {
-				err = remoteError("read namespace kube-system", workload.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem))
-			}
-			if err != nil {
-				return errandResult{message: fmt.Sprintf("A new object has its source's name, and has yet to show which cluster it is: %v.", err)}
-			}
-			return errandResult{workload: string(kubeSystem.UID)}
-		}
 		if err == nil {
+			err = remoteError("read namespace kube-system", workload.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem))
+		}
+		if err == nil && kind == install {
 			err = r.install(ctx, w, workload)
 		}
-		if err != nil {
-			return errandResult{message: fmt.Sprintf("The agent is not installed yet: %v.", err)}
+		result := errandResult{workload: fmt.Sprintf("%.64s", kubeSystem.UID)}
+		switch {
+		case err != nil && kind == identify:
+			result.message = fmt.Sprintf("A new object has its source's name, and has yet to show which cluster it is: %v.", err)
+		case err != nil:
+			result.message = fmt.Sprintf("The agent is not installed yet: %v.", err)
+		case kind == install:
+			result.message = "The agent is installed and has yet to enrol. It needs a node to run on, and a way to the hub."
 		}
-		return errandResult{message: "The agent is installed and has yet to enrol. It needs a node to run on, and a way to the hub."}
+		return result
 	}
 }
 

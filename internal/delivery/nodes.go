@@ -11,7 +11,7 @@ func nodePolicy(cluster *v1alpha1.Cluster) *link.NodePolicy {
 		return nil
 	}
 	policy := &link.NodePolicy{Spec: *cluster.Spec.Nodes}
-	if origin := cluster.Spec.Origin; origin != nil {
+	if origin := cluster.Spec.Origin; origin != nil && policy.Spec.FromMachines {
 		for _, m := range origin.Machines {
 			machine := link.Machine{Name: m.Name, NodeName: m.NodeName, Deleting: m.Deleting, Created: m.Created.UTC()}
 			for _, a := range m.Addresses {

@@ -195,8 +195,6 @@ func (s capiCluster) moveAway() *unstructured.Unstructured {
 	s.patch(`{"spec":{"paused":true}}`)
 	s.awaitUnheld()
 	copied := s.live()
-	copied.SetUID("")
-	copied.SetResourceVersion("")
 	s.patch(`{"metadata":{"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`)
 	s.f.vanish(s.object(""))
 	return copied

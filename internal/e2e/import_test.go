@@ -25,7 +25,7 @@ import (
 func TestAnOptedInClusterJoinsOnceItsControlPlaneIsUp(t *testing.T) {
 	f := newImportFleet(t)
 	m := f.workload("one")
-	s := f.source().create("labels: {fairlead.io/import: 'true', env: prod, old: x}")
+	s := f.source().create("labels: {fairlead.io/import: 'true', env: prod, old: x, app.kubernetes.io/instance: gitops}")
 	s.await(v1alpha1.ReasonControlPlaneUnborn)
 	f.wantRecords(0)
 	s.initialize().record(v1alpha1.ReasonInstallingAgent, "there is no Secret "+s.namespace+"/edge-kubeconfig")
@@ -53,17 +53,15 @@ func TestImportStartsWhenTheCRDsAppearAndReadsV1beta1(t *testing.T) {
 	record := byCondition.create(optIn).setStatus(`{"conditions":[{"type":"ControlPlaneReady","status":"True","lastTransitionTime":"2020-01-01T00:00:00Z"}]}`).
 		record(v1alpha1.ReasonInstallingAgent)
 
-	// A record can still be deleted once Cluster API is gone.
-	f.stop()
-	f.vanish(byField.object(""))
-	f.vanish(byCondition.object(""))
+	// Uninstalling Cluster API removes no record, and a record can still be deleted afterwards.
 	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "clusters.cluster.x-k8s.io"}}
 	f.remove(crd)
 	f.awaitGone(crd)
-	f.remove(record)
-	f.start()
-	f.awaitGone(record)
 	byField.record(v1alpha1.ReasonSourceMissing)
+	equal(t, byCondition.record(v1alpha1.ReasonSourceMissing).UID, record.UID)
+	must(t, contains(fmt.Sprint(f.kube.Patch(t.Context(), record, mergePatch(`{"spec":{"origin":null}}`))), "cannot be removed"))
+	f.remove(record)
+	f.awaitGone(record)
 }
 
 func TestWhatCountsAsOptingIn(t *testing.T) {

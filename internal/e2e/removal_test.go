@@ -135,8 +135,7 @@ func TestADeposedLeadersLateCreateIsInertAndGoes(t *testing.T) {
 			if !noted {
 				f.vanish(record)
 			}
-			late.UID, late.ResourceVersion, late.ManagedFields = "", "", nil
-			must(t, f.kube.Create(t.Context(), late))
+			f.recreate(late)
 
 			release := f.wire.HoldWatches("namespaces") // keeps the importer from starting
 			f.start()
@@ -232,7 +231,7 @@ func TestAMoveAwayAndBackDeletesNothing(t *testing.T) {
 	f.edit(b, m.configMap("a", "2"))
 	m.await(m.configMap("a", "2"))
 
-	must(t, f.kube.Create(t.Context(), copied))
+	f.recreate(copied)
 	s.record(v1alpha1.ReasonVerifyingIdentity, "paused")
 	s.patch(`{"spec":{"paused":false}}`)
 	after := s.initialize().record(v1alpha1.ReasonImported)
@@ -269,7 +268,7 @@ func TestWhileASourceIsAway(t *testing.T) {
 	// A removal holds when it returns.
 	f.remove(record)
 	f.awaitGone(record)
-	must(t, f.kube.Create(t.Context(), copied))
+	f.recreate(copied)
 	s.patch(`{"spec":{"paused":false}}`)
 	s.runsAs("one").initialize().await(v1alpha1.ReasonRemoved)
 	f.wantRecords(0)
@@ -284,4 +283,74 @@ func TestAPausedSourceIsLeftAlone(t *testing.T) {
 	s.record(v1alpha1.ReasonInstallingAgent)
 	s.patch(`{"spec":{"paused":true},"metadata":{"labels":{"later":"x"}}}`)
 	equal(t, s.record(v1alpha1.ReasonPaused).Labels, map[string]string{v1alpha1.ImportLabel: "true"})
+}
+
+// recreate makes a new object from one that was read.
+func (f *fleet) recreate(obj client.Object) {
+	f.Helper()
+	obj.SetUID("")
+	obj.SetResourceVersion("")
+	must(f, f.kube.Create(f.Context(), obj))
+}
+
+func TestARestoreKeepsARevokedRecordRevoked(t *testing.T) {
+	f := newImportFleet(t)
+	s, m, record := f.imported()
+	f.call("POST", "/clusters/"+record.Name+"/revoke", "").want(200)
+	record = s.record(v1alpha1.ReasonRevoked)
+	f.stop()
+	f.vanish(s.object(""))
+	f.vanish(record.DeepCopy())
+	f.recreate(record)
+	s.create(optIn).initialize()
+	f.start()
+	equal(t, s.record(v1alpha1.ReasonRevoked).UID, record.UID)
+	m.awaitTrouble("not enrolled")
+}
+
+func TestARecordDeletedWhileANamesakeIsBeingVerifiedStaysOut(t *testing.T) {
+	f := newImportFleet(t)
+	s, _, _ := f.imported()
+	s.moveAway()
+	f.remove(s.create(optIn).record(v1alpha1.ReasonVerifyingIdentity))
+	s.await(v1alpha1.ReasonRemoved)
+}
+
+func TestAnExportedSourceIsANewCluster(t *testing.T) {
+	f := newImportFleet(t)
+	s := f.source().create(optIn).initialize()
+	old, exported := s.record(v1alpha1.ReasonInstallingAgent), s.live()
+	clone, cloned := s, exported.DeepCopy()
+	clone.name = "clone"
+	cloned.SetName(clone.name)
+	f.recreate(cloned)
+	clone.initialize().record(v1alpha1.ReasonInstallingAgent)
+
+	f.remove(s.object(""))
+	f.awaitGone(s.object(""))
+	f.recreate(exported)
+	equal(t, s.initialize().record(v1alpha1.ReasonInstallingAgent).UID == old.UID, false)
+}
+
+func TestAnotherHubsNoteIsKept(t *testing.T) {
+	f := newImportFleet(t)
+	s := f.source()
+	note := `{"format":1,"hub":"another","name":"` + s.namespace + `/edge","source":"there","record":"theirs","paused":true}`
+	f.remove(s.create(optIn + ", annotations: {fairlead.io/import-progress: '[" + note + "]'}").initialize().record(v1alpha1.ReasonInstallingAgent))
+	s.await(v1alpha1.ReasonRemoved)
+	equal(t, s.live().GetAnnotations()["fairlead.io/import-progress"], "["+note+"]")
+}
+
+func TestAWriteThatKeepsFailingShowsInTheStatus(t *testing.T) {
+	f := newImportFleet(t)
+	s := f.source().create(optIn)
+	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == http.MethodPut && strings.Contains(req.URL.Path, "cluster.x-k8s.io") {
+			return answerWith(403, "")(req, send)
+		}
+		return send()
+	})
+	s.initialize().await(v1alpha1.ReasonFailed, "mark the source")
+	f.wire.Set(nil)
+	s.record(v1alpha1.ReasonInstallingAgent)
 }
