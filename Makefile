@@ -14,8 +14,8 @@ build: ## bin/fairlead
 demo: build ## a hub and two clusters on this machine; ARGS=--exit stops after the walk
 	bin/fairlead demo $(ARGS)
 
-test: build ## one package at a time, since each starts control planes; then the pinned race schedules
-	go test -p 1 -timeout 20m ./...
+test: build ## two packages at a time, since each starts control planes and then mostly waits; then the pinned race schedules
+	go test -p 2 -timeout 20m ./...
 	bin/fairlead race replay --quiet scenarios/pinned/*.replay.json
 
 races: build ## every single fault in every scenario of our own

@@ -18,6 +18,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/localkube"
 )
@@ -187,21 +188,40 @@ func TestAStrangersClusterUnderTheImportsNameIsLeftAlone(t *testing.T) {
 	})
 }
 
+func (s capiCluster) machine(name, cluster, metadata string) client.Object {
+	obj := kubetest.Object(s.f, fmt.Sprintf(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {namespace: %s, name: %s, %s}, spec: {clusterName: %s,
+		bootstrap: {dataSecretName: s}, infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: K, name: m}}}`, s.namespace, name, metadata, cluster))
+	must(s.f, s.f.kube.Create(s.f.Context(), obj))
+	return obj
+}
+
+func TestAMachinesNodeJoinsAsSoonAsTheMachineNamesIt(t *testing.T) {
+	f := newImportFleet(t)
+	s, m, _ := f.imported()
+	kubelets, ctx := m.kubelets()
+	m.setNodePolicy(`{"fromMachines":true}`)
+	worker := s.machine("worker", s.name, "")
+	must(t, f.kube.Status().Patch(ctx, worker, mergePatch(`{"status":{"addresses":[{"type":"InternalIP","address":"192.0.2.7"}]}}`)))
+	must(t, kubelets.Obtain(ctx, kubelet.Bootstrap("worker")))
+	must(t, kubelets.Register(ctx, "worker", "192.0.2.7"))
+
+	serving := kubelet.Serving("worker", "192.0.2.7")
+	must(t, kubelets.Ask(ctx, serving))
+	m.awaitNodes("Waiting:1", "nodeRef")
+	must(t, f.kube.Status().Patch(ctx, worker, mergePatch(`{"status":{"nodeRef":{"name":"worker"}}}`)))
+	must(t, kubelets.AwaitCertificate(ctx, serving))
+	m.awaitNodes("Joined:1 Waiting:0")
+}
+
 func TestMachinesBecomeExpectedNodesWhenEnabled(t *testing.T) {
 	f := newImportFleet(t)
 	s := f.source().create(optIn).initialize()
 	record := s.record(v1alpha1.ReasonInstallingAgent)
 	agent := f.linkClient(record.Name)
 	must(t, agent.Enrol(t.Context(), tokenOf(f.call("GET", "/clusters/"+record.Name, "").cluster().InstallURL)))
-	machine := func(name, cluster, metadata string) client.Object {
-		obj := kubetest.Object(t, fmt.Sprintf(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {namespace: %s, name: %s, %s}, spec: {clusterName: %s,
-			bootstrap: {dataSecretName: s}, infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: K, name: m}}}`, s.namespace, name, metadata, cluster))
-		must(t, f.kube.Create(t.Context(), obj))
-		return obj
-	}
-	machine("of-another", "other", "")
-	machine("of-a-namesake", s.name, "finalizers: [test.example/keep], ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: edge, uid: earlier}]")
-	worker := machine("worker", s.name, "")
+	s.machine("of-another", "other", "")
+	s.machine("of-a-namesake", s.name, "finalizers: [test.example/keep], ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: edge, uid: earlier}]")
+	worker := s.machine("worker", s.name, "")
 	equal(t, s.record(v1alpha1.ReasonImported).Spec.Origin.Machines, []v1alpha1.Machine{})
 
 	must(t, f.kube.Patch(t.Context(), record, mergePatch(`{"spec":{"nodes":{"fromMachines":true}}}`)))
