@@ -28,6 +28,7 @@ lint:
 generate: ## CRDs, deep copies and REST code
 	$(TOOL) controller-gen object paths=./api/v1alpha1/...
 	$(TOOL) controller-gen crd paths=./api/v1alpha1/... output:crd:dir=api/crds
+	$(TOOL) controller-gen crd paths=./api/metacontroller/v1alpha1/... output:crd:dir=api/metacontroller/crds
 	$(TOOL) oapi-codegen -config internal/restapi/oapi-codegen.yaml api/openapi.yaml
 
 check-generated: ## fails if generating or tidying changes a file

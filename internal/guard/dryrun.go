@@ -1,0 +1,11 @@
+package guard
+
+import "sigs.k8s.io/controller-runtime/pkg/client"
+
+// DryRun returns a client whose writes pass defaulting, admission and validation, answer with what would have been
+// stored, and store nothing.
+func (c *Client) DryRun() *Client {
+	dry := *c
+	dry.kube = client.NewDryRunClient(c.kube)
+	return &dry
+}
