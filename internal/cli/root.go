@@ -60,6 +60,7 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(),
 		newHubCommand(),
 		newAgentCommand(),
+		newHooksCommand(),
 		newClusterCommand(),
 		newTenantCommand(),
 		newBundleCommand(),

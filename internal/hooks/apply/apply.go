@@ -1,0 +1,197 @@
+// Package apply makes one child match a hook's answer. It upholds quiet: a child differs only if someone changed a
+// field that the hook sets, or the hook changed its answer. What the server defaulted, normalised or injected, and
+// our own bookkeeping, never cause an update or a re-create.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+)
+
+// Strategy says how children are written.
+type Strategy struct {
+	Client *guard.Client
+	// Manager, if set, selects server-side apply. It is Client's field manager.
+	Manager string
+}
+
+// Applier writes the children of one parent. It is not safe for concurrent use.
+type Applier struct {
+	Strategy
+	Owner  metav1.OwnerReference
+	Memory Memory
+	// MayDelete is asked before each deletion.
+	MayDelete func(context.Context) error
+}
+
+func (a *Applier) serverSide() bool { return a.Manager != "" }
+
+// Create makes a child. It returns guard.ErrExists if the name is taken.
+func (a *Applier) Create(ctx context.Context, in *store.Store, desired *store.Object) error {
+	obj := a.manifest(desired)
+	if err := in.Write(ctx, a.create(a.Client), obj); err != nil {
+		return failed("create", desired, err)
+	}
+	a.settled(obj, desired)
+	return nil
+}
+
+// Update brings a child into line, as far as its update method allows.
+func (a *Applier) Update(ctx context.Context, in *store.Store, method mc.UpdateMethod, live, desired *store.Object) error {
+	if method == "" || method == mc.OnDelete {
+		return nil
+	}
+	inPlace := method == mc.InPlace || method == mc.RollingInPlace
+	return a.attempt(ctx, "update", in, live, func(live *store.Object) error {
+		outdated := !a.serverSide() && !same(recorded(live), essence(desired.Object))
+		if inPlace && (outdated || a.serverSide() && a.Memory.answerChanged(live, desired)) {
+			return a.write(ctx, in, live, desired)
+		}
+		switch differs, err := a.differs(ctx, live, desired); {
+		case err != nil:
+			return err
+		case differs && inPlace:
+			return a.write(ctx, in, live, desired)
+		case differs:
+			return a.makeWay(ctx, in, live, desired)
+		case outdated:
+			return in.Write(ctx, a.Client.Update, record(live.DeepCopy(), desired))
+		}
+		return nil
+	})
+}
+
+// Delete removes a child that the hook no longer wants.
+func (a *Applier) Delete(ctx context.Context, in *store.Store, live *store.Object) error {
+	return a.attempt(ctx, "delete", in, live, func(live *store.Object) error { return a.delete(ctx, in, live) })
+}
+
+// attempt decides again after each conflict, for as long as the child is ours.
+func (a *Applier) attempt(ctx context.Context, action string, in *store.Store, child *store.Object, try func(*store.Object) error) error {
+	err := in.Attempt(ctx, child, func(live *store.Object) error {
+		if owner := metav1.GetControllerOfNoCopy(live); owner == nil || owner.UID != a.Owner.UID || live.GetDeletionTimestamp() != nil {
+			return nil
+		}
+		return try(live)
+	})
+	if errors.Is(err, guard.ErrGone) {
+		_, err = in.Refresh(ctx, store.KeyOf(child)) // which leads to another sync
+	}
+	return failed(action, child, err)
+}
+
+func (a *Applier) delete(ctx context.Context, in *store.Store, live *store.Object) error {
+	if err := a.MayDelete(ctx); err != nil {
+		return err
+	}
+	return in.Delete(ctx, live)
+}
+
+// makeWay deletes a child so that the next sync creates it anew, unless the server would refuse the new one.
+func (a *Applier) makeWay(ctx context.Context, in *store.Store, live, desired *store.Object) error {
+	err := a.Client.DryRun().Create(ctx, a.manifest(desired))
+	if apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) && !heldByPredecessor(desired) {
+		return fmt.Errorf("it is kept, since its replacement would be refused: %w", err)
+	}
+	return a.delete(ctx, in, live)
+}
+
+// heldByPredecessor reports whether a trial create can fail only because the old object still holds an address or port.
+func heldByPredecessor(obj *store.Object) bool {
+	return obj.GetAPIVersion() == "v1" && obj.GetKind() == "Service"
+}
+
+func (a *Applier) write(ctx context.Context, in *store.Store, live, desired *store.Object) error {
+	if _, has := live.GetAnnotations()[LastApplied]; has && a.serverSide() {
+		live = live.DeepCopy()
+		delete(live.Object["metadata"].(object)["annotations"].(object), LastApplied)
+		if err := in.Write(ctx, a.Client.Update, live); err != nil {
+			return err
+		}
+	}
+	obj, verb := a.update(a.Client, live, desired)
+	if err := in.Write(ctx, verb, obj); err != nil {
+		return err
+	}
+	a.settled(obj, desired)
+	return nil
+}
+
+// manifest is what creates a child, and under server-side apply also what updates it.
+func (a *Applier) manifest(desired *store.Object) *store.Object {
+	obj := own(&store.Object{Object: runtime.DeepCopyJSON(clean(desired.Object))}, a.Owner)
+	if a.serverSide() {
+		delete(obj.Object, "status")
+		return obj
+	}
+	return record(obj, desired)
+}
+
+func (a *Applier) create(c *guard.Client) store.Verb {
+	if a.serverSide() {
+		return inPlace(c.ApplyNew)
+	}
+	return c.Create
+}
+
+// update returns the object to send for an update, and how to send it.
+func (a *Applier) update(c *guard.Client, live, desired *store.Object) (*store.Object, store.Verb) {
+	if a.serverSide() {
+		return a.manifest(desired), inPlace(func(ctx context.Context, obj *store.Object) (*store.Object, error) { return c.Apply(ctx, obj, live) })
+	}
+	merged := mergeMaps(essence(live.Object), recorded(live), essence(desired.Object))
+	return record(own(rebuild(merged, live), a.Owner), desired), c.Update
+}
+
+func inPlace(apply func(context.Context, *store.Object) (*store.Object, error)) store.Verb {
+	return func(ctx context.Context, obj client.Object) error {
+		stored, err := apply(ctx, obj.(*store.Object))
+		if err == nil {
+			*obj.(*store.Object) = *stored
+		}
+		return err
+	}
+}
+
+func failed(action string, obj *store.Object, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", action, store.Describe(obj), Redact(obj, err))
+}
+
+// Redact drops the server's wording from an error about a Secret, since validation and admission quote what they
+// refuse.
+func Redact(obj *store.Object, err error) error {
+	var status apierrors.APIStatus
+	if obj.GetKind() != "Secret" || !errors.As(err, &status) {
+		return err
+	}
+	text := fmt.Sprintf("the API server answered %d %s", status.Status().Code, status.Status().Reason)
+	if details := status.Status().Details; details != nil {
+		for _, cause := range details.Causes {
+			field, _, _ := strings.Cut(cause.Field, "[")
+			text += strings.TrimRight(fmt.Sprintf(", %s %s", cause.Type, field), " ")
+		}
+	}
+	return redacted{text, err}
+}
+
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (e redacted) Error() string { return e.text }
+func (e redacted) Unwrap() error { return e.cause }

@@ -1,0 +1,137 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"maps"
+	"reflect"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+)
+
+// Memory holds, by child, the comparisons that took the server's word. Losing it costs dry runs and nothing else.
+type Memory map[types.UID]verdicts
+
+// verdicts keeps one of each outcome, since a rolling update compares a child with two answers.
+type verdicts struct {
+	matches, differs Digest
+	// answer is the desired child that matched.
+	answer Digest
+}
+
+// Keep forgets all other children.
+func (m Memory) Keep(children sets.Set[types.UID]) {
+	maps.DeleteFunc(m, func(uid types.UID, _ verdicts) bool { return !children.Has(uid) })
+}
+
+func (m Memory) answerChanged(live, desired *store.Object) bool {
+	known := m[live.GetUID()].answer
+	return known != Digest{} && known != DigestOf(essence(desired.Object))
+}
+
+// Differs reports whether live would have to change to match desired.
+func (a *Applier) Differs(ctx context.Context, live, desired *store.Object) (bool, error) {
+	differs, err := a.differs(ctx, live, desired)
+	return differs, failed("compare", live, err)
+}
+
+func (a *Applier) differs(ctx context.Context, live, desired *store.Object) (bool, error) {
+	if a.plainlyMatches(live, desired) {
+		return false, nil
+	}
+	known, question := a.Memory[live.GetUID()], a.question(live, desired)
+	if question == known.matches || question == known.differs {
+		return question == known.differs, nil
+	}
+	matches, err := a.updateChangesNothing(ctx, live, desired)
+	if err == nil && !matches {
+		matches, err = a.createGivesTheSame(ctx, live, desired)
+	}
+	if err != nil {
+		return false, err
+	}
+	if matches {
+		a.settled(live, desired)
+	} else {
+		known.differs = question
+		a.Memory[live.GetUID()] = known
+	}
+	return !matches, nil
+}
+
+func (a *Applier) plainlyMatches(live, desired *store.Object) bool {
+	if a.serverSide() {
+		return false
+	}
+	have := essence(live.Object)
+	return reflect.DeepEqual(have, mergeMaps(have, recorded(live), essence(desired.Object)))
+}
+
+// settled notes that live is what the server makes of desired.
+func (a *Applier) settled(live, desired *store.Object) {
+	if !a.plainlyMatches(live, desired) {
+		known := a.Memory[live.GetUID()]
+		known.matches, known.answer = a.question(live, desired), DigestOf(essence(desired.Object))
+		a.Memory[live.GetUID()] = known
+	}
+}
+
+// question covers all that a comparison depends on, so that an edit elsewhere in the child does not reopen it.
+func (a *Applier) question(live, desired *store.Object) Digest {
+	have, want, last := essence(live.Object), essence(desired.Object), recorded(live)
+	return DigestOf(want, last, project(have, want), project(have, last), a.appliedFields(live))
+}
+
+// updateChangesNothing catches defaulting and normalising.
+func (a *Applier) updateChangesNothing(ctx context.Context, live, desired *store.Object) (bool, error) {
+	obj, send := a.update(a.Client.DryRun(), live, desired)
+	if err := send(ctx, obj); err != nil {
+		return false, unlessRefused(err)
+	}
+	return same(essence(obj.Object), essence(live.Object)), nil
+}
+
+// createGivesTheSame catches what admission injects at creation only, which an update would try to take out again.
+func (a *Applier) createGivesTheSame(ctx context.Context, live, desired *store.Object) (bool, error) {
+	have, want := essence(live.Object), essence(desired.Object)
+	if !a.serverSide() && !same(mergeMaps(have, recorded(live), want), mergeMaps(have, nil, want)) {
+		return false, nil // the hook has dropped a field
+	}
+	const nameRoom = 40
+	twin, name := a.manifest(desired), desired.GetName()
+	twin.SetName(strings.TrimRight(name[:min(len(name), nameRoom)], ".") + strings.ToLower(rand.Text()[:8]))
+	if err := a.create(a.Client.DryRun())(ctx, twin); err != nil {
+		return false, unlessRefused(err)
+	}
+	return same(project(essence(twin.Object), want), project(have, want)) && a.appliedFields(twin) == a.appliedFields(live), nil
+}
+
+// appliedFields names the fields that our last server-side apply set and nobody has taken since.
+func (a *Applier) appliedFields(obj *store.Object) string {
+	if !a.serverSide() {
+		return ""
+	}
+	for _, entry := range as[[]any](as[object](obj.Object["metadata"])["managedFields"]) {
+		if e := as[object](entry); e["manager"] == a.Manager && e["operation"] == string(metav1.ManagedFieldsOperationApply) {
+			return string(encode(e["fieldsV1"]))
+		}
+	}
+	return ""
+}
+
+// unlessRefused keeps the errors that leave a question open. A refusal answers it.
+func unlessRefused(err error) error {
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err) {
+		return nil
+	}
+	return err
+}
+
+func same(a, b any) bool { return reflect.DeepEqual(a, b) || bytes.Equal(encode(a), encode(b)) }

@@ -1,0 +1,119 @@
+package claim
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+)
+
+// restoreGrace is how long a restore is given to bring back the remaining holders.
+const restoreGrace = 10 * time.Minute
+
+func recent(t metav1.Time) bool { return time.Since(t.Time) < restoreGrace }
+
+func holderOf(parent *store.Object, controller string) v1alpha1.ClaimHolder {
+	return v1alpha1.ClaimHolder{
+		Controller: controller, APIVersion: parent.GetAPIVersion(), Kind: parent.GetKind(),
+		Namespace: parent.GetNamespace(), Name: parent.GetName(), UID: parent.GetUID(),
+	}
+}
+
+func (p *Party) holder() v1alpha1.ClaimHolder { return holderOf(p.Parent, p.Controller) }
+
+func groupKind(h v1alpha1.ClaimHolder) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(h.APIVersion, h.Kind).GroupKind()
+}
+
+func holderTag(h v1alpha1.ClaimHolder) string {
+	return fmt.Sprintf("holder:%s/%s/%s/%s", h.Controller, groupKind(h), h.Namespace, h.Name)
+}
+
+func describe(h v1alpha1.ClaimHolder) string {
+	return fmt.Sprintf("%s %s (through %s)", h.Kind, path.Join(h.Namespace, h.Name), h.Controller)
+}
+
+// embodies reports whether an object that has a holder's name is that holder: itself, or its restored copy.
+func embodies(obj *store.Object, h v1alpha1.ClaimHolder, c *v1alpha1.Claim) bool {
+	if obj.GetUID() == h.UID {
+		return true
+	}
+	r := receiptOf(obj, h.Controller)
+	return r.Claim == c.Name && r.ID == c.Spec.ID && r.UID == h.UID
+}
+
+// place is the parent's index among the holders, or -1.
+func (p *Party) place(c *v1alpha1.Claim) int {
+	me := p.holder()
+	return slices.IndexFunc(c.Spec.Holders, func(h v1alpha1.ClaimHolder) bool {
+		return h.Name == me.Name && holderTag(h) == holderTag(me) && embodies(p.Parent, h, c)
+	})
+}
+
+// held is the Claim that lists the parent, as far as the cache knows.
+func (p *Party) held() *v1alpha1.Claim {
+	for _, obj := range p.Claims.Tagged(holderTag(p.holder())) {
+		if c := decode(obj); p.place(c) >= 0 {
+			return c
+		}
+	}
+	return nil
+}
+
+// restoring reports whether a missing holder may be one that a restore has not reached yet.
+func (p *Party) restoring(c *v1alpha1.Claim) bool {
+	r := receiptOf(p.Parent, p.Controller)
+	return c.Spec.RestoredAt != nil && recent(*c.Spec.RestoredAt) ||
+		r.Claim == c.Name && r.UID != p.Parent.GetUID() && recent(p.Parent.GetCreationTimestamp())
+}
+
+// others returns the holders besides the parent, less those that have vanished. It looks no further than the first
+// that is alive.
+func (p *Party) others(ctx context.Context, c *v1alpha1.Claim) ([]v1alpha1.ClaimHolder, error) {
+	holders := slices.Clone(c.Spec.Holders)
+	if i := p.place(c); i >= 0 {
+		holders = slices.Delete(holders, i, i+1)
+	}
+	if p.restoring(c) {
+		return holders, nil
+	}
+	for len(holders) > 0 {
+		if alive, err := p.alive(ctx, holders[0], c); err != nil {
+			return nil, fmt.Errorf("look for %s, which holds %q: %w", describe(holders[0]), c.Spec.Key, err)
+		} else if alive {
+			break
+		}
+		holders = holders[1:]
+	}
+	return holders, nil
+}
+
+// alive reads live, since a cache that lacks the holder proves nothing.
+func (p *Party) alive(ctx context.Context, h v1alpha1.ClaimHolder, c *v1alpha1.Claim) (bool, error) {
+	key := store.Key{Namespace: h.Namespace, Name: h.Name}
+	obj := p.Parents.New(key)
+	if groupKind(h) != p.Parents.GroupKind() {
+		// The holder's own version may have been retired.
+		mapping, err := p.Client.RESTMapper().RESTMapping(groupKind(h))
+		if meta.IsNoMatchError(err) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		obj.SetGroupVersionKind(mapping.GroupVersionKind)
+	}
+	err := p.Client.Get(ctx, key, obj)
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return false, nil
+	}
+	return err == nil && embodies(obj, h, c), err
+}

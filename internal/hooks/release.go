@@ -1,0 +1,116 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hooks/apply"
+	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+)
+
+// A controller that puts finalizers on parents carries one itself, and a list of the resources concerned. Both are
+// written before its first sync, so its parents are released even if it is edited or deleted while no engine runs.
+const (
+	controllerFinalizer = "fairlead.io/release-parents"
+	finalizedAnnotation = "fairlead.io/finalizes.v1"
+	releasePageSize     = 500
+)
+
+// finalizedBy returns the resources on which a controller needs its finalizer now.
+func finalizedBy(controller *store.Object) (resources []string) {
+	if controller == nil || controller.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	d, err := define(controller)
+	if err != nil {
+		return promisedBy(controller) // in doubt, release nothing
+	}
+	if d.needsFinalizer() {
+		for _, rule := range d.parentRules {
+			resources = append(resources, schema.FromAPIVersionAndKind(rule.APIVersion, "").GroupVersion().WithResource(rule.Resource).GroupResource().String())
+		}
+	}
+	slices.Sort(resources)
+	return slices.Compact(resources)
+}
+
+// promisedBy returns the resources on which a controller's finalizer may still be.
+func promisedBy(controller *store.Object) []string {
+	return strings.Fields(controller.GetAnnotations()[finalizedAnnotation])
+}
+
+// keepPromise releases the parents that the controller no longer finalizes, and then records those that it does.
+func (k *keeper) keepPromise(ctx context.Context) error {
+	return k.controllers.Attempt(ctx, k.last, func(current *store.Object) error {
+		if identityOf(current) != identityOf(k.last) || !current.GetDeletionTimestamp().Equal(k.last.GetDeletionTimestamp()) {
+			return fmt.Errorf("the controller changed: %w", guard.ErrGone) // and is tended afresh
+		}
+		resources := finalizedBy(current)
+		if err := k.releaseParents(ctx, current, resources); err != nil {
+			return err
+		}
+		edited, changed, list := current.DeepCopy(), false, (*string)(nil)
+		if len(resources) > 0 {
+			changed, list = controllerutil.AddFinalizer(edited, controllerFinalizer), new(strings.Join(resources, " "))
+		} else {
+			changed = controllerutil.RemoveFinalizer(edited, controllerFinalizer)
+		}
+		if !changed && slices.Equal(resources, promisedBy(current)) {
+			return nil
+		}
+		edited.SetAnnotations(protocol.Patch(edited.GetAnnotations(), map[string]*string{finalizedAnnotation: list}))
+		if err := k.controllers.Write(ctx, k.client.Update, edited); err != nil {
+			return fmt.Errorf("record which parents get a finalizer: %w", err)
+		}
+		k.last = edited
+		return nil
+	})
+}
+
+// releaseParents takes a controller's finalizer off all objects of the resources it promised, but for those kept. It
+// calls no hook and deletes nothing.
+func (e *engine) releaseParents(ctx context.Context, controller *store.Object, kept []string) error {
+	for _, name := range promisedBy(controller) {
+		if slices.Contains(kept, name) {
+			continue
+		}
+		resource, err := e.pool.ResolveAny(ctx, schema.ParseGroupResource(name))
+		if err == nil {
+			err = e.releaseAll(ctx, resource, finalizerOf(controller))
+		}
+		if err != nil && !errors.Is(err, store.ErrNotServed) {
+			return fmt.Errorf("release the finalizers on %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (e *engine) releaseAll(ctx context.Context, resource store.Resource, finalizer string) error {
+	var failures []error
+	for next := ""; ; {
+		page, parents := &unstructured.UnstructuredList{}, e.pool.Unwatched(resource)
+		page.SetGroupVersionKind(resource.GroupVersion().WithKind(resource.Kind + "List"))
+		if err := e.client.List(ctx, page, client.Limit(releasePageSize), client.Continue(next)); err != nil {
+			return err
+		}
+		for i := range page.Items {
+			_, err := parents.Edit(ctx, e.client.Update, &page.Items[i], func(obj *store.Object) bool { return controllerutil.RemoveFinalizer(obj, finalizer) })
+			if !errors.Is(err, guard.ErrGone) {
+				failures = append(failures, apply.Redact(&page.Items[i], err))
+			}
+		}
+		if next = page.GetContinue(); next == "" {
+			return errors.Join(failures...)
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package hooks
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/hooks/webhook"
+)
+
+// The condition that reports a rollout, and its reasons.
+const (
+	conditionUpdated  = "Updated"
+	reasonOnLatest    = "OnLatestRevision"
+	reasonProgressing = "RolloutProgressing"
+	reasonWaiting     = "RolloutWaiting"
+)
+
+// rollout says which revision each rolling child follows after this sync.
+type rollout struct {
+	latest *revision
+	older  []*revision
+	// reason and message are those of the Updated condition.
+	reason, message string
+	// err, if set, means that no child may be touched.
+	err error
+}
+
+// askRevisions calls the hook for each revision in turn. The latest comes last, so that its status, the only one that
+// is kept, is not lost to another's failure.
+func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
+	latest, older, err := p.loadRevisions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(p.memory.etags, func(slot etagSlot, _ *webhook.Cached) bool {
+		return slot.revision != "" && !slices.ContainsFunc(older, func(r *revision) bool { return r.name == slot.revision })
+	})
+	for _, rev := range older {
+		parent := p.parent.DeepCopy()
+		overlay(parent.Object, rev.patch, p.fieldPaths)
+		if rev.plan, err = p.call(ctx, parent, rev.name); err != nil {
+			return nil, fmt.Errorf("for ControllerRevision %s, %w", rev.name, err)
+		}
+	}
+	result, err := p.call(ctx, p.parent, "")
+	if err != nil {
+		return nil, err
+	}
+	r := &rollout{latest: latest, older: older, reason: reasonOnLatest, message: "all children follow ControllerRevision " + latest.name}
+	result.rollout = r
+	if r.err = p.advance(ctx, r, result.wanted); r.err != nil {
+		r.reason, r.message = reasonWaiting, r.err.Error()
+	}
+	for _, rev := range older {
+		if after := rev.plan.ResyncAfter; after > 0 && (result.ResyncAfter == 0 || after < result.ResyncAfter) {
+			result.ResyncAfter = after
+		}
+		result.Finalized = result.Finalized && (rev.has.Len() == 0 || rev.plan.Finalized)
+		rev.holdBack(result.wanted)
+	}
+	return result, nil
+}
+
+// advance moves to the latest revision every child that it would not change, and one more if all there are healthy.
+func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) error {
+	var moved, behind []wantedChild
+	from := map[childID]*revision{}
+	for _, w := range wanted {
+		if w.kind == nil || !w.kind.rolls() || w.in == nil || w.id.Namespace != p.parent.GetNamespace() {
+			continue
+		}
+		i := slices.IndexFunc(r.older, func(rev *revision) bool { return rev.had.Has(w.id) })
+		stays := i >= 0 && !r.latest.had.Has(w.id)
+		if stays {
+			live, differs, err := p.compare(ctx, w)
+			if err != nil {
+				return err
+			}
+			stays = live == nil || differs
+		}
+		if stays {
+			from[w.id], behind = r.older[i], append(behind, w)
+			r.older[i].has.Insert(w.id)
+		} else {
+			moved = append(moved, w)
+			r.latest.has.Insert(w.id)
+		}
+	}
+	if len(behind) == 0 {
+		return nil
+	}
+	for _, w := range moved {
+		live, differs, err := p.compare(ctx, w)
+		if err != nil {
+			return err
+		}
+		if problem := unhealthy(live, differs, w.kind.UpdateStrategy); problem != "" {
+			r.reason, r.message = reasonWaiting, store.Describe(w.desired)+" "+problem
+			return nil
+		}
+	}
+	next := behind[0]
+	from[next.id].has.Delete(next.id)
+	r.latest.has.Insert(next.id)
+	r.reason, r.message = reasonProgressing, "updating "+store.Describe(next.desired)
+	return nil
+}
+
+// compare returns the child, unless it is missing, and whether it differs from what is wanted.
+func (p *pass) compare(ctx context.Context, w wantedChild) (live *store.Object, differs bool, err error) {
+	if child := p.observed[w.id]; child == nil || child.GetDeletionTimestamp() != nil {
+		return nil, false, nil
+	}
+	if live, err = p.liveChild(ctx, w); live != nil {
+		differs, err = p.applier.Differs(ctx, live, w.desired)
+	}
+	return live, differs, err
+}
+
+// unhealthy says why a child on the latest revision holds up the rest, or nothing.
+func unhealthy(live *store.Object, differs bool, strategy mc.UpdateStrategy) string {
+	switch {
+	case live == nil:
+		return "does not exist yet"
+	case differs:
+		return "is not updated yet"
+	}
+	status, _ := live.Object["status"].(protocol.JSON)
+	if seen, _, _ := unstructured.NestedInt64(status, "observedGeneration"); strategy.Method == mc.RollingInPlace && seen > 0 && seen < live.GetGeneration() {
+		return "has not observed its latest generation"
+	}
+	for _, check := range strategy.StatusChecks.Conditions {
+		conditions, i := findCondition(status, check.Type)
+		if i < 0 {
+			return "has no condition " + check.Type
+		}
+		if check.Status != nil && conditions[i].(protocol.JSON)["status"] != *check.Status {
+			return fmt.Sprintf("needs condition %s with status %s", check.Type, *check.Status)
+		}
+		if check.Reason != nil && conditions[i].(protocol.JSON)["reason"] != *check.Reason {
+			return fmt.Sprintf("needs condition %s with reason %s", check.Type, *check.Reason)
+		}
+	}
+	return ""
+}
+
+// holdBack replaces the children that still follow an older revision by that revision's answer.
+func (rev *revision) holdBack(wanted []wantedChild) {
+	own := map[childID]wantedChild{}
+	for _, w := range rev.plan.wanted {
+		own[w.id] = w
+	}
+	for i, w := range wanted {
+		if !rev.has.Has(w.id) {
+			continue
+		}
+		if old, answered := own[w.id]; answered {
+			wanted[i] = old
+		} else {
+			wanted[i].frozen = true
+		}
+	}
+}
+
+// report adds the Updated condition, unless the hook has its own. A hook that echoes the parent's status sends ours
+// back, which is told by its reason.
+func (r *rollout) report(status protocol.JSON) {
+	if conditions, i := findCondition(status, conditionUpdated); i >= 0 {
+		if reason := conditions[i].(protocol.JSON)["reason"]; reason != reasonOnLatest && reason != reasonProgressing && reason != reasonWaiting {
+			return
+		}
+	}
+	done := "False"
+	if r.reason == reasonOnLatest {
+		done = "True"
+	}
+	maps.Copy(status, withCondition(status, protocol.JSON{"type": conditionUpdated, "status": done, "reason": r.reason, "message": r.message}))
+}

@@ -1,0 +1,279 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/fairlead-io/fairlead/internal/hooks/apply"
+	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/hooks/webhook"
+)
+
+// errNotOurs ends the sync of an object that is gone, or neither selected nor held by our finalizer.
+var errNotOurs = errors.New("not a parent of this controller")
+
+// pass is one sync of one parent.
+type pass struct {
+	*controller
+	key    parentKey
+	memory *memory
+	began  time.Time
+
+	// parent follows our writes, and shown is the parent that the hook saw.
+	parent, shown *store.Object
+	hook          *webhook.Hook
+	claim         *protocol.Claim
+	// selector is what a composite's children must match.
+	selector labels.Selector
+	observed map[childID]*store.Object
+	gathered []relatedObjects
+	applier  *apply.Applier
+
+	// recheckAt asks for another sync, which need not lead to a call.
+	recheckAt                 time.Time
+	called, warned, confirmed bool
+}
+
+func (p *pass) deleting() bool { return p.parent.GetDeletionTimestamp() != nil }
+func (p *pass) leaving() bool  { return p.deleting() || !p.key.kind.selects(p.parent) }
+func (p *pass) held() bool     { return controllerutil.ContainsFinalizer(p.parent, p.finalizer) }
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := p.admit(ctx); err != nil || p.hook == nil {
+		return err
+	}
+	p.shown = p.parent
+	if err := p.observeChildren(ctx); err != nil {
+		return err
+	}
+	if err := p.gatherRelated(ctx); err != nil {
+		return err
+	}
+	if !p.due(p.requestDigest()) {
+		return nil
+	}
+	p.applier = &apply.Applier{Strategy: p.strategy, Owner: p.ownerReference(), Memory: p.memory.children, MayDelete: p.confirmParent}
+	finalizing, manage := p.hook == p.finalizeHook, p.managesChildren()
+	plan, err := p.ask(ctx)
+	if err != nil {
+		return err
+	}
+	p.confirmed = false // the call took time
+	if at := time.Now().Add(plan.ResyncAfter); plan.ResyncAfter > 0 && (p.memory.resyncAt.IsZero() || at.Before(p.memory.resyncAt)) {
+		p.memory.resyncAt = at
+	}
+	// From a sync hook it would only have the finalizer removed and added again without end.
+	finalized := plan.Finalized && finalizing
+	if p.composite {
+		err = p.carryOutComposite(ctx, plan, manage && (!finalized || !p.deleting()))
+	} else {
+		err = p.carryOutDecorator(ctx, plan, manage)
+	}
+	// The finalizer goes last, so that a crash before it repeats the call. Garbage collection covers for a child
+	// that could not be written, but only if the parent is being deleted.
+	if finalized && (err == nil || p.deleting()) {
+		err = errors.Join(err, p.letGo(ctx))
+	}
+	return err
+}
+
+// catchUp makes sure that the stores show all that earlier syncs wrote, and finds the parent.
+func (p *pass) catchUp(ctx context.Context) error {
+	stores := []*store.Store{p.key.kind.Store, p.revisions, p.claims}
+	for _, kind := range p.children {
+		stores = append(stores, kind.Store)
+	}
+	for _, s := range stores {
+		if s != nil {
+			if err := s.Settle(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	m := p.memory
+	if m.inherited {
+		if _, err := p.key.kind.Refresh(ctx, p.key.Key); err != nil {
+			return err
+		}
+		m.inherited = false
+	}
+	parent := p.key.kind.Get(p.key.Key)
+	if parent == nil {
+		return errNotOurs
+	}
+	if p.parent = parent; m.uid != parent.GetUID() {
+		m.history = p.newHistory(parent.GetUID())
+		p.backoff.Forget(p.key)
+	}
+	if m.unwritten != nil {
+		if err := p.writeAnswer(ctx, m.unwritten); err != nil {
+			return err
+		}
+	}
+	if !p.handles(p.key.kind, p.parent) {
+		return errNotOurs
+	}
+	return nil
+}
+
+// admit sees to the finalizer and the claim, and chooses the hook to call, if any.
+func (p *pass) admit(ctx context.Context) (err error) {
+	// Before the finalizer, which a parent that can never be synced is better without.
+	if p.selector, err = p.childSelector(p.parent); err != nil && !p.leaving() {
+		return err
+	}
+	leaving, intent := p.leaving(), intentOf(p.parent)
+	switch {
+	case p.policy != nil && leaving:
+		return p.admitLeaver(ctx)
+	case p.policy != nil:
+		err = p.holdClaim(ctx)
+	case p.finalizeHook == nil:
+		err = p.release(ctx)
+	case !leaving:
+		err = p.enlist(ctx, nil)
+	}
+	switch {
+	case err != nil || p.policy != nil && p.claim == nil:
+	case p.leaving() != leaving || intentOf(p.parent) != intent:
+		return errOvertaken
+	case leaving && p.finalizeHook != nil:
+		p.hook = p.finalizeHook
+	case p.key.kind.selects(p.parent):
+		p.hook = p.syncHook
+	}
+	return err
+}
+
+// managesChildren is false where changing them would race with garbage collection.
+func (p *pass) managesChildren() bool {
+	finalizers := p.parent.GetFinalizers()
+	return !p.deleting() || p.finalizeHook != nil && p.held() &&
+		!slices.Contains(finalizers, metav1.FinalizerDeleteDependents) && !slices.Contains(finalizers, metav1.FinalizerOrphanDependents)
+}
+
+// requestDigest changes whenever the request would.
+func (p *pass) requestDigest() apply.Digest {
+	version := func(obj *store.Object) string { return string(obj.GetUID()) + "@" + obj.GetResourceVersion() }
+	var versions []string
+	for _, child := range p.observed {
+		versions = append(versions, version(child))
+	}
+	for _, group := range p.gathered {
+		for _, obj := range group.objects {
+			versions = append(versions, version(obj))
+		}
+	}
+	slices.Sort(versions)
+	return apply.DigestOf(version(p.parent), p.claim, versions)
+}
+
+// plan is an answer whose children have been checked and completed.
+type plan struct {
+	*protocol.Answer
+	// wanted is in the hook's order.
+	wanted []wantedChild
+	// rollout is nil unless some kind of child rolls.
+	rollout *rollout
+}
+
+func (p *pass) ask(ctx context.Context) (*plan, error) {
+	if p.revisions != nil {
+		return p.askRevisions(ctx)
+	}
+	return p.call(ctx, p.parent, "")
+}
+
+// call asks the hook about the parent, or about one of its revisions.
+func (p *pass) call(ctx context.Context, parent *store.Object, revision string) (*plan, error) {
+	common := protocol.Request{Controller: p.object.Object, Related: protocol.Objects{}, Finalizing: p.hook == p.finalizeHook, Claim: p.claim}
+	for _, group := range p.gathered {
+		common.Related.Add(p.hook.Version, p.parent, group.resource, group.objects)
+	}
+	children := protocol.Objects{}
+	for _, kind := range p.children {
+		var objects []*store.Object
+		for id, child := range p.observed {
+			if id.GroupKind == kind.GroupKind() {
+				objects = append(objects, child)
+			}
+		}
+		children.Add(p.hook.Version, p.parent, kind.Resource, objects)
+	}
+	var request any = protocol.DecoratorRequest{Request: common, Object: parent.Object, Attachments: children}
+	parse := protocol.ParseDecorator
+	if p.composite {
+		request, parse = protocol.CompositeRequest{Request: common, Parent: parent.Object, Children: children}, protocol.ParseComposite
+	}
+	body, err := p.post(ctx, p.hook, revision, request)
+	if err != nil {
+		return nil, err
+	}
+	result := &plan{}
+	if result.Answer, err = parse(body, p.hook.Strict); err == nil {
+		result.wanted, err = p.complete(result.Children)
+	}
+	if err != nil {
+		return nil, refused(p.hook, err)
+	}
+	return result, nil
+}
+
+func (p *pass) post(ctx context.Context, hook *webhook.Hook, revision string, request any) ([]byte, error) {
+	slot := etagSlot{hook, revision}
+	if p.memory.etags[slot] == nil {
+		p.memory.etags[slot] = &webhook.Cached{}
+	}
+	body, err := hook.Call(ctx, request, p.memory.etags[slot])
+	if err != nil {
+		return nil, fmt.Errorf("the %s hook failed: %w", hook.Name, err)
+	}
+	return body, nil
+}
+
+type etagSlot struct {
+	hook     *webhook.Hook
+	revision string
+}
+
+func refused(hook *webhook.Hook, err error) error {
+	return fmt.Errorf("the %s hook's answer was refused and nothing was changed: %w", hook.Name, err)
+}
+
+// carryOutComposite writes the status last, so that observedGeneration never runs ahead of the children, and writes it
+// even if they failed, since it may hold the only reference to something outside.
+func (p *pass) carryOutComposite(ctx context.Context, plan *plan, manage bool) (err error) {
+	status := protocol.JSON{}
+	maps.Copy(status, plan.Status)
+	status["observedGeneration"] = p.shown.GetGeneration()
+	if plan.rollout != nil {
+		plan.rollout.report(status)
+		if err = plan.rollout.err; err == nil && manage {
+			err = p.saveRevisions(ctx, plan.rollout)
+		}
+	}
+	if err == nil && manage {
+		err = p.reconcileChildren(ctx, plan.wanted)
+	}
+	return errors.Join(err, p.writeAnswer(ctx, &parentChange{base: p.shown.Object["status"], status: status}))
+}
+
+func (p *pass) carryOutDecorator(ctx context.Context, plan *plan, manage bool) error {
+	change := &parentChange{base: p.shown.Object["status"], status: plan.Status, labels: plan.Labels, annotations: plan.Annotations}
+	if err := p.writeAnswer(ctx, change); err != nil || !manage {
+		return err
+	}
+	return p.reconcileChildren(ctx, plan.wanted)
+}

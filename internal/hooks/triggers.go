@@ -1,0 +1,136 @@
+package hooks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/internal/hooks/claim"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
+)
+
+// Listeners may queue a parent more often than needed: a sync calls its hook only if the request would be new.
+
+// tags index every store.
+func tags(obj *store.Object) []string {
+	found := append(claim.Tags(obj), namespaceTag(obj.GetNamespace()))
+	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil {
+		return append(found, ownerTag(owner.UID))
+	}
+	if uid := obj.GetLabels()[uidLabel]; uid != "" {
+		found = append(found, strayTag(types.UID(uid)))
+	}
+	return append(found, orphanTag(obj.GetNamespace()), anyOrphanTag)
+}
+
+const anyOrphanTag = "orphan"
+
+func namespaceTag(namespace string) string { return "namespace:" + namespace }
+func orphanTag(namespace string) string    { return "orphan:" + namespace }
+func ownerTag(uid types.UID) string        { return "owner:" + string(uid) }
+
+// strayTag finds ownerless objects that carry a parent's generated label.
+func strayTag(uid types.UID) string { return "stray:" + string(uid) }
+
+// vanished reports whether a change is the end of an object.
+func vanished(before, after *store.Object) bool {
+	return before != nil && (after == nil || after.GetUID() != before.GetUID())
+}
+
+func (c *controller) onParent(kind *parentKind) store.Listener {
+	return func(before, after *store.Object) {
+		gone := vanished(before, after)
+		if kind.ignoreStatusChanges && before != nil && !gone && after.GetDeletionTimestamp() == nil &&
+			before.GetGeneration() == after.GetGeneration() &&
+			maps.Equal(before.GetLabels(), after.GetLabels()) && maps.Equal(before.GetAnnotations(), after.GetAnnotations()) {
+			return
+		}
+		if c.handles(kind, before) || c.handles(kind, after) {
+			c.enqueue(parentKey{kind, store.KeyOf(cmp.Or(after, before))}, urgent)
+		}
+		if gone && c.policy != nil && c.watching.Load() {
+			// A holder that vanishes leaves its Claim as it was, so only this tells those who wait.
+			for _, name := range claim.Receipts(before) {
+				c.wakeClaimants(name)
+			}
+		}
+	}
+}
+
+func (c *controller) onClaim(before, after *store.Object) {
+	c.wakeClaimants(cmp.Or(after, before).GetName())
+}
+
+func (c *controller) wakeClaimants(name string) {
+	for _, kind := range c.parents {
+		for _, parent := range kind.Tagged(claim.Tag(name)) {
+			c.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
+		}
+	}
+}
+
+func (c *controller) onChild(before, after *store.Object) {
+	for _, child := range []*store.Object{before, after} {
+		if child == nil {
+			continue
+		}
+		if owner := metav1.GetControllerOfNoCopy(child); owner != nil {
+			c.wakeOwner(child, owner)
+		} else if child == after && c.composite {
+			c.wakeAdopters(child)
+		}
+	}
+	if vanished(before, after) {
+		for key, names := range c.blocked.Range {
+			if slices.Contains(names.([]childID), idOf(before)) {
+				c.demand(key.(parentKey), urgent)
+			}
+		}
+	}
+}
+
+func (c *controller) wakeOwner(child *store.Object, owner *metav1.OwnerReference) {
+	kind := c.parentKindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
+	if kind == nil {
+		return
+	}
+	key := store.Key{Name: owner.Name}
+	if kind.Namespaced {
+		key.Namespace = child.GetNamespace()
+	}
+	if parent := kind.Get(key); c.handles(kind, parent) && parent.GetUID() == owner.UID {
+		c.enqueue(parentKey{kind, key}, urgent)
+	}
+}
+
+func (c *controller) wakeAdopters(orphan *store.Object) {
+	kind, has := c.parents[0], labels.Set(orphan.GetLabels())
+	if c.generateSelector && !has.Has(uidLabel) {
+		return
+	}
+	namespace := ""
+	if kind.Namespaced {
+		namespace = orphan.GetNamespace()
+	}
+	for _, parent := range kind.Tagged(namespaceTag(namespace)) {
+		if selector, err := c.childSelector(parent); err == nil && selector.Matches(has) && c.handles(kind, parent) {
+			c.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
+		}
+	}
+}
+
+func (c *controller) onRelated(resource store.Resource) store.Listener {
+	return func(before, after *store.Object) {
+		for key, m := range c.memories.Range {
+			rules := m.(*memory).rules.Load()
+			if rules != nil && slices.ContainsFunc(*rules, func(r relatedRule) bool { return r.concerns(resource, before) || r.concerns(resource, after) }) {
+				c.enqueue(key.(parentKey), urgent)
+			}
+		}
+	}
+}
