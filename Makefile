@@ -31,6 +31,14 @@ generate: ## CRDs, deep copies and REST code
 	$(TOOL) controller-gen crd paths=./api/metacontroller/v1alpha1/... output:crd:dir=api/metacontroller/crds
 	$(TOOL) oapi-codegen -config internal/restapi/oapi-codegen.yaml api/openapi.yaml
 
+.PHONY: e2e bench-hooks
+e2e: build ## the example hooks, one against a real Gitea; needs micromamba, git and python3
+	go build -o bin/gitea-hook ./examples/hooks/gitea
+	go run ./examples/hooks/e2e
+
+bench-hooks: build ## ARGS takes flags and further implementations, as 'NAME=COMMAND --kubeconfig {kubeconfig}'
+	go run ./bench/hooks $(ARGS) 'fairlead=bin/fairlead hooks --workers 16 --kubeconfig {kubeconfig}'
+
 check-generated: ## fails if generating or tidying changes a file
 	@before=$$($(CHECKSUMS)) && $(MAKE) -s generate && go mod tidy && test "$$before" = "$$($(CHECKSUMS))" || \
 		{ echo "Generated files were out of date: commit what 'make generate' and 'go mod tidy' wrote."; exit 1; }

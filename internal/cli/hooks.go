@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -86,11 +87,12 @@ func (f *hooksFlags) run(cmd *cobra.Command) (err error) {
 	}
 	var ready atomic.Bool
 	f.Metrics, f.OnReady = ctrlmetrics.Registry, func() { ready.Store(true) }
-	closePorts, err := f.ports.open(&ready)
-	if err != nil {
+	// The probes keep answering while the last calls finish.
+	listening, closePorts := context.WithCancel(context.WithoutCancel(cmd.Context()))
+	defer closePorts()
+	if err := f.ports.open(listening, &ready, f.Log); err != nil {
 		return err
 	}
-	defer closePorts()
 	return hooks.Run(cmd.Context(), cfg, f.Options)
 }
 

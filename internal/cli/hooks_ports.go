@@ -1,18 +1,19 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
 	"sync/atomic"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 const portOff = "0"
@@ -31,43 +32,36 @@ func (p *hooksPorts) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.pprof, "pprof-address", portOff, "address for /debug/pprof; 0 is off")
 }
 
-func (p *hooksPorts) open(ready *atomic.Bool) (closeAll func(), err error) {
-	metrics, health, profiles := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
-	metrics.Handle("GET /metrics", promhttp.HandlerFor(ctrlmetrics.Registry, promhttp.HandlerOpts{}))
-	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	health.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+// open serves the ports until ctx ends.
+func (p *hooksPorts) open(ctx context.Context, ready *atomic.Bool, log *slog.Logger) error {
+	observe := serve.NewMux(ctrlmetrics.Registry, func(context.Context) error {
 		if !ready.Load() {
-			http.Error(w, "installing CRDs", http.StatusServiceUnavailable)
-			return
+			return serve.Refuse(http.StatusServiceUnavailable, "the CRDs are being installed")
 		}
-		fmt.Fprintln(w, "ok")
+		return nil
 	})
+	profiles := http.NewServeMux()
 	profiles.HandleFunc("/debug/pprof/", pprof.Index)
 	profiles.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	profiles.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 	profiles.HandleFunc("/debug/pprof/trace", pprof.Trace)
-
-	var servers []*http.Server
-	closeAll = func() {
-		for _, server := range servers {
-			_ = server.Close()
-		}
-	}
 	for _, port := range []struct {
 		flag, address string
 		handler       http.Handler
-	}{{"--metrics-address", p.metrics, metrics}, {"--health-probe-bind-address", p.health, health}, {"--pprof-address", p.pprof, profiles}} {
+	}{{"--metrics-address", p.metrics, observe}, {"--health-probe-bind-address", p.health, observe}, {"--pprof-address", p.pprof, profiles}} {
 		if port.address == portOff || port.address == "" {
 			continue
 		}
 		listener, err := net.Listen("tcp", port.address)
 		if err != nil {
-			closeAll()
-			return nil, fmt.Errorf("%s: %w (choose another address, or 0 for none)", port.flag, err)
+			return fmt.Errorf("%s: %w (choose another address, or 0 for none)", port.flag, err)
 		}
-		server := &http.Server{Handler: port.handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-		servers = append(servers, server)
-		go func() { _ = server.Serve(listener) }() // ends with Close
+		log.Info("listening", "for", port.flag, "address", listener.Addr())
+		go func() {
+			if err := serve.HTTP(ctx, listener, port.handler, log); err != nil {
+				log.Error("stopped listening", "for", port.flag, "error", err)
+			}
+		}()
 	}
-	return closeAll, nil
+	return nil
 }

@@ -6,7 +6,7 @@ import "slices"
 // Where both changed the same value, ours wins. Conditions are told apart by type. Nil stands for no value.
 func Rebase(base, ours, theirs any) any {
 	switch {
-	case same(base, theirs):
+	case same(base, theirs), same(ours, theirs):
 		return ours
 	case same(base, ours):
 		return theirs

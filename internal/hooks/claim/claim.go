@@ -209,11 +209,7 @@ func (p *Party) read(ctx context.Context, name string) (*v1alpha1.Claim, error) 
 
 // save creates or updates a Claim. Any lost race is ErrStale.
 func (p *Party) save(ctx context.Context, c *v1alpha1.Claim) error {
-	verb := p.Client.Update
-	if c.UID == "" {
-		verb = p.Client.Create
-	}
-	err := p.Claims.Write(ctx, verb, encode(c))
+	err := p.Claims.Write(ctx, p.Client.Save, encode(c))
 	if store.LostRace(err) {
 		err = guard.ErrStale
 	}

@@ -200,7 +200,7 @@ func (f feed) Delete(item any) error {
 func (f feed) Replace(items []any, version string) error {
 	f.update(func() (changes []change) {
 		// Versions go backwards when etcd is restored, and then nothing known so far counts.
-		rewound := !notNewer(f.position, version)
+		rewound := f.position != "" && !notNewer(f.position, version)
 		f.position = version
 		listed := map[types.UID]bool{}
 		for _, obj := range objectsOf(items) {
