@@ -18,7 +18,7 @@ const claimRecheck = 30 * time.Second
 
 func (p *pass) party() *claim.Party {
 	return &claim.Party{
-		Policy: p.policy, Controller: p.id(), Client: p.client, Claims: p.claims, Parents: p.key.kind.Store, Parent: p.parent,
+		Policy: p.policy, Controller: p.id(), Finalizer: p.finalizer, Client: p.client, Claims: p.claims, Parents: p.key.kind.Store, Parent: p.parent,
 		Enlist: func(ctx context.Context, key, value string) error {
 			return p.enlist(ctx, map[string]*string{key: &value})
 		},

@@ -253,6 +253,30 @@ func TestARestoreKeepsTheOwnerAndTheID(t *testing.T) {
 	}
 }
 
+func TestAClaimDeletedByHandGoesBackToItsOwner(t *testing.T) {
+	s := newStage(t)
+	s.claiming("exclusive")
+	_, granted := s.holder("owner", "k")
+	waiter := s.widget("waiter", "key: k")
+	s.awaitDenied(waiter, "ClaimHeld", "owner")
+	s.stop()
+	s.remove(s.claimRef("k"))
+	// The owner is slow, so the waiter is synced first.
+	waiterDone := make(chan struct{})
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if strings.HasSuffix(req.URL.Path, "/widgets/owner") {
+			<-waiterDone
+		}
+		return send()
+	})
+	s.patch(waiter, "status: {conditions: null}")
+	s.start()
+	s.await("the waiter's sync", func() bool { return condition(s.live(waiter), "Claimed") != nil || len(s.calls(about(waiter))) > 0 })
+	close(waiterDone)
+	s.equal("the id", field(s.awaitExists(s.claimRef("k")), "spec.id"), granted.ID)
+	s.equal("the waiter's calls", len(s.calls(about(waiter))), 0)
+}
+
 func TestACopyOfAHolderUnderAnotherNameHoldsNothing(t *testing.T) {
 	s := newStage(t)
 	s.claiming("exclusive")

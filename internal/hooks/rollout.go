@@ -53,7 +53,8 @@ func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rollout{latest: latest, older: older, reason: reasonOnLatest, message: "all children follow ControllerRevision " + latest.name}
+	// The message is Metacontroller's, so that a takeover rewrites no status.
+	r := &rollout{latest: latest, older: older, reason: reasonOnLatest, message: "latest ControllerRevision: " + latest.name}
 	result.rollout = r
 	if r.err = p.advance(ctx, r, result.wanted); r.err != nil {
 		r.reason, r.message = reasonWaiting, r.err.Error()

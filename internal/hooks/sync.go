@@ -70,6 +70,9 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if vanished(p.parent, p.key.kind.Get(p.key.Key)) {
+		return errOvertaken // a create has no precondition, and its child would be in a namesake's way
+	}
 	p.confirmed = false // the call took time
 	if at := time.Now().Add(plan.ResyncAfter); plan.ResyncAfter > 0 && (p.memory.resyncAt.IsZero() || at.Before(p.memory.resyncAt)) {
 		p.memory.resyncAt = at

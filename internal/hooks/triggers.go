@@ -43,6 +43,7 @@ func vanished(before, after *store.Object) bool {
 }
 
 func (c *controller) onParent(kind *parentKind) store.Listener {
+	receipt := claim.Annotation(c.id())
 	return func(before, after *store.Object) {
 		gone := vanished(before, after)
 		if kind.ignoreStatusChanges && before != nil && !gone && after.GetDeletionTimestamp() == nil &&
@@ -53,8 +54,9 @@ func (c *controller) onParent(kind *parentKind) store.Listener {
 		if c.handles(kind, before) || c.handles(kind, after) {
 			c.enqueue(parentKey{kind, store.KeyOf(cmp.Or(after, before))}, urgent)
 		}
-		if gone && c.policy != nil && c.watching.Load() {
-			// A holder that vanishes leaves its Claim as it was, so only this tells those who wait.
+		// A holder that vanishes or drops its receipt changes no Claim, so only this tells those who wait.
+		if c.policy != nil && c.watching.Load() && before != nil &&
+			(gone || before.GetAnnotations()[receipt] != after.GetAnnotations()[receipt]) {
 			for _, name := range claim.Receipts(before) {
 				c.wakeClaimants(name)
 			}

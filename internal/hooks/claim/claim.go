@@ -41,6 +41,7 @@ type Party struct {
 	Policy *Policy
 	// Controller is KIND/NAME.
 	Controller string
+	Finalizer  string
 	Client     *guard.Client
 	Claims     *store.Store
 	// Parents holds Parent and the other objects of its kind.
@@ -125,8 +126,8 @@ func (p *Party) join(ctx context.Context, key string, current *v1alpha1.Claim) (
 		}
 		return next, nil
 	}
-	open := spec.Mode == v1alpha1.ClaimShared && p.Policy.Mode == v1alpha1.ClaimShared && !spec.Closing
-	if !open || len(spec.Holders) >= v1alpha1.MaxClaimHolders {
+	shared := spec.Mode == v1alpha1.ClaimShared && p.Policy.Mode == v1alpha1.ClaimShared
+	if !shared || spec.Closing || len(spec.Holders) >= v1alpha1.MaxClaimHolders {
 		var err error
 		if spec.Holders, err = p.others(ctx, current); err != nil {
 			return nil, err
@@ -134,10 +135,10 @@ func (p *Party) join(ctx context.Context, key string, current *v1alpha1.Claim) (
 		switch {
 		case len(spec.Holders) == 0:
 			spec.Mode, spec.Closing = p.Policy.Mode, false
+		case !shared:
+			return nil, heldBy(key, spec.Holders[0])
 		case spec.Closing:
 			return nil, &Denied{v1alpha1.ReasonClaimClosing, fmt.Sprintf("%q is being cleaned up by %s; this object follows", key, describe(spec.Holders[0]))}
-		case !open:
-			return nil, heldBy(key, spec.Holders[0])
 		case len(spec.Holders) >= v1alpha1.MaxClaimHolders:
 			return nil, &Denied{v1alpha1.ReasonClaimHeld, fmt.Sprintf("%q has %d holders, which is the limit", key, v1alpha1.MaxClaimHolders)}
 		}
@@ -146,7 +147,7 @@ func (p *Party) join(ctx context.Context, key string, current *v1alpha1.Claim) (
 	return next, nil
 }
 
-// found makes a new Claim. If the parents were restored without theirs, it is the old one again.
+// found makes a new Claim. If the old one was lost or deleted, the receipts bring back its id and its owner.
 func (p *Party) found(key string) (*v1alpha1.Claim, error) {
 	c := &v1alpha1.Claim{
 		ObjectMeta: metav1.ObjectMeta{Name: Name(key)},
@@ -158,15 +159,15 @@ func (p *Party) found(key string) (*v1alpha1.Claim, error) {
 	}
 	for _, other := range p.Parents.Tagged(Tag(c.Name)) {
 		theirs := receiptOf(other, p.Controller)
-		if theirs.ID == "" || theirs.UID == other.GetUID() || other.GetUID() == p.Parent.GetUID() || !p.names(other, key) {
+		if theirs.ID == "" || other.GetUID() == p.Parent.GetUID() || !slices.Contains(other.GetFinalizers(), p.Finalizer) || !p.names(other, key) {
 			continue
 		}
-		// A restored holder that has yet to be synced.
-		holder := holderOf(other, p.Controller)
-		if p.Policy.Mode == v1alpha1.ClaimShared && len(c.Spec.Holders) < v1alpha1.MaxClaimHolders {
+		switch holder := holderOf(other, p.Controller); {
+		case p.Policy.Mode == v1alpha1.ClaimExclusive && c.Spec.ID == "":
+			return nil, heldBy(key, holder) // its own sync takes the Claim again, or drops the receipt
+		case p.Policy.Mode == v1alpha1.ClaimShared && theirs.UID != other.GetUID() && len(c.Spec.Holders) < v1alpha1.MaxClaimHolders:
+			// Restored holders only: any other may have just left, and must not be called as the last again.
 			c.Spec.ID, c.Spec.Holders = theirs.ID, append(c.Spec.Holders, holder)
-		} else if c.Spec.ID == "" && recent(other.GetCreationTimestamp()) {
-			return nil, heldBy(key, holder)
 		}
 	}
 	if c.Spec.ID == "" {
