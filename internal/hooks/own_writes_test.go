@@ -1,6 +1,7 @@
 package hooks_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -99,9 +100,9 @@ func TestALostStatusWriteIsSettledBeforeTheNextCall(t *testing.T) {
 				s.wire.HoldWatches("widgets")
 				return dict{"status": dict{"ref": outside.ref(c)}, "children": []any{configMap("child", "a")}}
 			})
-			// Reads fail too, and for longer than one sync keeps trying.
+			// For longer than one sync keeps trying.
 			s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-				if len(s.calls()) > 0 && strings.Contains(req.URL.Path, "/widgets/") && failures.Add(1) < 9 {
+				if strings.HasSuffix(req.URL.Path, "/status") && failures.Add(1) < 9 {
 					return fault(req, send)
 				}
 				return send()
@@ -119,7 +120,16 @@ func TestAChildWhoseReplyWasLostIsInTheNextCall(t *testing.T) {
 		s.wire.HoldWatches("configmaps")
 		return dict{"children": []any{configMap("child", "a")}}
 	})
-	s.wire.Once(http.MethodPost, "/configmaps", kubetest.LoseReply)
+	// The read that follows at once fails too, so only the next sync can settle it.
+	s.wire.Once(http.MethodPost, "/configmaps", func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if strings.HasSuffix(req.URL.Path, "/configmaps/child") && len(s.stored()) < 2 {
+				return nil, errors.New("unreachable") // the client would retry a reset by itself
+			}
+			return send()
+		})
+		return kubetest.LoseReply(req, send)
+	})
 	s.composite(ofWidgets, withMaps, syncHook)
 	s.widget("w", "")
 	s.equal("children", sortedKeys(s.awaitCalls(2)[1].Children[configMapsV1]), []string{"child"})

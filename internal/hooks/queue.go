@@ -189,7 +189,7 @@ func (p *pass) warn(reason, message string) {
 		return
 	}
 	p.memory.lastEvent = message
-	p.log.Warn(message, "reason", reason, "kind", p.key.kind.Kind, "parent", p.key.Key.String())
+	p.log.Warn(message, "reason", reason, "kind", p.key.kind.Kind, "parent", p.key.String())
 	if p.parent != nil && p.memory.events.Allow() {
 		p.client.Event(p.life, p.parent, corev1.EventTypeWarning, reason, message)
 	}
