@@ -38,7 +38,7 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
-	w := &world{programs: map[string]*child.Process{}}
+	w := &world{metrics: "127.0.0.1:" + freePort(), programs: map[string]*child.Process{}}
 	if w.dir, err = os.MkdirTemp("", "fairlead-e2e-"); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	r := &repositories{world: w}
-	for _, step := range []func(context.Context) error{r.setUp, r.crash, r.rivals, r.deletion, w.greeting} {
+	for _, step := range []func(context.Context) error{r.setUp, r.crash, r.rivals, r.deletion, w.greeting, w.observable} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -32,7 +32,9 @@ const patience = 2 * time.Minute
 
 // world is a control plane and the programs around it.
 type world struct {
-	dir      string
+	dir string
+	// metrics is the address of the engine's metrics and probes.
+	metrics  string
 	cp       *localkube.ControlPlane
 	kube     client.Client
 	programs map[string]*child.Process
@@ -47,7 +49,7 @@ func (w *world) start(name string, cmd *exec.Cmd) (*child.Process, error) {
 }
 
 func (w *world) startEngine(kubeconfig string) (*child.Process, error) {
-	return w.start("engine", exec.Command("bin/fairlead", "hooks", "--kubeconfig", kubeconfig))
+	return w.start("engine", exec.Command("bin/fairlead", "hooks", "--kubeconfig", kubeconfig, "--metrics-address", w.metrics))
 }
 
 // trap returns a kubeconfig whose first write of a Cluster's status is announced and never arrives.
@@ -101,6 +103,21 @@ func (w *world) apply(ctx context.Context, file string, replacements ...string) 
 			return fmt.Errorf("%s: %w", file, err)
 		}
 	}
+}
+
+// observable checks the engine's probe and metrics.
+func (w *world) observable(context.Context) error {
+	for path, want := range map[string]string{"/readyz": "ok", "/metrics": `metacontroller_finalize_requests_total{code="200",controller_name="cluster-repositories"`} {
+		resp, err := http.Get("http://" + w.metrics + path)
+		if err != nil {
+			return err
+		}
+		body, err := io.ReadAll(resp.Body)
+		if _ = resp.Body.Close(); err != nil || !strings.Contains(string(body), want) {
+			return errors.Join(fmt.Errorf("%s lacks %s", path, want), err)
+		}
+	}
+	return confirm("the engine is ready and counts its calls", nil)
 }
 
 func poll(ctx context.Context, check func() error) error {
