@@ -86,11 +86,11 @@ func TestOfManyWhoArriveTogetherOneOwns(t *testing.T) {
 	s.claiming("exclusive")
 	s.holder("warm-up", "other")
 	defer s.wire.HoldWatches("claims")()
-	// A rival engine takes the Claim just ahead of ours.
+	// A rival engine takes the Claim just ahead of ours, for a holder whose version is not served.
 	rival := s.create("{apiVersion: test.example/v1, kind: Gadget, metadata: {name: $NAME}}")
 	s.wire.Once(http.MethodPost, "/claims", kubetest.Before(func() {
 		s.create(fmt.Sprintf("{apiVersion: fairlead.io/v1alpha1, kind: Claim, metadata: {name: %s}, spec: {key: $NAME/lost, id: x, mode: exclusive, holders: "+
-			"[{controller: DecoratorController/rival, apiVersion: test.example/v1, kind: Gadget, name: $NAME, uid: %s}]}}", s.claimRef("lost").GetName(), rival.GetUID()))
+			"[{controller: DecoratorController/rival, apiVersion: test.example/v0, kind: Gadget, name: $NAME, uid: %s}]}}", s.claimRef("lost").GetName(), rival.GetUID()))
 	}))
 	s.awaitDenied(s.widget("loser", "key: lost"), "ClaimHeld", "Gadget "+s.name)
 

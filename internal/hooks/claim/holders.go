@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
@@ -99,20 +100,21 @@ func (p *Party) others(ctx context.Context, c *v1alpha1.Claim) ([]v1alpha1.Claim
 
 // alive reads live, since a cache that lacks the holder proves nothing.
 func (p *Party) alive(ctx context.Context, h v1alpha1.ClaimHolder, c *v1alpha1.Claim) (bool, error) {
-	key := store.Key{Namespace: h.Namespace, Name: h.Name}
-	obj := p.Parents.New(key)
-	if groupKind(h) != p.Parents.GroupKind() {
-		// The holder's own version may have been retired.
-		mapping, err := p.Client.RESTMapper().RESTMapping(groupKind(h))
-		if meta.IsNoMatchError(err) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		obj.SetGroupVersionKind(mapping.GroupVersionKind)
-	}
+	key, obj := store.Key{Namespace: h.Namespace, Name: h.Name}, &store.Object{}
+	obj.SetGroupVersionKind(schema.FromAPIVersionAndKind(h.APIVersion, h.Kind))
 	err := p.Client.Get(ctx, key, obj)
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+	if guard.NotServed(err) {
+		// The holder may live on in another version.
+		served, lookupErr := p.Client.ServedKind(groupKind(h))
+		if meta.IsNoMatchError(lookupErr) {
+			return false, nil
+		} else if lookupErr != nil {
+			return false, lookupErr
+		}
+		obj.SetGroupVersionKind(served)
+		err = p.Client.Get(ctx, key, obj)
+	}
+	if apierrors.IsNotFound(err) && !guard.NotServed(err) {
 		return false, nil
 	}
 	return err == nil && embodies(obj, h, c), err

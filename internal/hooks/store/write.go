@@ -99,7 +99,7 @@ func (s *Store) Refresh(ctx context.Context, key Key) (*Object, error) {
 	switch err := s.client.Get(ctx, key, live); {
 	case err == nil:
 		s.observe(live)
-	case !apierrors.IsNotFound(err):
+	case !apierrors.IsNotFound(err) || guard.NotServed(err):
 		return nil, fmt.Errorf("read %s: %w", Describe(s.New(key)), err)
 	default:
 		if live = nil; known != nil {
@@ -128,7 +128,8 @@ func (s *Store) Settle(ctx context.Context) error {
 	doubts := maps.Clone(s.doubts)
 	s.mu.RUnlock()
 	for key := range doubts {
-		if _, err := s.Refresh(ctx, key); err != nil {
+		// A kind that was uninstalled must not keep parents from finalizing.
+		if _, err := s.Refresh(ctx, key); err != nil && !guard.NotServed(err) {
 			return err
 		}
 	}
