@@ -136,6 +136,25 @@ func checkChild(child JSON) error {
 	if err := checkKeys(meta.Labels, meta.Annotations); err != nil {
 		return fmt.Errorf("has %w", err)
 	}
+	if obj.GetAPIVersion() == "v1" && obj.GetKind() == "Secret" {
+		return checkSecret(child)
+	}
+	return nil
+}
+
+// checkSecret stands in for the server, which sees these two fields only once they are folded into one.
+func checkSecret(secret JSON) error {
+	for _, name := range []string{"data", "stringData"} {
+		values, valid := secret[name].(JSON)
+		for _, value := range values {
+			if _, text := value.(string); !text && value != nil {
+				valid = false
+			}
+		}
+		if !valid && secret[name] != nil {
+			return fmt.Errorf("has %s of the wrong shape: it maps strings to strings, so quote numbers and booleans", name)
+		}
+	}
 	return nil
 }
 
