@@ -19,6 +19,8 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
+var errMisspelt = errors.New("the API server spells this kind")
+
 // childID leaves out the version, since all versions of a kind are the same objects.
 type childID struct {
 	schema.GroupKind
@@ -49,6 +51,8 @@ func (p *pass) complete(children []*store.Object) ([]wantedChild, error) {
 		w := wantedChild{desired: child, kind: p.childKindOf(child.GroupVersionKind().GroupKind())}
 		w.in, w.unknown = p.storeFor(w.kind, child.GroupVersionKind())
 		switch {
+		case errors.Is(w.unknown, errMisspelt):
+			return nil, fmt.Errorf("%s: %w", store.Describe(child), w.unknown)
 		case w.in != nil && !w.in.Namespaced:
 			child.SetNamespace("")
 		case child.GetNamespace() != "":
@@ -80,9 +84,22 @@ func (p *pass) storeFor(declared *childKind, gvk schema.GroupVersionKind) (*stor
 	if declared != nil && declared.Version == gvk.Version {
 		return declared.Store, nil
 	}
-	mapping, err := p.client.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+	mapper := p.client.RESTMapper()
+	mapping, err := mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
 	if err != nil {
 		return nil, err
+	}
+	// The mapper also takes a kind in lower case or with List appended. Neither would match the child that exists.
+	resource := mapping.Resource
+	if item, isList := strings.CutSuffix(gvk.Kind, "List"); isList {
+		if ofItem, err := mapper.RESTMapping(schema.GroupKind{Group: gvk.Group, Kind: item}, gvk.Version); err == nil {
+			resource = ofItem.Resource
+		}
+	}
+	if served, err := mapper.KindFor(resource); err != nil {
+		return nil, err
+	} else if served.Kind != gvk.Kind {
+		return nil, fmt.Errorf("%w %s", errMisspelt, served.Kind)
 	}
 	return p.pool.Unwatched(store.Resource{GroupVersionResource: mapping.Resource, Kind: gvk.Kind, Namespaced: mapping.Scope == meta.RESTScopeNamespace}), nil
 }

@@ -19,3 +19,21 @@ func TestASecretValueThatIsNoStringIsRefusedAndNotQuoted(t *testing.T) {
 	s.equal("the value", field(s.live(secret), "data.pin"), field(secret, "data.pin"))
 	s.equal("Events quote the value", strings.Contains(fmt.Sprint(s.events(parent)), "918273"), false)
 }
+
+func TestAKindInAnotherSpellingChangesNoChild(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(c *call) any {
+		child := configMap("child", "a")
+		child["kind"] = field(c.Parent, "spec.kind")
+		return dict{"children": []any{child, configMap("sibling", field(c.Parent, "spec.kind"))}}
+	})
+	s.composite(ofWidgets, withMaps, syncHook)
+	parent := s.widget("w", "kind: ConfigMap")
+	s.awaitField(parent, "status.observedGeneration", "1")
+	s.wire.Forget()
+	for _, kind := range []string{"configmap", "ConfigMapList"} {
+		s.patch(parent, "spec: {kind: "+kind+"}")
+		s.awaitEvent(parent, "SyncError", kind+" child", "spells this kind ConfigMap")
+	}
+	s.equal("writes", s.stored(), []string{})
+}
