@@ -138,6 +138,15 @@ func (p *pass) reconcileChildren(ctx context.Context, wanted []wantedChild) erro
 	return errors.Join(failures...)
 }
 
+// mayDelete allows the deletion only of a child exactly as the hook saw it. Any change may have released it, or would
+// have changed the answer.
+func (p *pass) mayDelete(ctx context.Context, child *store.Object) error {
+	if seen := p.observed[idOf(child)]; seen == nil || seen.GetResourceVersion() != child.GetResourceVersion() {
+		return errOvertaken
+	}
+	return p.confirmParent(ctx)
+}
+
 // reconcileChild returns guard.ErrExists if a foreign object has the child's name.
 func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 	if w.kind != nil && w.in != w.kind.Store {

@@ -37,3 +37,29 @@ func TestAKindInAnotherSpellingChangesNoChild(t *testing.T) {
 	}
 	s.equal("writes", s.stored(), []string{})
 }
+
+const recreatedMaps = "childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: Recreate}}]"
+
+func TestAChildReleasedDuringTheCallIsNotDeleted(t *testing.T) {
+	for name, next := range map[string][]any{"unwanted": nil, "to be recreated": {configMap("child", "b")}} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			s.answer(func(c *call) any {
+				if c.Parent.GetGeneration() == 1 {
+					return dict{"children": []any{configMap("child", "a")}}
+				}
+				if child := c.Children[configMapsV1]["child"]; child != nil {
+					s.patch(child, "metadata: {labels: {controller-uid: null}}")
+				}
+				return dict{"children": next}
+			})
+			s.composite(ofWidgets, recreatedMaps, syncHook)
+			parent := s.widget("w", "")
+			child := s.awaitExists(s.mapRef("child"))
+			s.patch(parent, "spec: {edited: true}")
+			s.awaitCalls(1, func(c *call) bool { return field(c.Parent, "status.observedGeneration") == "2" })
+			s.equal("the released object's UID", field(s.live(child), "metadata.uid"), string(child.GetUID()))
+			s.await("the release", func() bool { return len(s.live(child).GetOwnerReferences()) == 0 })
+		})
+	}
+}

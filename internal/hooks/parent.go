@@ -18,8 +18,8 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
-// errOvertaken means that the parent changed in a way that calls for a new decision.
-var errOvertaken = errors.New("the parent changed during the sync")
+// errOvertaken means that the parent or a child changed in a way that calls for a new decision.
+var errOvertaken = errors.New("the parent or a child changed during the sync")
 
 // parentChange is what an answer wants of the parent itself.
 type parentChange struct {

@@ -64,7 +64,7 @@ func (p *pass) run(ctx context.Context) error {
 	if !p.due(p.requestDigest()) {
 		return nil
 	}
-	p.applier = &apply.Applier{Strategy: p.strategy, Owner: p.ownerReference(), Memory: p.memory.children, MayDelete: p.confirmParent}
+	p.applier = &apply.Applier{Strategy: p.strategy, Owner: p.ownerReference(), Memory: p.memory.children, MayDelete: p.mayDelete}
 	finalizing, manage := p.hook == p.finalizeHook, p.managesChildren()
 	plan, err := p.ask(ctx)
 	if err != nil {

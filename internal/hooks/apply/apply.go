@@ -31,8 +31,8 @@ type Applier struct {
 	Strategy
 	Owner  metav1.OwnerReference
 	Memory Memory
-	// MayDelete is asked before each deletion.
-	MayDelete func(context.Context) error
+	// MayDelete is asked before each attempt at a deletion, with the child as it would be deleted.
+	MayDelete func(context.Context, *store.Object) error
 }
 
 func (a *Applier) serverSide() bool { return a.Manager != "" }
@@ -92,7 +92,7 @@ func (a *Applier) attempt(ctx context.Context, action string, in *store.Store, c
 }
 
 func (a *Applier) delete(ctx context.Context, in *store.Store, live *store.Object) error {
-	if err := a.MayDelete(ctx); err != nil {
+	if err := a.MayDelete(ctx, live); err != nil {
 		return err
 	}
 	return in.Delete(ctx, live)
