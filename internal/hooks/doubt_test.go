@@ -63,3 +63,26 @@ func TestAChildReleasedDuringTheCallIsNotDeleted(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnswerAboutAnOutdatedAnnotationDeletesNothing(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(c *call) any {
+		switch c.Parent.GetAnnotations()["want"] {
+		case "briefly-not":
+			s.patch(c.Parent, "metadata: {annotations: {want: again}}")
+			return dict{}
+		case "never":
+			// Every answer edits the parent, which must not put off the deletion for ever.
+			return dict{"annotations": dict{"seen": c.Parent.GetResourceVersion()}, "labels": dict{"seen": c.Parent.GetResourceVersion()}}
+		}
+		return dict{"attachments": []any{configMap("attached", "a")}, "status": dict{"want": c.Parent.GetAnnotations()["want"]}}
+	})
+	s.decorator("resources: [{"+widgets+"}]", "attachments: "+inPlaceMaps, syncHook)
+	parent := s.widget("w", "")
+	attached := s.awaitExists(s.mapRef("attached"))
+	s.patch(parent, "metadata: {annotations: {want: briefly-not}}")
+	s.awaitField(parent, "status.want", "again")
+	s.equal("the attachment's UID", field(s.live(attached), "metadata.uid"), string(attached.GetUID()))
+	s.patch(parent, "metadata: {annotations: {want: never}}")
+	s.awaitGone(attached)
+}

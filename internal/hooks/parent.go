@@ -31,8 +31,16 @@ type parentChange struct {
 
 // edit writes to the parent, and after a conflict to whatever the same object has become.
 func (p *pass) edit(ctx context.Context, action string, verb store.Verb, change func(*store.Object) bool) (err error) {
-	if p.parent, err = p.key.kind.Edit(ctx, verb, p.parent, change); err != nil {
+	var undisturbed bool
+	p.parent, err = p.key.kind.Edit(ctx, verb, p.parent, func(obj *store.Object) bool {
+		undisturbed = p.intentOf(obj) == p.intent
+		return change(obj)
+	})
+	if err != nil {
 		return fmt.Errorf("%s: %w", action, apply.Redact(p.parent, err))
+	}
+	if undisturbed {
+		p.intent = p.intentOf(p.parent) // an answer's own changes do not outdate it
 	}
 	return nil
 }
@@ -128,22 +136,26 @@ func (p *pass) confirmParent(ctx context.Context) error {
 		return nil
 	}
 	live, err := p.key.kind.Confirm(ctx, p.shown)
-	if errors.Is(err, guard.ErrGone) || err == nil && intentOf(live) != intentOf(p.shown) {
+	if errors.Is(err, guard.ErrGone) || err == nil && p.intentOf(live) != p.intent {
 		return errOvertaken
 	}
 	p.confirmed = err == nil
 	return err
 }
 
-// intentOf covers a parent's labels, and its generation or, for kinds that have none, its content.
-func intentOf(parent *store.Object) apply.Digest {
+// intentOf covers a parent's labels and annotations but for our receipt, whether it is selected, and its generation or,
+// for kinds that have none, its content.
+func (p *pass) intentOf(parent *store.Object) apply.Digest {
+	annotations := map[string]string{}
+	maps.Copy(annotations, parent.GetAnnotations())
+	delete(annotations, claim.Annotation(p.id()))
 	var content protocol.JSON
 	if parent.GetGeneration() == 0 {
 		content = maps.Clone(parent.Object)
 		delete(content, "metadata")
 		delete(content, "status")
 	}
-	return apply.DigestOf(parent.GetGeneration(), parent.GetDeletionTimestamp() != nil, parent.GetLabels(), content)
+	return apply.DigestOf(parent.GetGeneration(), parent.GetDeletionTimestamp() != nil, parent.GetLabels(), annotations, p.key.kind.selects(parent), content)
 }
 
 func (p *pass) ownerReference() metav1.OwnerReference {

@@ -32,6 +32,8 @@ type pass struct {
 	parent, shown *store.Object
 	hook          *webhook.Hook
 	claim         *protocol.Claim
+	// intent is that of shown, carried over our own writes.
+	intent apply.Digest
 	// selector is what a composite's children must match.
 	selector labels.Selector
 	observed map[childID]*store.Object
@@ -54,7 +56,7 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.admit(ctx); err != nil || p.hook == nil {
 		return err
 	}
-	p.shown = p.parent
+	p.shown, p.intent = p.parent, p.intentOf(p.parent)
 	if err := p.observeChildren(ctx); err != nil {
 		return err
 	}
@@ -137,7 +139,7 @@ func (p *pass) admit(ctx context.Context) (err error) {
 	if p.selector, err = p.childSelector(p.parent); err != nil && !p.leaving() {
 		return err
 	}
-	leaving, intent := p.leaving(), intentOf(p.parent)
+	leaving, intent := p.leaving(), p.intentOf(p.parent)
 	switch {
 	case p.policy != nil && leaving:
 		return p.admitLeaver(ctx)
@@ -150,7 +152,7 @@ func (p *pass) admit(ctx context.Context) (err error) {
 	}
 	switch {
 	case err != nil || p.policy != nil && p.claim == nil:
-	case p.leaving() != leaving || intentOf(p.parent) != intent:
+	case p.leaving() != leaving || p.intentOf(p.parent) != intent:
 		return errOvertaken
 	case leaving && p.finalizeHook != nil:
 		p.hook = p.finalizeHook
