@@ -2,6 +2,8 @@ package hooks_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -85,4 +87,83 @@ func TestAnAnswerAboutAnOutdatedAnnotationDeletesNothing(t *testing.T) {
 	s.equal("the attachment's UID", field(s.live(attached), "metadata.uid"), string(attached.GetUID()))
 	s.patch(parent, "metadata: {annotations: {want: never}}")
 	s.awaitGone(attached)
+}
+
+// podStage has a Recreate Pod to which the server adds tolerations, so that only a trial create shows it unchanged.
+func podStage(t *testing.T, manager string) (s *stage, parent, pod *object) {
+	s = newStage(t)
+	s.opts.ServerSideManager = manager
+	s.awaitExists(s.ref("v1", "ServiceAccount", "default"))
+	s.answer(func(c *call) any {
+		return s.parse("children: [{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {tolerations: [{key: gpu, operator: Exists}], " +
+			"containers: [{name: main, image: " + field(c.Parent, "spec.image") + "}]}}]")
+	})
+	s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: pods, updateStrategy: {method: Recreate}}]")
+	parent = s.widget("w", "image: a")
+	s.awaitField(parent, "status.observedGeneration", "1")
+	return s, parent, s.awaitExists(s.ref("v1", "Pod", "p"))
+}
+
+func (s *stage) awaitPodsRefused(why string) {
+	s.Helper()
+	s.await("Pods to be refused", func() bool {
+		probe := &object{Object: s.parse("{apiVersion: v1, kind: Pod, metadata: {namespace: $NAME, name: p}, spec: {containers: [{name: main, image: a}]}}")}
+		return strings.Contains(fmt.Sprint(s.user.Create(s.Context(), probe)), why)
+	})
+}
+
+func TestAFullQuotaHasOnlyAChangedChildRecreated(t *testing.T) {
+	for _, manager := range []string{"", "applier"} {
+		t.Run(fmt.Sprintf("server-side=%t", manager != ""), func(t *testing.T) {
+			s, parent, pod := podStage(t, manager)
+			s.stop()
+			quota := s.create("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: $NAME, name: q}, spec: {hard: {pods: '1'}}}")
+			s.patch(quota, "status: {hard: {pods: '1'}, used: {pods: '1'}}")
+			s.awaitPodsRefused("exceeded quota")
+			s.start()
+			s.awaitEvent(parent, "SyncError", "it is kept", "exceeded quota")
+			s.equal("the Pod's UID", field(s.live(pod), "metadata.uid"), string(pod.GetUID()))
+			if manager != "" {
+				s.remove(quota) // without a record, only a trial can show the change
+			}
+			s.patch(parent, "spec: {image: b}")
+			s.await("the old Pod to go", func() bool { return field(s.live(pod), "metadata.uid") != string(pod.GetUID()) })
+		})
+	}
+}
+
+func TestAChildIsNotDeletedForAForbiddenReplacement(t *testing.T) {
+	s, parent, pod := podStage(t, "")
+	s.patch(s.ref("v1", "Namespace", s.name), "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
+	s.awaitPodsRefused("violates PodSecurity")
+	s.patch(parent, "spec: {image: b}")
+	s.awaitEvent(parent, "SyncError", "it is kept", "violates PodSecurity")
+	s.equal("the Pod's UID", field(s.live(pod), "metadata.uid"), string(pod.GetUID()))
+}
+
+func serverError(req *http.Request, message string) (*http.Response, error) {
+	reply := httptest.NewRecorder()
+	raw(http.StatusInternalServerError, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 500, "message": %q}`, message),
+		"Content-Type", "application/json")(reply, req)
+	return reply.Result(), nil
+}
+
+func TestAChildIsNotDeletedForAReplacementThatCouldNotBeTried(t *testing.T) {
+	s := newStage(t)
+	s.answer(valueChild)
+	s.composite(ofWidgets, recreatedMaps, syncHook)
+	parent := s.widget("w", "value: a")
+	child := s.awaitExists(s.mapRef("child"))
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/configmaps") {
+			body := readBody(req)
+			if setBody(req, body); strings.Contains(body, `"name":"child"`) {
+				return serverError(req, "failed calling webhook")
+			}
+		}
+		return send()
+	})
+	s.patch(parent, "spec: {value: b}")
+	s.awaitEvent(parent, "SyncError", "it is kept", "failed calling webhook")
+	s.equal("the child's UID", field(s.live(child), "metadata.uid"), string(child.GetUID()))
 }

@@ -54,18 +54,18 @@ func (a *Applier) Update(ctx context.Context, in *store.Store, method mc.UpdateM
 	}
 	inPlace := method == mc.InPlace || method == mc.RollingInPlace
 	return a.attempt(ctx, "update", in, live, func(live *store.Object) error {
-		outdated := !a.serverSide() && !same(recorded(live), essence(desired.Object))
-		if inPlace && (outdated || a.serverSide() && a.Memory.answerChanged(live, desired)) {
+		outdated := a.madeFromAnother(live, desired)
+		if inPlace && outdated {
 			return a.write(ctx, in, live, desired)
 		}
 		switch differs, err := a.differs(ctx, live, desired); {
+		case inPlace && (differs || errors.Is(err, errUndecided)):
+			return a.write(ctx, in, live, desired)
 		case err != nil:
 			return err
-		case differs && inPlace:
-			return a.write(ctx, in, live, desired)
 		case differs:
 			return a.makeWay(ctx, in, live, desired)
-		case outdated:
+		case outdated && !a.serverSide():
 			return in.Write(ctx, a.Client.Update, record(live.DeepCopy(), desired))
 		}
 		return nil
@@ -98,13 +98,21 @@ func (a *Applier) delete(ctx context.Context, in *store.Store, live *store.Objec
 	return in.Delete(ctx, live)
 }
 
-// makeWay deletes a child so that the next sync creates it anew, unless the server would refuse the new one.
+// makeWay deletes a child so that the next sync creates it anew, if a trial shows only the old one in the way.
 func (a *Applier) makeWay(ctx context.Context, in *store.Store, live, desired *store.Object) error {
-	err := a.Client.DryRun().Create(ctx, a.manifest(desired))
-	if apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) && !heldByPredecessor(desired) {
+	switch err := a.Client.DryRun().Create(ctx, a.manifest(desired)); {
+	case err == nil, errors.Is(err, guard.ErrExists), overQuota(err), apierrors.IsInvalid(err) && heldByPredecessor(desired):
+		return a.delete(ctx, in, live)
+	case refusal(err):
 		return fmt.Errorf("it is kept, since its replacement would be refused: %w", err)
+	default:
+		return fmt.Errorf("it is kept, since its replacement could not be tried: %w", err)
 	}
-	return a.delete(ctx, in, live)
+}
+
+// overQuota recognises a full quota, of which the old object holds a share. Only the wording tells it apart.
+func overQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "is forbidden: exceeded quota: ")
 }
 
 // heldByPredecessor reports whether a trial create can fail only because the old object still holds an address or port.

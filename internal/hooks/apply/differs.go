@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"strings"
@@ -15,6 +17,9 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
+
+// errUndecided means that the server would not show what it makes of a child, so a difference may be its own doing.
+var errUndecided = errors.New("it is kept, since the trial create that would show whether it differs was refused")
 
 // Memory holds, by child, the comparisons that took the server's word. Losing it costs dry runs and nothing else.
 type Memory map[types.UID]verdicts
@@ -36,9 +41,20 @@ func (m Memory) answerChanged(live, desired *store.Object) bool {
 	return known != Digest{} && known != DigestOf(essence(desired.Object))
 }
 
-// Differs reports whether live would have to change to match desired.
+// madeFromAnother reports whether live is known to stem from another answer than desired.
+func (a *Applier) madeFromAnother(live, desired *store.Object) bool {
+	if a.serverSide() {
+		return a.Memory.answerChanged(live, desired)
+	}
+	return !same(recorded(live), essence(desired.Object))
+}
+
+// Differs reports whether live is known to need a change to match desired.
 func (a *Applier) Differs(ctx context.Context, live, desired *store.Object) (bool, error) {
 	differs, err := a.differs(ctx, live, desired)
+	if errors.Is(err, errUndecided) {
+		return false, nil // Update reports it, and does not hold up the other children
+	}
 	return differs, failed("compare", live, err)
 }
 
@@ -54,7 +70,10 @@ func (a *Applier) differs(ctx context.Context, live, desired *store.Object) (boo
 	if err == nil && !matches {
 		matches, err = a.createGivesTheSame(ctx, live, desired)
 	}
-	if err != nil {
+	// Neither is remembered, since a refusal can end at any time.
+	if errors.Is(err, errUndecided) && a.madeFromAnother(live, desired) {
+		return true, nil
+	} else if err != nil {
 		return false, err
 	}
 	if matches {
@@ -92,8 +111,10 @@ func (a *Applier) question(live, desired *store.Object) Digest {
 // updateChangesNothing catches defaulting and normalising.
 func (a *Applier) updateChangesNothing(ctx context.Context, live, desired *store.Object) (bool, error) {
 	obj, send := a.update(a.Client.DryRun(), live, desired)
-	if err := send(ctx, obj); err != nil {
-		return false, unlessRefused(err)
+	if err := send(ctx, obj); refusal(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
 	}
 	return same(essence(obj.Object), essence(live.Object)), nil
 }
@@ -106,9 +127,13 @@ func (a *Applier) createGivesTheSame(ctx context.Context, live, desired *store.O
 	}
 	const nameRoom = 40
 	twin, name := a.manifest(desired), desired.GetName()
-	twin.SetName(strings.TrimRight(name[:min(len(name), nameRoom)], ".") + strings.ToLower(rand.Text()[:8]))
-	if err := a.create(a.Client.DryRun())(ctx, twin); err != nil {
-		return false, unlessRefused(err)
+	twinName := strings.TrimRight(name[:min(len(name), nameRoom)], ".") + strings.ToLower(rand.Text()[:8])
+	twin.SetName(twinName)
+	if err := a.create(a.Client.DryRun())(ctx, twin); refusal(err) {
+		// The twin's random name would make each report a new one.
+		return false, fmt.Errorf("%w: %s", errUndecided, strings.ReplaceAll(Redact(twin, err).Error(), twinName, name))
+	} else if err != nil {
+		return false, err
 	}
 	return same(project(essence(twin.Object), want), project(have, want)) && a.appliedFields(twin) == a.appliedFields(live), nil
 }
@@ -126,12 +151,9 @@ func (a *Applier) appliedFields(obj *store.Object) string {
 	return ""
 }
 
-// unlessRefused keeps the errors that leave a question open. A refusal answers it.
-func unlessRefused(err error) error {
-	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err) {
-		return nil
-	}
-	return err
+// refusal tells the server's no from a failure to get its answer.
+func refusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err)
 }
 
 func same(a, b any) bool { return reflect.DeepEqual(a, b) || bytes.Equal(encode(a), encode(b)) }
