@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -166,4 +167,52 @@ func TestAChildIsNotDeletedForAReplacementThatCouldNotBeTried(t *testing.T) {
 	s.patch(parent, "spec: {value: b}")
 	s.awaitEvent(parent, "SyncError", "it is kept", "failed calling webhook")
 	s.equal("the child's UID", field(s.live(child), "metadata.uid"), string(child.GetUID()))
+}
+
+func TestAnOversizedStatusDoesNotHoldUpItsParent(t *testing.T) {
+	s := newStage(t)
+	var size atomic.Int64
+	s.answer(func(*call) any {
+		n := size.Load()
+		return dict{"status": dict{"text": strings.Repeat("x", int(n))}, "children": []any{configMap("child", fmt.Sprint(n))}}
+	})
+	size.Store(2_500_000)
+	s.composite(ofWidgets, withMaps, syncHook)
+	parent := s.widget("w", "padding: "+strings.Repeat("x", 100_000))
+	s.awaitEvent(parent, "SyncError", "status has 2500011 bytes")
+	s.equal("writes", s.stored(), []string{})
+
+	// Within our limit, but not within etcd's together with the spec.
+	size.Store(1_550_000)
+	s.awaitEvent(parent, "SyncError", "write the status", "too large")
+	size.Store(1)
+	s.awaitField(parent, "status.text", "x")
+}
+
+func TestAnAnswerThatAlwaysFailsGivesWayToAnEditOrDeletion(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(c *call) any {
+		return dict{"status": dict{"verdict": field(c.Parent, "spec.status")}, "finalized": true}
+	})
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == http.MethodPut && strings.HasSuffix(req.URL.Path, "/status") {
+			body := readBody(req)
+			if setBody(req, body); strings.Contains(body, `"verdict":"poison"`) {
+				return serverError(req, "failed calling webhook")
+			}
+		}
+		return send()
+	})
+	s.composite(ofWidgets, bothHooks)
+	untouched := s.widget("untouched", "status: poison")
+	s.awaitEvent(untouched, "failed calling webhook")
+	edited, deleted := s.widget("edited", "status: poison"), s.widget("deleted", "status: poison")
+	s.awaitCalls(1, about(edited))
+	s.awaitCalls(1, about(deleted))
+	s.patch(edited, "spec: {status: fine}")
+	s.remove(deleted)
+	s.awaitField(edited, "status.verdict", "fine")
+	s.awaitEvent(edited, "SyncError", "given up")
+	s.awaitGone(deleted)
+	s.equal("calls about the untouched parent", len(s.calls(about(untouched))), 1)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,12 +22,19 @@ import (
 // errOvertaken means that the parent or a child changed in a way that calls for a new decision.
 var errOvertaken = errors.New("the parent or a child changed during the sync")
 
+// patience is how many syncs fail to write an answer before an edit or deletion of the parent may displace it.
+const patience = 8
+
 // parentChange is what an answer wants of the parent itself.
 type parentChange struct {
 	// base is the status that the hook saw, and status the one it gave, if any.
 	base                any
 	status              protocol.JSON
 	labels, annotations map[string]*string
+	// intent is that of the parent which the answer is about.
+	intent apply.Digest
+	// failures counts the syncs whose write met a server or network error.
+	failures int
 }
 
 // edit writes to the parent, and after a conflict to whatever the same object has become.
@@ -56,10 +64,40 @@ func (p *pass) writeAnswer(ctx context.Context, change *parentChange) error {
 		err = p.edit(ctx, "write labels and annotations", p.client.Update, setMetadata)
 	}
 	p.memory.unwritten = nil
-	if guard.OutcomeUnknown(err) || errors.Is(err, guard.ErrStale) || apierrors.IsTooManyRequests(err) || apierrors.IsUnauthorized(err) {
+	switch {
+	case tooLarge(err):
+	case guard.OutcomeUnknown(err):
+		change.failures++
+		p.memory.unwritten = change
+	case errors.Is(err, guard.ErrStale), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
 		p.memory.unwritten = change
 	}
 	return err
+}
+
+// tooLarge recognises the refusals of etcd and of its client, which the server passes on as a bare 500.
+func tooLarge(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) &&
+		(strings.Contains(status.Status().Message, "request is too large") || strings.Contains(status.Status().Message, "message larger than max"))
+}
+
+// writeKeptAnswer gives up an answer that keeps failing once the parent has moved on, or the edit or deletion that
+// would cure it could never be served.
+func (p *pass) writeKeptAnswer(ctx context.Context, change *parentChange) error {
+	err := p.writeAnswer(ctx, change)
+	if p.memory.unwritten == nil || !guard.OutcomeUnknown(err) || change.failures < patience {
+		return err
+	}
+	// While reads fail too, the fault is not the answer's. And if the write did land, the next call carries it.
+	live, readErr := p.key.kind.Confirm(ctx, p.parent)
+	if readErr != nil || live.GetDeletionTimestamp() == nil && p.intentOf(live) == change.intent {
+		return err
+	}
+	p.parent, p.memory.unwritten = live, nil
+	p.backoff.Forget(p.key)
+	p.warn("SyncError", "an earlier answer is given up, since the parent has changed or is being deleted: "+err.Error())
+	return nil
 }
 
 // writeStatus stores what next makes of the current status. Where the status is no subresource, the edit that also

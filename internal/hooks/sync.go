@@ -123,7 +123,7 @@ func (p *pass) catchUp(ctx context.Context) error {
 		p.backoff.Forget(p.key)
 	}
 	if m.unwritten != nil {
-		if err := p.writeAnswer(ctx, m.unwritten); err != nil {
+		if err := p.writeKeptAnswer(ctx, m.unwritten); err != nil {
 			return err
 		}
 	}
@@ -272,11 +272,11 @@ func (p *pass) carryOutComposite(ctx context.Context, plan *plan, manage bool) (
 	if err == nil && manage {
 		err = p.reconcileChildren(ctx, plan.wanted)
 	}
-	return errors.Join(err, p.writeAnswer(ctx, &parentChange{base: p.shown.Object["status"], status: status}))
+	return errors.Join(err, p.writeAnswer(ctx, &parentChange{base: p.shown.Object["status"], status: status, intent: p.intent}))
 }
 
 func (p *pass) carryOutDecorator(ctx context.Context, plan *plan, manage bool) error {
-	change := &parentChange{base: p.shown.Object["status"], status: plan.Status, labels: plan.Labels, annotations: plan.Annotations}
+	change := &parentChange{base: p.shown.Object["status"], status: plan.Status, labels: plan.Labels, annotations: plan.Annotations, intent: p.intent}
 	if err := p.writeAnswer(ctx, change); err != nil || !manage {
 		return err
 	}

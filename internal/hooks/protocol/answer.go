@@ -29,6 +29,8 @@ const (
 	MaxDepth    = 100
 	MaxChildren = 10000
 	MaxRules    = 1000
+	// MaxStatusBytes is what etcd takes by default for a whole object.
+	MaxStatusBytes = 3 << 19
 
 	maxResyncAfter = 365 * 24 * time.Hour
 )
@@ -100,6 +102,9 @@ func Patch(values map[string]string, changes map[string]*string) map[string]stri
 func (c commonAnswer) with(key string, children []JSON) (*Answer, error) {
 	if len(children) > MaxChildren {
 		return nil, fmt.Errorf("%s has %d entries, and the limit is %d", key, len(children), MaxChildren)
+	}
+	if status, _ := stdjson.Marshal(c.Status); len(status) > MaxStatusBytes { // it came from JSON
+		return nil, fmt.Errorf("status has %d bytes, and the limit is %d", len(status), MaxStatusBytes)
 	}
 	answer := &Answer{Status: c.Status, Finalized: c.Finalized}
 	if c.ResyncAfterSeconds > 0 {
