@@ -90,13 +90,14 @@ func TestAnAnswerAboutAnOutdatedAnnotationDeletesNothing(t *testing.T) {
 	s.awaitGone(attached)
 }
 
-// podStage has a Recreate Pod to which the server adds tolerations, so that only a trial create shows it unchanged.
+// podStage has a Recreate Pod to which the server adds a toleration at creation, so that only a trial create shows it unchanged.
 func podStage(t *testing.T, manager string) (s *stage, parent, pod *object) {
 	s = newStage(t)
 	s.opts.ServerSideManager = manager
 	s.awaitExists(s.ref("v1", "ServiceAccount", "default"))
+	s.create("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NAME}, handler: a, scheduling: {tolerations: [{key: added, operator: Exists}]}}")
 	s.answer(func(c *call) any {
-		return s.parse("children: [{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {tolerations: [{key: gpu, operator: Exists}], " +
+		return s.parse("children: [{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: $NAME, tolerations: [{key: gpu, operator: Exists}], " +
 			"containers: [{name: main, image: " + field(c.Parent, "spec.image") + "}]}}]")
 	})
 	s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: pods, updateStrategy: {method: Recreate}}]")
