@@ -21,7 +21,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create]
-  # Optional: the annotation that remembers a node's serving certificate once its request is deleted.
+  # Optional: keeps the API server's Service IP out of the certificates of nodes with no listed addresses.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [kubernetes]
+    verbs: [get]
+  # Optional: the annotations that remember a node's serving certificate and replacement once the requests are deleted.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]

@@ -92,11 +92,14 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	case len(spec.Expected) == 0 && !c.watch && !c.dryRun:
 		return errors.New("a pattern does not say which nodes to wait for: add --watch, or name them with --node")
 	}
+	opts := nodes.Options{DryRun: c.dryRun}
+	if opts.ReplaceAfter, err = c.policy.replacements(spec.Expected); err != nil {
+		return err
+	}
 	policy, err := nodes.NewPolicy(link.NodePolicy{Spec: spec})
 	if err != nil {
 		return err
 	}
-	opts := nodes.Options{DryRun: c.dryRun}
 	if opts.Log, err = c.logging.logger(cmd.ErrOrStderr()); err != nil {
 		return err
 	}

@@ -18,7 +18,12 @@ func showProgress(p printer) nodes.Observer {
 			// What follows the colon is about a request, which has lines of its own.
 			stage, _, _ := strings.Cut("waits for "+node.WaitsFor, ":")
 			stage, _, _ = strings.Cut(stage, ";")
-			if node.Joined {
+			switch {
+			case node.Assumed:
+				stage = "joined (assumed: its Node is old and Ready, and no serving certificate was seen)"
+			case node.Replaced != "":
+				stage = "joined (replaced by the machine that bootstrapped at " + node.Replaced + ")"
+			case node.Joined:
 				stage = "joined"
 			}
 			if stages[node.Name] != stage {

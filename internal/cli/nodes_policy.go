@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,17 +18,17 @@ import (
 
 // nodePolicyFlags spell a Cluster's spec.nodes on the command line.
 type nodePolicyFlags struct {
-	nodes, files, users, groups    []string
-	pattern                        v1alpha1.NodePattern
-	maxLifetime                    time.Duration
-	client, serving, replace, deny bool
+	nodes, files, users, groups, replace []string
+	pattern                              v1alpha1.NodePattern
+	maxLifetime                          time.Duration
+	client, serving, deny                bool
 }
 
 func (f *nodePolicyFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.nodes, "node", nil, "an expected node, as `NAME[=ADDRESS,...]` with IP addresses and DNS names; repeatable")
 	flags.StringArrayVarP(&f.files, "nodes-file", "f", nil, "a `FILE` of nodes, one to a line or CSV with a header; - is standard input")
-	flags.BoolVar(&f.replace, "replace", false, "let the named nodes bootstrap although their Nodes exist")
+	flags.StringArrayVar(&f.replace, "replace", nil, "wait for a new machine under an expected node's name, as `NAME[=TIME]` with the time when the old one was retired; repeatable")
 	flags.StringVar(&f.pattern.Name, "pattern", "", "also expect nodes whose whole name matches this `REGEXP`; needs --range")
 	flags.StringSliceVar(&f.pattern.Ranges, "range", nil, "`CIDR` ranges in which the pattern's nodes have their addresses")
 	flags.StringSliceVar(&f.pattern.Domains, "domain", nil, "let the pattern's nodes also have the name NODE.`DOMAIN`")
@@ -50,8 +52,6 @@ func (f *nodePolicyFlags) spec(cmd *cobra.Command) (spec v1alpha1.NodePolicy, er
 	switch p := f.pattern; {
 	case f.maxLifetime < 10*time.Minute:
 		return spec, errors.New("--max-lifetime is below 10m, the least that Kubernetes lets a request ask for")
-	case f.replace && len(spec.Expected) == 0:
-		return spec, errors.New("--replace is for nodes that are named: give them with --node")
 	case p.Name != "":
 		spec.Patterns = append(spec.Patterns, p)
 	case len(p.Ranges) > 0 || len(p.Domains) > 0 || p.CheckDNS:
@@ -75,10 +75,28 @@ func (f *nodePolicyFlags) expected(stdin io.Reader) (expected []v1alpha1.Expecte
 		}
 		expected = append(expected, listed...)
 	}
-	for i := range expected {
-		expected[i].Replace = f.replace
-	}
 	return nodes.Merge(expected)
+}
+
+// replacements marks the nodes that --replace names, and returns the times given for them.
+func (f *nodePolicyFlags) replacements(expected []v1alpha1.ExpectedNode) (map[string]time.Time, error) {
+	after := map[string]time.Time{}
+	for _, s := range f.replace {
+		name, when, timed := strings.Cut(s, "=")
+		i := slices.IndexFunc(expected, func(node v1alpha1.ExpectedNode) bool { return strings.EqualFold(node.Name, name) })
+		if i < 0 {
+			return nil, fmt.Errorf("--replace is for nodes that are named, and %.80q is not: give it with --node or in the file", name)
+		}
+		expected[i].Replace = true
+		if timed {
+			t, err := time.Parse(time.RFC3339, when)
+			if err != nil {
+				return nil, fmt.Errorf("--replace: %.80q is not a time: write it like 2026-01-31T09:00:00Z", when)
+			}
+			after[expected[i].Name] = t
+		}
+	}
+	return after, nil
 }
 
 func readNodesFile(path string, stdin io.Reader) ([]v1alpha1.ExpectedNode, error) {

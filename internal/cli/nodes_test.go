@@ -204,6 +204,25 @@ func TestADryRunReadsAFileAndDecidesNothing(t *testing.T) {
 	}
 }
 
+func TestReplacementOpensOnlyTheNodeThatItNames(t *testing.T) {
+	s := newSite(t)
+	for _, name := range []string{"kept", "swapped"} {
+		must(t, s.Register(s.ctx, name))
+		must(t, s.Ask(s.ctx, kubelet.Bootstrap(name)))
+	}
+	try := func(replace string) ending {
+		return approve(s.ctx, "kept\nswapped\n", "--kubeconfig", s.plane.Kubeconfig, "-f", "-", "--dry-run", "--replace", replace)
+	}
+	try("swapped").want(t, 0, "would be approved for node swapped", "Node kept already exists")
+	try("swapped=2999-01-01T00:00:00Z").want(t, 0, "a machine that asks after 2999")
+}
+
+func TestAnAssumptionIsMarked(t *testing.T) {
+	var out bytes.Buffer
+	showProgress(printer{out: &out}).Node(nodes.Progress{Name: "a", Joined: true, Assumed: true})
+	ending{stdout: out.String()}.want(t, 0, "a: joined (assumed")
+}
+
 func TestWatchingGoesOnUntilStopped(t *testing.T) {
 	s := newSite(t)
 	ctx, stop := context.WithCancel(s.ctx)
@@ -233,21 +252,22 @@ func TestWatchingGoesOnUntilStopped(t *testing.T) {
 
 func TestAMistakeEndsWithItsRemedy(t *testing.T) {
 	for args, remedy := range map[string]string{
-		"":                                         "give --node",
-		"worker-1":                                 "name each node with --node",
-		"--node a,b":                               "not a node name",
-		"--node a=":                                "no address after the equals sign",
-		"--node a --nod b":                         "nodes approve --help",
-		"--node a --timeout -1s":                   "or 0 for no limit",
-		"--node a --range 10.0.0.0/8":              "belong to a --pattern",
-		"--node a --watch --timeout 1m":            "leave out --timeout",
-		"--node a --max-lifetime 1m":               "below 10m",
-		"--pattern a --range 10.0.0.0/8":           "add --watch",
-		"--pattern a --watch":                      "address ranges",
-		"-f missing.csv":                           "missing.csv",
-		"--node a --kubeconfig missing.yaml":       "missing.yaml",
-		"--node a=10.0.0.1 --node a=10.0.0.2":      "listed twice",
-		"--pattern a --range 10.0.0.0/8 --replace": "for nodes that are named",
+		"":                                    "give --node",
+		"worker-1":                            "name each node with --node",
+		"--node a,b":                          "not a node name",
+		"--node a=":                           "no address after the equals sign",
+		"--node a --nod b":                    "nodes approve --help",
+		"--node a --timeout -1s":              "or 0 for no limit",
+		"--node a --range 10.0.0.0/8":         "belong to a --pattern",
+		"--node a --watch --timeout 1m":       "leave out --timeout",
+		"--node a --max-lifetime 1m":          "below 10m",
+		"--pattern a --range 10.0.0.0/8":      "add --watch",
+		"--pattern a --watch":                 "address ranges",
+		"-f missing.csv":                      "missing.csv",
+		"--node a --kubeconfig missing.yaml":  "missing.yaml",
+		"--node a=10.0.0.1 --node a=10.0.0.2": "listed twice",
+		"--pattern a --range 10.0.0.0/8 --watch --replace a": "for nodes that are named",
+		"--node a --replace a=monday":                        "is not a time",
 	} {
 		approve(t.Context(), "", strings.Fields(args)...).want(t, 2, remedy)
 	}

@@ -63,11 +63,11 @@ func parseAddresses(listed []string) (addresses []string, err error) {
 
 func validNodeName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// reserved reports whether a name or address means the API server, or the caller itself, in every cluster.
+// reserved reports whether a name or address means a Service, or the caller itself, whatever the cluster's domain.
 func reserved(a string) bool {
 	if ip, err := netip.ParseAddr(a); err == nil {
 		return !ip.IsGlobalUnicast()
 	}
 	return a == "localhost" || a == "kubernetes" || a == "kubernetes.default" ||
-		strings.HasSuffix(a, ".svc") || strings.Contains(a, ".svc.cluster.") || strings.HasPrefix(a, "kubernetes.default.svc.")
+		strings.HasSuffix(a, ".svc") || strings.Contains(a, ".svc.")
 }

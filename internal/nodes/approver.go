@@ -35,6 +35,9 @@ type Options struct {
 	DryRun bool
 	// Resolver answers the DNS check. Nil is the system's.
 	Resolver *net.Resolver
+	// ReplaceAfter has, for nodes that the policy lets be replaced, a time between the old machine's bootstrap request
+	// and the new one's. For a node that is not in it, the old machine is the one that the run finds.
+	ReplaceAfter map[string]time.Time
 }
 
 // approver applies a policy to a cluster, for one run.
@@ -57,6 +60,10 @@ type approver struct {
 	// synced is true once the caches are full. Until then a missing Node means nothing.
 	synced atomic.Bool
 	warned sync.Map
+	// found has the times that replaceAfter has settled on, by node.
+	found sync.Map
+	// apiService is set before any worker starts.
+	apiService []string
 }
 
 func newQueue[T comparable]() workqueue.TypedRateLimitingInterface[T] {
@@ -91,6 +98,9 @@ func (a *approver) run(ctx context.Context, meanwhile func(context.Context)) err
 	if err := a.checkRights(ctx); err != nil {
 		return err
 	}
+	if err := a.readAPIService(ctx); err != nil {
+		return err
+	}
 	ctx, a.fail = context.WithCancelCause(ctx)
 	a.queue, a.chores = newQueue[string](), newQueue[chore]()
 	defer func() {
@@ -108,6 +118,7 @@ func (a *approver) run(ctx context.Context, meanwhile func(context.Context)) err
 	}
 	if cache.WaitFor(ctx, "", filled...) {
 		a.synced.Store(true)
+		a.findOldMachines()
 		a.reconsiderAll()
 		for range Workers {
 			a.judging.Go(func() { work(ctx, a.queue, a.decide) })
@@ -149,6 +160,7 @@ func (a *approver) finish(limit time.Duration) {
 func (a *approver) setPolicy(policy *Policy) {
 	a.policy.Store(policy)
 	if a.synced.Load() {
+		a.findOldMachines()
 		a.reconsiderAll()
 	}
 	a.changed()
@@ -173,7 +185,7 @@ func (a *approver) attend(r Request) {
 	case !a.synced.Load():
 	case r.open():
 		a.queue.Add(r.Name)
-	case r.Issued && r.Kind == Serving && !a.DryRun:
+	case r.Issued && !a.DryRun && (r.Kind == Serving || a.policy.Load().replaces(r.Node)):
 		a.chores.Add(chore{node: r.Node})
 	}
 }

@@ -53,6 +53,9 @@ func Await(ctx context.Context, opts Options, policy *Policy, observer Observer)
 			settled := opts.DryRun && a.settled()
 			w.look(a.progress(names))
 			if done = settled || !opts.DryRun && w.result.Joined; done {
+				for _, name := range names {
+					a.reconsider(name) // a look can be ahead of the event that queues the node's notes
+				}
 				a.finish(finishLimit)
 				return
 			}

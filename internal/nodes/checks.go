@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/netip"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,7 @@ var checks = []struct {
 	{"existing-node", checkExistingNode},
 	{"names", checkNames},
 	{"addresses", checkAddresses},
+	{"stale", checkStale},
 	{"dns", checkDNS},
 }
 
@@ -36,6 +38,13 @@ type surroundings struct {
 	reporters func(address string) []string
 	// resolve returns errLookingUp until it has an answer.
 	resolve func(name string) ([]netip.Addr, error)
+	// apiService has the addresses of the Service kubernetes, if they are known.
+	apiService []string
+	// bootstrapped is when the node's newest bootstrap request that passes or was approved was made.
+	bootstrapped time.Time
+	// replaceAfter parts the old machine's requests from those of its replacement.
+	replaceAfter time.Time
+	now          time.Time
 }
 
 // inquiry is one request on its way through the checks.
@@ -109,8 +118,27 @@ func checkExpected(c *inquiry) *refusal {
 }
 
 func checkExistingNode(c *inquiry) *refusal {
-	if c.bootstrap() && c.node != nil && !c.expected.replace {
+	switch {
+	case !c.bootstrap() || c.node == nil:
+	case !c.expected.replace:
 		return notYet("Node %s already exists: delete it, or ask for its replacement", c.name)
+	case notedReplacement(c.node).After(c.replaceAfter):
+		return notYet("Node %s has been replaced already: ask for its replacement anew", c.name)
+	case !c.csr.CreationTimestamp.After(c.replaceAfter):
+		return notYet("Node %s is to be replaced by a machine that asks after %s", c.name, stamp(c.replaceAfter))
+	}
+	return nil
+}
+
+// checkStale keeps a certificate from the key of a machine that is gone. A kubelet asks again every 15 minutes, so the
+// limit on age costs it nothing, and takes over once the bootstrap request has been cleaned up.
+func checkStale(c *inquiry) *refusal {
+	switch made := c.csr.CreationTimestamp.Time; {
+	case !c.serving():
+	case made.Before(c.bootstrapped):
+		return notYet("it is older than the node's bootstrap request of %s, so it may be an earlier machine's", stamp(c.bootstrapped))
+	case c.now.Sub(made) > cleanerAge:
+		return never("it is more than %.0f minutes old, and a kubelet that still waited would have asked again", cleanerAge.Minutes())
 	}
 	return nil
 }

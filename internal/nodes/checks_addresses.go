@@ -67,27 +67,9 @@ func (c *inquiry) ips() (ips []netip.Addr) {
 
 // mayClaim decides about one name or address.
 func (c *inquiry) mayClaim(a string) *refusal {
-	e := c.expected
-	ip, notIP := netip.ParseAddr(a)
-	// A nodeRef follows whichever Node claims the Machine's provider id, so it does not vouch for that Node's name.
-	ownName := notIP != nil && a == c.name && (e.machine == nil || e.machine.Name == a)
-	switch {
-	case slices.Contains(e.addresses, a), ownName && e.pattern == nil:
-		return nil
-	case e.machine != nil:
-		return notYet("Machine %s does not list %s", e.machine.Name, a)
-	case len(e.addresses) > 0:
-		return never("%s is not among the addresses given for node %s", a, c.name)
-	case reserved(a):
-		return never("%s is reserved, and must be listed for the node if it is meant", a)
-	case e.pattern == nil && c.node == nil:
-		return notYet("no address was given for node %s, and there is no Node yet to report %s", c.name, a)
-	case e.pattern == nil && !slices.Contains(reportedAddresses(c.node), a):
-		return notYet("no address was given for node %s, and its Node does not report %s", c.name, a)
-	case e.pattern != nil && notIP == nil && !e.pattern.covers(ip):
-		return never("%s lies outside the pattern's ranges", a)
-	case e.pattern != nil && notIP != nil && !slices.Contains(e.pattern.namesOf(c.name), a):
-		return never("%s is not the node's name, alone or in one of the pattern's domains", a)
+	vouched, r := c.ruleOn(a)
+	if vouched || r != nil {
+		return r
 	}
 	// Nobody vouched for this very address, so it must at least be nobody else's.
 	others := slices.DeleteFunc(slices.Concat(c.policy.owners[a], c.reporters(a)), func(node string) bool { return node == c.name })
@@ -95,6 +77,33 @@ func (c *inquiry) mayClaim(a string) *refusal {
 		return notYet("%s also belongs to node %s: list it for this node if they share it", a, slices.Min(others))
 	}
 	return nil
+}
+
+// ruleOn asks the node's own rule, which either lists a name or address, merely admits it, or refuses it.
+func (c *inquiry) ruleOn(a string) (listed bool, _ *refusal) {
+	e := c.expected
+	ip, notIP := netip.ParseAddr(a)
+	// A nodeRef follows whichever Node claims the Machine's provider id, so it does not vouch for that Node's name.
+	ownName := notIP != nil && a == c.name && (e.machine == nil || e.machine.Name == a)
+	switch {
+	case slices.Contains(e.addresses, a), ownName && e.pattern == nil:
+		return true, nil
+	case e.machine != nil:
+		return false, notYet("Machine %s does not list %s", e.machine.Name, a)
+	case len(e.addresses) > 0:
+		return false, never("%s is not among the addresses given for node %s", a, c.name)
+	case reserved(a), slices.Contains(c.apiService, a):
+		return false, never("%s is reserved, and must be listed for the node if it is meant", a)
+	case e.pattern == nil && c.node == nil:
+		return false, notYet("no address was given for node %s, and there is no Node yet to report %s", c.name, a)
+	case e.pattern == nil && !slices.Contains(reportedAddresses(c.node), a):
+		return false, notYet("no address was given for node %s, and its Node does not report %s", c.name, a)
+	case e.pattern != nil && notIP == nil && !e.pattern.covers(ip):
+		return false, never("%s lies outside the pattern's ranges", a)
+	case e.pattern != nil && notIP != nil && !slices.Contains(e.pattern.namesOf(c.name), a):
+		return false, never("%s is not the node's name, alone or in one of the pattern's domains", a)
+	}
+	return false, nil
 }
 
 // reportedAddresses are a Node's name and what its kubelet says about its addresses.

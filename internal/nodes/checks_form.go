@@ -65,12 +65,16 @@ func checkRequester(c *inquiry) *refusal {
 		}
 		return nil
 	}
-	token := strings.HasPrefix(user, tokenPrefix) && slices.Contains(groups, tokenGroup)
-	allowed := slices.Contains(c.policy.spec.BootstrapUsers, user) || sets.New(groups...).HasAny(c.policy.spec.BootstrapGroups...)
-	if !token && !allowed && user != openShiftBootstrapper {
+	if !c.policy.mayBootstrap(user, groups) {
 		return never("%.100q may not bootstrap nodes: add it as a bootstrap user if it should", user)
 	}
 	return nil
+}
+
+func (p *Policy) mayBootstrap(user string, groups []string) bool {
+	token := strings.HasPrefix(user, tokenPrefix) && slices.Contains(groups, tokenGroup)
+	added := slices.Contains(p.spec.BootstrapUsers, user) || sets.New(groups...).HasAny(p.spec.BootstrapGroups...)
+	return token || added || user == openShiftBootstrapper
 }
 
 func checkSignature(c *inquiry) *refusal {

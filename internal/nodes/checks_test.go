@@ -65,7 +65,7 @@ func TestEachCheckRefusesWhatItShould(t *testing.T) {
 		{Name: "m-before", NodeName: "reused", Deleting: true}, {Name: "m-after", Addresses: host("reused"), Created: now},
 	}
 	policy := compile(t, from)
-	nodes := []*corev1.Node{reporting("bare", "10.1.0.1", "10.0.0.1", "kubernetes.default.svc", "127.0.0.1", "bare.lan"), reporting("w2", "10.0.0.2")}
+	nodes := []*corev1.Node{reporting("bare", "10.1.0.1", "10.0.0.1", "kubernetes.default.svc", "127.0.0.1", "bare.lan", "vault.vault.svc.corp.local"), reporting("w2", "10.0.0.2")}
 
 	edit := func(csr *kubelet.CSR, change func(*certificatesv1.CertificateSigningRequestSpec)) *kubelet.CSR {
 		change(&csr.Spec)
@@ -143,18 +143,19 @@ func TestEachCheckRefusesWhatItShould(t *testing.T) {
 		"a kind that Go passes over": {holding(serve("a"), nil, func(c *x509.CertificateRequest) {
 			c.ExtraExtensions = []pkix.Extension{{Id: subjectAltName, Value: otherName}}
 		}), "names"},
-		"a wildcard":                 {serve("w1", "*.example.com"), "names"},
-		"an address as a name":       {holding(serve("a"), nil, func(c *x509.CertificateRequest) { c.DNSNames = []string{"10.0.0.1"} }), "names"},
-		"a longer node's name":       {serve("w1", "w10.example.com"), "names"},
-		"a reported reserved name":   {serve("bare", "kubernetes.default.svc"), "names"},
-		"a name only in the nodeRef": {serve("api.example.com", "api.example.com"), "names"},
-		"an unlisted address":        {serve("a", "10.0.0.9"), "addresses"},
-		"no second try by pattern":   {serve("w7", "10.0.0.99"), "addresses"},
-		"outside the ranges":         {serve("w1", "10.0.1.1"), "addresses"},
-		"a neighbour's address":      {serve("w1", "10.0.0.2"), "addresses"},
-		"an unreported address":      {serve("bare", "10.1.0.2"), "addresses"},
-		"reported, but another's":    {serve("bare", "10.0.0.1"), "addresses"},
-		"reported loopback":          {serve("bare", "127.0.0.1"), "addresses"},
+		"a wildcard":                  {serve("w1", "*.example.com"), "names"},
+		"an address as a name":        {holding(serve("a"), nil, func(c *x509.CertificateRequest) { c.DNSNames = []string{"10.0.0.1"} }), "names"},
+		"a longer node's name":        {serve("w1", "w10.example.com"), "names"},
+		"a reported reserved name":    {serve("bare", "kubernetes.default.svc"), "names"},
+		"a Service in another domain": {serve("bare", "vault.vault.svc.corp.local"), "names"},
+		"a name only in the nodeRef":  {serve("api.example.com", "api.example.com"), "names"},
+		"an unlisted address":         {serve("a", "10.0.0.9"), "addresses"},
+		"no second try by pattern":    {serve("w7", "10.0.0.99"), "addresses"},
+		"outside the ranges":          {serve("w1", "10.0.1.1"), "addresses"},
+		"a neighbour's address":       {serve("w1", "10.0.0.2"), "addresses"},
+		"an unreported address":       {serve("bare", "10.1.0.2"), "addresses"},
+		"reported, but another's":     {serve("bare", "10.0.0.1"), "addresses"},
+		"reported loopback":           {serve("bare", "127.0.0.1"), "addresses"},
 	} {
 		row.csr.CreationTimestamp = metav1.NewTime(now)
 		v := policy.judge(row.csr, among(row.csr, nodes...))
@@ -165,6 +166,13 @@ func TestEachCheckRefusesWhatItShould(t *testing.T) {
 			t.Errorf("%s: %q is not plain text", story, v.refusal.message)
 		}
 	}
+}
+
+func TestAServingRequestThatItsKubeletHasGivenUpIsRefused(t *testing.T) {
+	csr := kubelet.Serving("a", "a")
+	around := among(csr)
+	around.now = csr.CreationTimestamp.Add(time.Hour)
+	must(t, contains(fmt.Sprint(compile(t, expecting("a")).judge(csr, around).refusal), "check stale"))
 }
 
 func forge(s *certificatesv1.CertificateSigningRequestSpec) {

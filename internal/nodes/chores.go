@@ -15,7 +15,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 )
 
-// CertificateKey is an annotation on a Node, with the time from the approval of its serving certificate to its expiry.
+// CertificateKey is an annotation on a Node, with when its serving certificate was asked for, its expiry and its names.
 // It outlasts the request, which Kubernetes deletes after an hour. It says who has joined, and allows nothing.
 const CertificateKey = v1alpha1.Group + "/serving-certificate"
 
@@ -33,7 +33,7 @@ func (a *approver) doChore(ctx context.Context, c chore) bool {
 	var err error
 	what := "record Events"
 	if c.node != "" {
-		what, err = "note serving certificates on Nodes", a.noteCertificate(ctx, c.node)
+		what, err = "write notes on Nodes", a.note(ctx, c.node)
 	} else {
 		csr := &certificatesv1.CertificateSigningRequest{ObjectMeta: metav1.ObjectMeta{Name: c.name, UID: c.request}}
 		err = a.kube.EventOnce(ctx, csr, corev1.EventTypeWarning, ReasonRefused, c.why.String())
@@ -50,27 +50,40 @@ func (a *approver) doChore(ctx context.Context, c chore) bool {
 	return true
 }
 
-func (a *approver) noteCertificate(ctx context.Context, name string) error {
-	policy, node := a.policy.Load(), cached[corev1.Node](a.nodes, name)
-	if node == nil || readyCondition(node) == nil || !policy.covers(servingSigner) || policy.expect(name) == nil {
+// note keeps on a Node what its requests show.
+func (a *approver) note(ctx context.Context, name string) error {
+	policy := a.policy.Load()
+	s := a.standing(policy, name)
+	if s.node == nil || readyCondition(s.node) == nil || policy.expect(name) == nil {
 		return nil
 	}
-	s := standing{node: node, requests: a.requests.of(name), now: time.Now()}
-	issued := s.lastIssued(Serving)
-	if issued == nil || !issued.certificate.from.After(notedCertificate(node).from) {
-		return nil
+	if issued := s.lastIssued(Serving); s.serving && issued != nil && issued.certificate.supersedes(notedCertificate(s.node), s) {
+		c := issued.certificate
+		if err := a.kube.Annotate(ctx, s.node, CertificateKey, stamp(c.asked)+"/"+stamp(c.until)+"/"+c.holds); err != nil {
+			return err
+		}
 	}
-	v := issued.certificate
-	return a.kube.Annotate(ctx, node, CertificateKey, v.from.Format(time.RFC3339)+"/"+v.until.Format(time.RFC3339))
+	if s.replacing() && s.progress().Joined {
+		return a.kube.Annotate(ctx, s.node, ReplacedKey, stamp(s.arrived()))
+	}
+	return nil
+}
+
+// supersedes never goes back in time, so that approvers with different rules do not take turns at the note.
+func (c certificate) supersedes(noted certificate, s standing) bool {
+	return c.asked.After(noted.asked) || c.asked.Equal(noted.asked) && s.flaw(noted) != ""
 }
 
 // notedCertificate is zero unless the Node has a note that can be read.
-func notedCertificate(node *corev1.Node) validity {
-	first, second, _ := strings.Cut(node.Annotations[CertificateKey], "/")
-	from, err1 := time.Parse(time.RFC3339, first)
-	until, err2 := time.Parse(time.RFC3339, second)
-	if err1 != nil || err2 != nil {
-		return validity{}
+func notedCertificate(node *corev1.Node) certificate {
+	parts := strings.Split(node.Annotations[CertificateKey], "/")
+	if len(parts) != 3 {
+		return certificate{}
 	}
-	return validity{from, until}
+	asked, err1 := time.Parse(time.RFC3339, parts[0])
+	until, err2 := time.Parse(time.RFC3339, parts[1])
+	if err1 != nil || err2 != nil {
+		return certificate{}
+	}
+	return certificate{asked, until, parts[2]}
 }

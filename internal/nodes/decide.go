@@ -69,7 +69,11 @@ func lostRace(err error, tries int) bool { return errors.Is(err, guard.ErrStale)
 func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificatesv1.CertificateSigningRequest, node string) (verdict, error) {
 	around := surroundings{
 		node: cached[corev1.Node](a.nodes, node), reporters: a.reporters,
-		resolve: func(name string) ([]netip.Addr, error) { return a.lookups.get(ctx, question{node, name}) },
+		resolve:    func(name string) ([]netip.Addr, error) { return a.lookups.get(ctx, question{node, name}) },
+		apiService: a.apiService, replaceAfter: a.replaceAfter(policy, node), now: time.Now(),
+	}
+	if csr.Spec.SignerName == servingSigner {
+		around.bootstrapped = a.bootstrappedAfter(csr.CreationTimestamp.Time, policy, node, around)
 	}
 	v := policy.judge(csr, around)
 	if !v.restsOnNode {
@@ -84,6 +88,21 @@ func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificate
 	v = policy.judge(csr, around)
 	v.restsOnNode = true
 	return v, nil
+}
+
+// bootstrappedAfter returns when the newest later bootstrap request that passes or was approved was made. It judges open
+// ones itself, so that the order in which workers take them does not matter.
+func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string, around surroundings) time.Time {
+	for _, r := range a.requests.of(node) {
+		if r.Kind != Bootstrap || !r.Created.After(made) {
+			continue
+		}
+		csr := cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
+		if r.approved() || r.open() && csr != nil && csr.UID == r.UID && policy.judge(csr, around).refusal == nil {
+			return r.Created
+		}
+	}
+	return time.Time{}
 }
 
 func (a *approver) refuse(r Request, why *refusal) {

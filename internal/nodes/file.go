@@ -22,10 +22,9 @@ const (
 // Headings, in lower case and without all but their letters. Those for the name come in order of preference.
 var (
 	nameHeadings    = []string{"nodename", "node", "name", "hostname", "host", "nodes", "names", "hostnames", "hosts"}
-	addressHeadings = []string{
-		"address", "addresses", "ip", "ips", "ipaddress", "ipaddresses", "ipv", "ipvaddress", "internalip", "externalip",
-		"dns", "dnsname", "dnsnames", "fqdn", "internaldns", "externaldns",
-	}
+	addressHeadings = []string{"address", "addresses", "ip", "ips", "ipaddress", "ipaddresses", "ipv", "ipvaddress", "internalip", "externalip"}
+	// An IP address under one of these is usually the resolver's, so only names are read.
+	dnsHeadings = []string{"dns", "dnsname", "dnsnames", "fqdn", "internaldns", "externaldns"}
 )
 
 // ParseFile reads a list of nodes, or CSV with a header, from text that package textfile has cleaned.
@@ -33,6 +32,9 @@ func ParseFile(text []byte) (listed []v1alpha1.ExpectedNode, err error) {
 	lines := strings.Split(strings.ReplaceAll(strings.TrimSuffix(string(text), "\x1a"), "\r", "\n"), "\n")
 	t, found := findHeader(lines)
 	if found {
+		if i := slices.IndexFunc(lines[:t.line], mayNameNode); i >= 0 {
+			return nil, fmt.Errorf("line %d: %.80q may be a node, but is above the header: move it below, or put # before a title", i+1, trim(lines[i]))
+		}
 		clear(lines[:t.line+1]) // blanked, not cut, so that lines are counted as an editor counts them
 	}
 	if len(t.headings) > 1 {
@@ -48,6 +50,22 @@ func ParseFile(text []byte) (listed []v1alpha1.ExpectedNode, err error) {
 	}
 	return Merge(listed)
 }
+
+// mayNameNode is true for a line that cannot safely be passed over as a title.
+func mayNameNode(line string) bool {
+	line, _, _ = strings.Cut(line, "#")
+	fields := words(strings.ReplaceAll(line, "=", " "))
+	if len(fields) == 0 || strings.HasPrefix(trim(line), "sep=") {
+		return false
+	}
+	if len(fields) == 1 && slices.Contains(nameHeadings, strings.ToLower(fields[0])) {
+		return false
+	}
+	name, _, _ := strings.Cut(strings.Join(words(line), " "), "=")
+	return dnsName(trim(name)) != "" || slices.ContainsFunc(fields, isIP)
+}
+
+func isIP(word string) bool { return ipAddress(word) != "" }
 
 // table is the layout of a CSV file.
 type table struct {
@@ -121,14 +139,14 @@ func readHeader(line string, comma rune) (table, bool) {
 	t.headings = cells
 	rank := len(nameHeadings)
 	for column, cell := range cells {
-		if slices.ContainsFunc(words(cell), func(word string) bool { return ipAddress(word) != "" }) {
+		if slices.ContainsFunc(words(cell), isIP) {
 			return t, false
 		}
 		// Digits count in a name's heading, or node-1 would be one; not in an address's, for ip2 and ipv6.
 		if i := slices.Index(nameHeadings, squeeze(cell, unicode.IsDigit)); i >= 0 && i < rank {
 			t.name, rank = column, i
 		}
-		if slices.Contains(addressHeadings, squeeze(cell, unicode.IsLetter)) {
+		if heading := squeeze(cell, unicode.IsLetter); slices.Contains(addressHeadings, heading) || slices.Contains(dnsHeadings, heading) {
 			t.addresses = append(t.addresses, column)
 		}
 	}
@@ -180,7 +198,14 @@ func (t table) parseRow(row []string) (none v1alpha1.ExpectedNode, _ error) {
 		case column >= len(t.headings) && trim(cell) != "":
 			return none, errors.New("the row has more cells than the header: put quotes around a cell with several addresses")
 		case slices.Contains(t.addresses, column):
-			listed = append(listed, slices.DeleteFunc(words(cell), func(word string) bool { return word == "-" || word == "<none>" })...)
+			namesOnly := slices.Contains(dnsHeadings, squeeze(t.headings[column], unicode.IsLetter))
+			for _, word := range words(cell) {
+				if namesOnly && isIP(word) {
+					unread = column
+				} else if word != "-" && word != "<none>" {
+					listed = append(listed, word)
+				}
+			}
 		case column != t.name && slices.ContainsFunc(words(cell), func(word string) bool { return ipAddress(strings.Split(word, "/")[0]) != "" }):
 			unread = column
 		}

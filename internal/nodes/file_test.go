@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"slices"
@@ -29,6 +30,7 @@ func TestFilesAsPeopleKeepThem(t *testing.T) {
 		"name,addresses\nnode-1,\"10.0.0.1,fd00::1\"\nnode-2\n",
 		"sep=;\nRack;Host name;IPv4;IPv6;BMC IP;\n4;node-1;10.0.0.1;fd00::1;192.0.2.1;\n;;;;;\n4;node-2;;-;;\n",
 		"Nodes,,\nAs of Monday,,\n,,\n\"Name\",\"IP Address\",\"Notes\"\nnode-1, 10.0.0.1 fd00::1,\"two\nlines\"\n# later\nnode-2,,\n",
+		"name,ip,DNS 1\nnode-1,10.0.0.1 fd00::1,10.0.0.53\nnode-2,,\n",
 		"name\tnode\tip\nFirst\tnode-1\t10.0.0.1;fd00::1\nSecond\tnode-2\t\n",
 	} {
 		got, err := parse(text)
@@ -50,23 +52,31 @@ func TestWhatIsAmbiguousIsRefusedWithItsLine(t *testing.T) {
 		fmt.Fprintln(&many, "n"+fmt.Sprint(i))
 	}
 	for text, want := range map[string]string{
-		"# none\n":                          "names no node",
-		"name,ip\n":                         "names no node",
-		"a\nb c":                            `line 2: "c" is not an IP address`,
-		"10.0.0.1 a":                        "put the node's name first",
-		"a=":                                "no address after the equals sign",
-		"a=10.0.0.1/24":                     "no port or prefix length",
-		"a=10.0.0.01":                       "neither an IP address nor a DNS name",
-		"a_b":                               "not a node name",
-		"a=10.0.0.1\na=10.0.0.2":            "listed twice",
-		"a=10.0.0.1\na":                     "listed twice",
-		"name,ip\n\na,10.0.0.1,10.0.0.2":    "line 3: the row has more cells",
-		"name,ip\n,10.0.0.1":                `line 2: column "name" is empty`,
-		"name,mgmt\na,10.0.0.1":             `column "mgmt", which is not read`,
-		"name,ip\na,\"10.0.0.1\nb,10.0.0.2": "save the file as CSV again",
-		"name,ip\na,10.0.0.1\nTotal,":       "row of totals",
-		"server,ip\na,10.0.0.1":             "add a header with the columns name and addresses",
-		many.String():                       "limit of 5000",
+		"# none\n":                               "names no node",
+		"name,ip\n":                              "names no node",
+		"a\nb c":                                 `line 2: "c" is not an IP address`,
+		"10.0.0.1 a":                             "put the node's name first",
+		"a=":                                     "no address after the equals sign",
+		"a=10.0.0.1/24":                          "no port or prefix length",
+		"a=10.0.0.01":                            "neither an IP address nor a DNS name",
+		"name,dns\na,10.0.0.53":                  `column "dns", which is not read`,
+		"c2,10.0.1.2,registry":                   `"registry" is not an IP address`,
+		"c2=10.0.1.2,registry":                   `"registry" has no domain`,
+		"name,ip\nc2,dhcp":                       `"dhcp" has no domain`,
+		"c2=10.0.1.2 c3":                         "may be another node",
+		"c2=10.0.1.2 c3.lan":                     "may be another node",
+		"a\nb\nname,ip\nc,10.0.0.1":              `line 1: "a" may be a node`,
+		"nodes\na=10.0.0.1\nname,ip\nc,10.0.0.2": `line 2: "a=10.0.0.1" may be a node`,
+		"a_b":                                    "not a node name",
+		"a=10.0.0.1\na=10.0.0.2":                 "listed twice",
+		"a=10.0.0.1\na":                          "listed twice",
+		"name,ip\n\na,10.0.0.1,10.0.0.2":         "line 3: the row has more cells",
+		"name,ip\n,10.0.0.1":                     `line 2: column "name" is empty`,
+		"name,mgmt\na,10.0.0.1":                  `column "mgmt", which is not read`,
+		"name,ip\na,\"10.0.0.1\nb,10.0.0.2":      "save the file as CSV again",
+		"name,ip\na,10.0.0.1\nTotal,":            "row of totals",
+		"server,ip\na,10.0.0.1":                  "add a header with the columns name and addresses",
+		many.String():                            "limit of 5000",
 	} {
 		_, err := parse(text)
 		must(t, contains(fmt.Sprint(err), want))
@@ -80,6 +90,15 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 			want = append(want, v1alpha1.ExpectedNode{Name: name, Addresses: someOf(slices.Concat(someIPs, someNames), 0).Draw(t, "addresses")})
 		}
 		between := rapid.SampledFrom([]string{",", " ", ", ", ";"}).Draw(t, "between")
+		spelled := func(node v1alpha1.ExpectedNode) (all []string) {
+			for _, a := range node.Addresses {
+				if !strings.ContainsAny(a, ".:") {
+					a += "."
+				}
+				all = append(all, a)
+			}
+			return all
+		}
 		var text strings.Builder
 		text.WriteString(rapid.SampledFrom([]string{"", "\ufeff", "# nodes\n\n"}).Draw(t, "start"))
 		if rapid.Bool().Draw(t, "csv") {
@@ -87,12 +106,12 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 			w.Comma, w.UseCRLF = rapid.SampledFrom([]rune(",;\t|")).Draw(t, "comma"), rapid.Bool().Draw(t, "crlf")
 			rows := [][]string{{"Node", "Notes", "Addresses"}}
 			for _, node := range want {
-				rows = append(rows, []string{node.Name, rapid.StringMatching(`[a-z ,;"#\n]{0,8}`).Draw(t, "note"), strings.Join(node.Addresses, between)})
+				rows = append(rows, []string{node.Name, rapid.StringMatching(`[a-z ,;"#\n]{0,8}`).Draw(t, "note"), strings.Join(spelled(node), between)})
 			}
 			equal(t, w.WriteAll(rows), nil)
 		} else {
 			for _, node := range want {
-				fmt.Fprintln(&text, strings.TrimSuffix(node.Name+"="+strings.Join(node.Addresses, between), "="))
+				fmt.Fprintln(&text, strings.TrimSuffix(node.Name+"="+strings.Join(spelled(node), cmp.Or(strings.TrimSpace(between), " ,")), "="))
 			}
 		}
 		got, err := parse(text.String())

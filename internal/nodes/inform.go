@@ -3,13 +3,16 @@ package nodes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/kube"
 )
@@ -46,6 +49,26 @@ func (a *approver) inform(ctx context.Context) ([]cache.DoneChecker, error) {
 	return []cache.DoneChecker{handler.HasSyncedChecker(), a.nodes.HasSyncedChecker()}, nil
 }
 
+// readAPIService learns the addresses at which pods reach the API server. The right to read them is optional.
+func (a *approver) readAPIService(ctx context.Context) error {
+	for try := 1; ; try++ {
+		var service corev1.Service
+		err := a.kube.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "kubernetes"}, &service)
+		switch {
+		case err == nil:
+			for _, ip := range service.Spec.ClusterIPs {
+				a.apiService = append(a.apiService, ipAddress(ip))
+			}
+			return nil
+		case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
+			a.Log.Warn("could not read the Service kubernetes, so a node with no listed addresses can claim its IP; approval goes on", "cause", err)
+			return nil
+		case try == reviewTries || !sleep(ctx, time.Duration(try)*200*time.Millisecond):
+			return fmt.Errorf("read the Service kubernetes: %w", err)
+		}
+	}
+}
+
 func (a *approver) sawRequest(obj any) {
 	csr := obj.(*certificatesv1.CertificateSigningRequest)
 	if signer := csr.Spec.SignerName; signer == clientSigner || signer == servingSigner {
@@ -64,7 +87,7 @@ func slimNode(obj any) (any, error) {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp,
-			Annotations: map[string]string{CertificateKey: node.Annotations[CertificateKey]},
+			Annotations: map[string]string{CertificateKey: node.Annotations[CertificateKey], ReplacedKey: node.Annotations[ReplacedKey]},
 		},
 		Status: corev1.NodeStatus{
 			Addresses:  node.Status.Addresses,

@@ -121,7 +121,7 @@ func TestDeletingTheOldNodeLetsItsSuccessorIn(t *testing.T) {
 func TestWithNoAddressTheNodesReportIsAwaited(t *testing.T) {
 	s := newStage(t)
 	s.register("other", "10.0.0.2")
-	own, taken := s.ask(kubelet.Serving("a", "a", "10.0.0.1")), s.ask(kubelet.Serving("a", "10.0.0.2"))
+	taken, own := s.ask(kubelet.Serving("a", "10.0.0.2")), s.ask(kubelet.Serving("a", "a", "10.0.0.1"))
 	r := s.await(expecting("a"))
 	r.sees(own, Refused, "no Node yet")
 	s.register("a", "10.0.0.1", "10.0.0.2")

@@ -19,6 +19,13 @@ func ParseNode(s string) (v1alpha1.ExpectedNode, error) {
 	if hasAddresses && len(words(listed)) == 0 {
 		return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q has no address after the equals sign: give one, or the name alone to trust what the Node reports", s)
 	}
+	for _, part := range strings.FieldsFunc(listed, func(r rune) bool { return strings.ContainsRune(",;|", r) }) {
+		for i, word := range words(part) {
+			if i > 0 && dnsName(word) != "" {
+				return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q may be another node: give each node its own entry, or put a comma before a DNS name", word)
+			}
+		}
+	}
 	return newNode(name, words(listed))
 }
 
@@ -32,6 +39,13 @@ func newNode(name string, listed []string) (node v1alpha1.ExpectedNode, err erro
 	}
 	if node.Addresses, err = parseAddresses(listed); err != nil {
 		return node, fmt.Errorf("node %s: %w", node.Name, err)
+	}
+	// Any word is a valid DNS name, so a note or a role would otherwise end up in a certificate.
+	host, _, _ := strings.Cut(node.Name, ".")
+	for _, word := range listed {
+		if a := dnsName(word); a != "" && a != host && !strings.Contains(word, ".") {
+			return node, fmt.Errorf("node %s: %.80q has no domain: remove it, or end it with a dot if it is a DNS name of this node", node.Name, word)
+		}
 	}
 	return node, nil
 }
@@ -83,12 +97,14 @@ func parseLine(line string) (v1alpha1.ExpectedNode, error) {
 		return ParseNode(line)
 	}
 	fields := words(line)
-	switch {
-	case len(fields) > 1 && ipAddress(fields[0]) != "" && ipAddress(fields[1]) == "":
+	if len(fields) > 1 && ipAddress(fields[0]) != "" && ipAddress(fields[1]) == "" {
 		return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q begins with an address: put the node's name first", trim(line))
-	case len(fields) > 1 && ipAddress(fields[1]) == "":
-		// Read as an address, a second node's name would let the first have a certificate for it.
-		return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q is not an IP address: put one node on each line as NAME=ADDRESS,..., or add a header with the columns name and addresses", fields[1])
+	}
+	for _, field := range fields[1:] {
+		// Read as an address, a second node's name or an unnamed column would let the node have a certificate for it.
+		if ipAddress(field) == "" {
+			return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q is not an IP address: put one node on each line as NAME=ADDRESS,..., or add a header with the columns name and addresses", field)
+		}
 	}
 	return newNode(fields[0], fields[1:])
 }

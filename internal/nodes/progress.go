@@ -1,16 +1,23 @@
 package nodes
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// cleanerAge is a little under the hour after which Kubernetes deletes a decided request.
-const cleanerAge = 55 * time.Minute
+const (
+	// cleanerAge is a little under the hour after which Kubernetes deletes a decided request.
+	cleanerAge = 55 * time.Minute
+	// askingTime is ample for a running kubelet to ask for a serving certificate that it lacks.
+	askingTime = 2 * time.Minute
+)
 
 // Progress is how far one expected node has come.
 type Progress struct {
@@ -18,17 +25,20 @@ type Progress struct {
 	Joined bool   `json:"joined"`
 	// WaitsFor completes "waits for ...".
 	WaitsFor string `json:"waitsFor,omitempty"`
+	// Assumed means that the node counts as joined although no serving certificate was seen.
+	Assumed bool `json:"assumed,omitempty"`
+	// Replaced is when the machine that counts as the replacement made its bootstrap request.
+	Replaced string `json:"replaced,omitempty"`
 }
 
 // progress says how far each of those nodes has come.
 func (a *approver) progress(names []string) []Progress {
-	policy, now := a.policy.Load(), time.Now()
+	policy := a.policy.Load()
 	all := make([]Progress, 0, len(names))
 	for _, name := range names {
-		s := standing{node: cached[corev1.Node](a.nodes, name), requests: a.requests.of(name), now: now}
-		s.requests = slices.DeleteFunc(s.requests, func(r Request) bool { return r.open() && !policy.covers(r.signer) })
-		missing := s.waitsFor(policy.covers(servingSigner), policy.named[name] != nil && policy.named[name].replace)
-		all = append(all, Progress{Name: name, Joined: missing == "", WaitsFor: missing})
+		p := a.standing(policy, name).progress()
+		p.Name = name
+		all = append(all, p)
 	}
 	return all
 }
@@ -39,7 +49,7 @@ func (p *Policy) namedNodes() []string { return slices.Sorted(maps.Keys(p.named)
 func (a *approver) expectedNodes() []string {
 	policy := a.policy.Load()
 	present := sets.New(a.nodes.GetStore().ListKeys()...)
-	for _, r := range a.requests.where(func(r Request) bool { return policy.covers(r.signer) && !r.failed() }) {
+	for _, r := range a.requests.where(func(r Request) bool { return policy.covers(r.signer) && !r.failed() && !r.impostor }) {
 		present.Insert(r.Node)
 	}
 	names := sets.KeySet(policy.named)
@@ -56,12 +66,44 @@ func (a *approver) expectedNodes() []string {
 	return sets.List(names)
 }
 
-// standing is all that the cluster shows of one node.
+// standing is all that the cluster shows of one node, and what the policy asks of it.
 type standing struct {
 	node *corev1.Node
-	// requests come newest first.
+	// requests are the node's own, newest first.
 	requests []Request
+	// unserved means that a serving request was deleted during this run before it had a certificate.
+	unserved bool
 	now      time.Time
+
+	serving, replace bool
+	replaceAfter     time.Time
+	// allows reports whether the node's rule admits a name or address.
+	allows func(string) bool
+}
+
+func (a *approver) standing(policy *Policy, name string) standing {
+	s := standing{
+		node: cached[corev1.Node](a.nodes, name), requests: a.requests.of(name), now: time.Now(),
+		serving: policy.covers(servingSigner), replace: policy.replaces(name), replaceAfter: a.replaceAfter(policy, name),
+	}
+	s.unserved = a.requests.wentUnserved(name) // read after the requests, so that one being deleted shows in either
+	s.requests = slices.DeleteFunc(s.requests, func(r Request) bool {
+		// With no Node there is nothing to hold up, and the refusal tells people whom to add as a bootstrap user.
+		if r.Kind == Bootstrap && !r.approved() && s.node != nil {
+			csr := cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
+			r.impostor = csr != nil && !policy.mayBootstrap(csr.Spec.Username, csr.Spec.Groups)
+		}
+		return r.impostor || r.open() && !policy.covers(r.signer)
+	})
+	c := &inquiry{surroundings: surroundings{node: s.node, apiService: a.apiService}, name: name, expected: policy.expect(name)}
+	s.allows = func(address string) bool {
+		if c.expected == nil {
+			return false
+		}
+		_, refused := c.ruleOn(address)
+		return refused == nil
+	}
+	return s
 }
 
 func readyCondition(node *corev1.Node) *corev1.NodeCondition {
@@ -73,10 +115,40 @@ func readyCondition(node *corev1.Node) *corev1.NodeCondition {
 	return nil
 }
 
-// waitsFor returns what the node lacks, or "" once it has joined.
-func (s standing) waitsFor(serving, replace bool) string {
+func (s standing) progress() Progress {
+	missing := s.waitsForNode()
+	assumed := missing == "" && s.serving && s.mayAssume()
+	if missing == "" && s.serving && !assumed {
+		missing = s.waitsForServing()
+	}
+	if missing == "" {
+		missing = s.waitsForNewerClient()
+	}
+	if missing != "" {
+		return Progress{WaitsFor: missing}
+	}
+	p := Progress{Joined: true, Assumed: assumed}
+	if s.replace {
+		p.Replaced = stamp(s.arrived())
+	}
+	return p
+}
+
+// replacing is true until the Node has a note that the replacement asked for has joined.
+func (s standing) replacing() bool {
+	return s.replace && !notedReplacement(s.node).After(s.replaceAfter)
+}
+
+// waitsForNode returns "" once the Node is Ready, and is the expected machine's.
+func (s standing) waitsForNode() string {
+	if s.replacing() {
+		s.requests = slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return !r.Created.After(s.replaceAfter) })
+		if s.last(Bootstrap) == nil && !s.replaceAfter.IsZero() {
+			return "its replacement: there is no bootstrap request after " + stamp(s.replaceAfter) + "; if it has come already, give a time before that"
+		}
+	}
 	bootstrapped := s.lastIssued(Bootstrap)
-	if s.node == nil || replace {
+	if s.node == nil || s.replacing() {
 		if missing := s.waitsForCertificate(Bootstrap, bootstrapped); missing != "" {
 			return missing
 		}
@@ -86,24 +158,58 @@ func (s standing) waitsFor(serving, replace bool) string {
 	}
 	ready := readyCondition(s.node)
 	// The Node of a machine that is being replaced can still read Ready from the old one.
-	if ready == nil || replace && s.node.CreationTimestamp.Time.Before(bootstrapped.Created) && ready.LastHeartbeatTime.Time.Before(bootstrapped.Created) {
+	if ready == nil || s.replacing() && s.node.CreationTimestamp.Time.Before(bootstrapped.Created) && ready.LastHeartbeatTime.Time.Before(bootstrapped.Created) {
 		if last := s.last(Bootstrap); last != nil && last.Outcome == Refused {
 			return "its Node to be Ready; " + last.String()
 		}
 		return "its Node to be Ready"
 	}
-	if !serving {
-		return ""
+	return ""
+}
+
+// waitsForNewerClient finds a client request that came after the node got in: the Node may be another machine's.
+func (s standing) waitsForNewerClient() string {
+	in := later(s.node.CreationTimestamp.Time, notedReplacement(s.node))
+	if r := s.find(func(r Request) bool { return r.Kind != Serving && r.Issued }); r != nil {
+		in = later(in, r.Created)
 	}
-	issued := s.lastIssued(Serving)
-	if noted := notedCertificate(s.node); issued == nil && s.current(noted) {
-		issued = &Request{Created: noted.from}
+	if r := s.find(func(r Request) bool {
+		return r.Kind != Serving && (r.Outcome == Pending || r.Outcome == Refused) && r.Created.After(in)
+	}); r != nil {
+		return "its client certificate: " + r.String()
 	}
-	// A kubelet that lacks its certificate always has a request open. So an old Node with none had its own cleaned up.
-	if issued == nil && s.last(Serving) == nil && s.now.Sub(s.node.CreationTimestamp.Time) > cleanerAge && bootstrapped == nil {
-		return ""
+	return ""
+}
+
+// mayAssume is true for an old Node with no trace of a serving request or certificate. A kubelet that lacks its
+// certificate always has a request open, so this one's was cleaned up.
+func (s standing) mayAssume() bool {
+	if s.last(Serving) != nil || s.unserved || s.replacing() || s.node.Annotations[CertificateKey] != "" {
+		return false
 	}
-	return s.waitsForCertificate(Serving, issued)
+	if r := s.lastIssued(Bootstrap); r != nil && readyCondition(s.node).LastHeartbeatTime.Sub(r.Created) < askingTime {
+		return false
+	}
+	ips := s.reportedIPs()
+	return s.now.Sub(s.node.CreationTimestamp.Time) > cleanerAge && (len(ips) == 0 || slices.ContainsFunc(ips, s.allows))
+}
+
+func (s standing) waitsForServing() string {
+	issued, noted := s.lastIssued(Serving), notedCertificate(s.node)
+	if s.flaw(noted) == "" && (issued == nil || noted.asked.After(issued.Created)) {
+		issued = &Request{Created: noted.asked}
+	}
+	missing := s.waitsForCertificate(Serving, issued)
+	if issued != nil || s.find(func(r Request) bool { return r.Kind == Serving && !r.Issued }) != nil {
+		return missing
+	}
+	if last := s.last(Serving); last != nil {
+		return "its serving certificate: the last one " + s.flawOfIssued(*last)
+	}
+	if noted != (certificate{}) {
+		return missing + ", and the last certificate " + s.flaw(noted)
+	}
+	return missing
 }
 
 // waitsForCertificate returns "" if issued is the last word on that kind of certificate.
@@ -116,7 +222,8 @@ func (s standing) waitsForCertificate(kind Kind, issued *Request) string {
 		if issued != nil {
 			// Times are in whole seconds. Within one, a success outweighs a failure, and work under way is awaited.
 			underWay := (r.Outcome == Pending || r.approved()) && !r.Created.Before(issued.Created)
-			if !underWay && (!r.failed() || !r.Created.After(issued.Created)) {
+			stuck := (r.failed() || r.Outcome == Refused) && r.Created.After(issued.Created)
+			if !underWay && !stuck {
 				continue
 			}
 		}
@@ -138,7 +245,7 @@ func (s standing) last(kind Kind) *Request {
 // lastIssued returns the newest request whose certificate still counts.
 func (s standing) lastIssued(kind Kind) *Request {
 	return s.find(func(r Request) bool {
-		return r.Kind == kind && r.Issued && (kind != Serving || s.current(r.certificate))
+		return r.Kind == kind && r.Issued && (kind != Serving || s.flawOfIssued(r) == "")
 	})
 }
 
@@ -149,8 +256,44 @@ func (s standing) find(match func(Request) bool) *Request {
 	return nil
 }
 
-// current is false for a serving certificate that has expired, or went to an earlier machine of this name.
-func (s standing) current(v validity) bool {
-	bootstrapped := s.lastIssued(Bootstrap)
-	return v.until.After(s.now) && (bootstrapped == nil || !v.from.Before(bootstrapped.Created))
+// arrived is when the present machine made its bootstrap request, as far as is known. One that is younger than the Node
+// shows no new machine unless a replacement is awaited: a kubelet whose client certificate ran out makes one too.
+func (s standing) arrived() time.Time {
+	arrived := notedReplacement(s.node)
+	if r := s.find(func(r Request) bool {
+		return r.Kind == Bootstrap && r.Issued && (s.replacing() || !r.Created.After(s.node.CreationTimestamp.Time))
+	}); r != nil {
+		return later(arrived, r.Created)
+	}
+	return arrived
+}
+
+// flawOfIssued is flaw for a request that is still there. A kubelet forgets its open requests when it bootstraps.
+func (s standing) flawOfIssued(r Request) string {
+	if s.find(func(b Request) bool {
+		return b.Kind == Bootstrap && b.Issued && b.Created.After(r.Created) && b.Created.Before(r.approvedAt)
+	}) != nil {
+		return "was asked for before the node bootstrapped"
+	}
+	return s.flaw(r.certificate)
+}
+
+// flaw says why a serving certificate does not count, or returns "" if it does.
+func (s standing) flaw(c certificate) string {
+	holds, ips := strings.Split(c.holds, ","), s.reportedIPs()
+	switch outside := slices.IndexFunc(holds, func(a string) bool { return !s.allows(a) }); {
+	case !c.until.After(s.now):
+		return "has expired"
+	case c.asked.Before(s.arrived()):
+		return "went to an earlier machine"
+	case outside >= 0:
+		return fmt.Sprintf("holds %.100q, which the node's rule does not allow", holds[outside])
+	case len(ips) > 0 && slices.ContainsFunc(holds, isIP) && !sets.New(holds...).HasAny(ips...):
+		return "holds none of the Node's IP addresses"
+	}
+	return ""
+}
+
+func (s standing) reportedIPs() []string {
+	return slices.DeleteFunc(reportedAddresses(s.node), func(a string) bool { return !isIP(a) })
 }

@@ -1,6 +1,8 @@
 package nodes
 
 import (
+	"cmp"
+	"crypto/x509"
 	"fmt"
 	"strings"
 	"time"
@@ -72,18 +74,38 @@ type Request struct {
 	Check   string `json:"check,omitempty"`
 	Message string `json:"message,omitempty"`
 
-	signer      string
-	certificate validity
+	signer string
+	// impostor is true for a serving or renewal request that the node itself did not make.
+	impostor    bool
+	approvedAt  time.Time
+	certificate certificate
 }
 
-// validity runs from a certificate's approval to its expiry.
-type validity struct{ from, until time.Time }
+// certificate is what progress needs to know of one.
+type certificate struct {
+	// asked tells which machine holds the key. The time of approval does not, since a request can outlive its machine.
+	asked, until time.Time
+	// holds has the names and addresses, joined by commas so that a Request stays comparable.
+	holds string
+}
+
+func newCertificate(asked time.Time, from *x509.Certificate) certificate {
+	var holds []string
+	for _, name := range from.DNSNames {
+		holds = append(holds, cmp.Or(dnsName(name), "?"))
+	}
+	for _, ip := range from.IPAddresses {
+		holds = append(holds, ip.String())
+	}
+	return certificate{asked, from.NotAfter.UTC(), strings.Join(holds, ",")}
+}
 
 func newRequest(csr *certificatesv1.CertificateSigningRequest) Request {
 	content, _ := parseContent(csr.Spec.Request) // the signature check says what is wrong with it
+	node := nodeOf(content)
 	return Request{
-		Name: csr.Name, UID: csr.UID, Node: nodeOf(content), Kind: kindOf(csr), Created: csr.CreationTimestamp.UTC(),
-		Outcome: Pending, signer: csr.Spec.SignerName,
+		Name: csr.Name, UID: csr.UID, Node: node, Kind: kindOf(csr), Created: csr.CreationTimestamp.UTC(),
+		Outcome: Pending, signer: csr.Spec.SignerName, impostor: kindOf(csr) != Bootstrap && csr.Spec.Username != nodePrefix+node,
 	}
 }
 
@@ -125,7 +147,7 @@ func (r Request) seen(csr *certificatesv1.CertificateSigningRequest, run string)
 		r = r.with(ApprovedByAnother, "", "", escaped(approval.Reason))
 	}
 	if chain, err := cert.ParseCertsPEM(csr.Status.Certificate); err == nil && !r.Issued {
-		r.Issued, r.certificate = true, validity{approval.LastUpdateTime.UTC(), chain[0].NotAfter.UTC()}
+		r.Issued, r.approvedAt, r.certificate = true, approval.LastUpdateTime.UTC(), newCertificate(r.Created, chain[0])
 	}
 	return r
 }

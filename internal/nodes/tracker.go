@@ -18,10 +18,12 @@ type tracker struct {
 	mu     sync.Mutex
 	byName map[string]Request
 	byNode map[string]sets.Set[string]
+	// unserved has the nodes that lost a serving request before it had a certificate, and have got none since.
+	unserved sets.Set[string]
 }
 
 func newTracker(run string, changed func(before, after Request)) *tracker {
-	return &tracker{run: run, changed: changed, byName: map[string]Request{}, byNode: map[string]sets.Set[string]{}}
+	return &tracker{run: run, changed: changed, byName: map[string]Request{}, byNode: map[string]sets.Set[string]{}, unserved: sets.New[string]()}
 }
 
 // observe takes in a request from the watch, where a namesake can arrive as an update.
@@ -47,6 +49,9 @@ func (t *tracker) observe(csr *certificatesv1.CertificateSigningRequest) Request
 
 func (t *tracker) store(before, after Request) {
 	t.byName[after.Name] = after
+	if after.Kind == Serving && !after.impostor && after.Issued && !before.Issued {
+		t.unserved.Delete(after.Node)
+	}
 	if before != after {
 		t.changed(before, after)
 	}
@@ -66,6 +71,9 @@ func (t *tracker) remove(r Request, outcome Outcome) {
 	if t.byNode[r.Node].Delete(r.Name).Len() == 0 {
 		delete(t.byNode, r.Node)
 	}
+	if r.Kind == Serving && !r.impostor && !r.Issued {
+		t.unserved.Insert(r.Node)
+	}
 	if !r.Issued && !r.failed() {
 		t.changed(r, r.with(outcome, "", "", ""))
 	}
@@ -84,6 +92,12 @@ func (t *tracker) get(name string) Request {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.byName[name]
+}
+
+func (t *tracker) wentUnserved(node string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.unserved.Has(node)
 }
 
 // of returns a node's requests, newest first.

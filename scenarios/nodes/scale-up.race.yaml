@@ -8,7 +8,8 @@ steps:
   - wait: object('certificatesigningrequests', 'client').?status.?certificate.hasValue()
   - apply: {apiVersion: v1, kind: Node, metadata: {name: worker-1}}
   - patch: {resource: nodes, name: worker-1, subresource: status, merge: {status: {conditions: [{type: Ready, status: "True"}]}}}
-  - apply: serving.yaml
+  # Only the node's own request counts, and apply would make it as the administrator.
+  - run: kubectl create --validate=false --as system:node:worker-1 --as-group system:masters -f serving.yaml
   - patch:
       resource: certificatesigningrequests
       name: serving
