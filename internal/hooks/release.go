@@ -55,38 +55,52 @@ func (k *keeper) keepPromise(ctx context.Context) error {
 		if identityOf(current) != identityOf(k.last) || !current.GetDeletionTimestamp().Equal(k.last.GetDeletionTimestamp()) {
 			return fmt.Errorf("the controller changed: %w", guard.ErrGone) // and is tended afresh
 		}
-		resources := finalizedBy(current)
-		if err := k.releaseParents(ctx, current, resources); err != nil {
+		k.last = current
+		k.promised = slices.Compact(slices.Sorted(slices.Values(append(promisedBy(current), k.promised...))))
+		if len(k.promised) > len(promisedBy(current)) {
+			// Stored again first, since the release may fail or be cut short.
+			if err := k.promise(ctx, k.promised); err != nil {
+				return err
+			}
+		}
+		resources := finalizedBy(k.last)
+		if err := k.releaseParents(ctx, k.last, resources); err != nil {
 			return err
 		}
-		edited, changed, list := current.DeepCopy(), false, (*string)(nil)
-		if len(resources) > 0 {
-			changed, list = controllerutil.AddFinalizer(edited, controllerFinalizer), new(strings.Join(resources, " "))
-		} else {
-			changed = controllerutil.RemoveFinalizer(edited, controllerFinalizer)
-		}
-		if !changed && slices.Equal(resources, promisedBy(current)) {
-			return nil
-		}
+		return k.promise(ctx, resources)
+	})
+}
+
+// promise records the resources on which the controller's finalizer may be.
+func (k *keeper) promise(ctx context.Context, resources []string) error {
+	edited, changed, list := k.last.DeepCopy(), false, (*string)(nil)
+	if len(resources) > 0 {
+		list = new(strings.Join(resources, " "))
+		changed = edited.GetDeletionTimestamp() == nil && controllerutil.AddFinalizer(edited, controllerFinalizer)
+	} else {
+		changed = controllerutil.RemoveFinalizer(edited, controllerFinalizer)
+	}
+	if changed || !slices.Equal(resources, promisedBy(k.last)) {
 		edited.SetAnnotations(protocol.Patch(edited.GetAnnotations(), map[string]*string{finalizedAnnotation: list}))
 		if err := k.controllers.Write(ctx, k.client.Update, edited); err != nil {
 			return fmt.Errorf("record which parents get a finalizer: %w", err)
 		}
 		k.last = edited
-		return nil
-	})
+	}
+	k.promised = resources
+	return nil
 }
 
 // releaseParents takes a controller's finalizer off all objects of the resources it promised, but for those kept. It
 // calls no hook and deletes nothing.
-func (e *engine) releaseParents(ctx context.Context, controller *store.Object, kept []string) error {
-	for _, name := range promisedBy(controller) {
+func (k *keeper) releaseParents(ctx context.Context, controller *store.Object, kept []string) error {
+	for _, name := range k.promised {
 		if slices.Contains(kept, name) {
 			continue
 		}
-		resource, err := e.pool.ResolveAny(ctx, schema.ParseGroupResource(name))
+		resource, err := k.pool.ResolveAny(ctx, schema.ParseGroupResource(name))
 		if err == nil {
-			err = e.releaseAll(ctx, resource, finalizerOf(controller))
+			err = k.releaseAll(ctx, resource, finalizerOf(controller))
 		}
 		if err != nil && !errors.Is(err, store.ErrNotServed) {
 			return fmt.Errorf("release the finalizers on %s: %w", name, err)

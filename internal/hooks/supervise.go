@@ -28,7 +28,9 @@ type keeper struct {
 	log         *slog.Logger
 
 	// last is the object as it was last served, for when it vanishes.
-	last     *store.Object
+	last *store.Object
+	// promised is where last's finalizer may be. It outlasts the annotation, which replacing the object strips.
+	promised []string
 	running  *controller
 	identity apply.Digest
 	// complaint is the last failure that was reported for this identity.
@@ -120,8 +122,10 @@ func (k *keeper) tend(ctx context.Context) error {
 		if err := k.releaseParents(ctx, k.last, finalizedBy(obj)); err != nil {
 			return err
 		}
+		k.promised = nil
 	}
 	if k.last = nil; !served {
+		k.promised = nil
 		return nil
 	}
 	k.last = obj
