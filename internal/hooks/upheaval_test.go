@@ -16,3 +16,43 @@ func TestAReplacedControllerReleasesItsOldTargets(t *testing.T) {
 	s.awaitField(target, "metadata.finalizers", "")
 	s.awaitField(controller, "metadata.annotations", "map[fairlead.io/finalizes.v1:parts.test.example]")
 }
+
+const byKey = `fairlead.io/claim: "'$NAME/' + parent.spec.key", fairlead.io/claim-mode: `
+
+func TestAParentKeepsItsClaimUnderARenamedController(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode    string
+		overlap bool
+	}{"exclusive": {"exclusive", false}, "shared": {"shared", false}, "exclusive, both run": {"exclusive", true}, "shared, both run": {"shared", true}} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			old := s.claiming(c.mode)
+			parent, granted := s.holder("w", "k")
+			renamed := func(c *call) bool { return c.Controller.GetName() != s.name }
+			if c.overlap {
+				// The hook allows no two calls about one parent at once, so the old controller stops syncing.
+				s.patch(old, "spec: {hooks: {sync: null}}")
+				s.awaitEvent(old, "Stopped")
+			} else {
+				s.remove(old)
+				s.awaitGone(old)
+			}
+			s.create("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: DecoratorController, metadata: {name: $NAME-new, labels: {test: $NAME}, annotations: {" +
+				byKey + c.mode + "}}, spec: {resources: [{" + widgets + "}], " + bothHooks + "}}")
+			if c.overlap && c.mode == "exclusive" {
+				s.awaitDenied(parent, "ClaimHeld", "CompositeController")
+			} else {
+				s.equal("the claim", *s.awaitCalls(1, renamed)[0].Claim, granted)
+			}
+			if c.overlap {
+				s.remove(old)
+				s.awaitGone(old)
+			}
+			s.remove(parent)
+			s.awaitGone(parent)
+			s.equal("calls as the last", len(s.calls(renamed, last)), 1)
+			s.equal("the finalized id", s.calls(last)[0].Claim.ID, granted.ID)
+			s.equal("the Claim is gone", s.live(s.claimRef("k")) == nil, true)
+		})
+	}
+}

@@ -52,7 +52,7 @@ type Party struct {
 }
 
 // Hold takes the parent's claim unless it has it. It fails with a *Denied while the parent must wait. A parent that
-// holds its claim costs no request.
+// holds its claim, through this controller alone, costs no request.
 func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 	key, err := p.Policy.Key(p.Parent)
 	if err != nil {
@@ -115,13 +115,16 @@ func (p *Party) join(ctx context.Context, key string, current *v1alpha1.Claim) (
 		return p.found(key)
 	}
 	next := current.DeepCopy()
+	if _, err := p.succeed(ctx, next); err != nil {
+		return nil, err
+	}
 	spec := &next.Spec
-	if i := p.place(current); i >= 0 {
+	if i := p.place(next); i >= 0 {
 		if spec.Holders[i].UID != p.Parent.GetUID() {
 			spec.RestoredAt = new(metav1.Now())
 		}
 		spec.Holders[i], spec.Closing = p.holder(), false
-		if len(spec.Holders) == 1 || p.Policy.Mode == v1alpha1.ClaimShared && p.allOurs(current) {
+		if len(spec.Holders) == 1 || p.Policy.Mode == v1alpha1.ClaimShared && p.allOurs(next) {
 			spec.Mode = p.Policy.Mode
 		}
 		return next, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
@@ -58,6 +60,30 @@ func (p *Party) place(c *v1alpha1.Claim) int {
 	return slices.IndexFunc(c.Spec.Holders, func(h v1alpha1.ClaimHolder) bool {
 		return h.Name == me.Name && holderTag(h) == holderTag(me) && embodies(p.Parent, h, c)
 	})
+}
+
+// succeed gives the parent the entries that it holds through controllers that are gone, and reports whether there were
+// any. Nobody else would ever give them up.
+func (p *Party) succeed(ctx context.Context, c *v1alpha1.Claim) (changed bool, err error) {
+	for i, h := range slices.Backward(c.Spec.Holders) {
+		if h.UID != p.Parent.GetUID() || h.Controller == p.Controller {
+			continue
+		}
+		kind, name, _ := strings.Cut(h.Controller, "/")
+		controller := &store.Object{}
+		controller.SetGroupVersionKind(mc.GroupVersion.WithKind(kind))
+		if err := p.Client.Get(ctx, store.Key{Name: name}, controller); err == nil {
+			continue
+		} else if !apierrors.IsNotFound(err) || guard.NotServed(err) {
+			return false, fmt.Errorf("look for %s, which holds %q: %w", h.Controller, c.Spec.Key, err)
+		}
+		if changed = true; p.place(c) < 0 {
+			c.Spec.Holders[i] = p.holder()
+		} else {
+			c.Spec.Holders = slices.Delete(c.Spec.Holders, i, i+1)
+		}
+	}
+	return changed, nil
 }
 
 // held is the Claim that lists the parent, as far as the cache knows.

@@ -51,18 +51,35 @@ func (p *Party) heldLive(ctx context.Context) (*v1alpha1.Claim, error) {
 		}
 		name = Name(granted.Key)
 	}
-	c, err := p.read(ctx, name)
+	c, err := p.readSucceeding(ctx, name)
 	if c == nil || p.place(c) < 0 {
 		return nil, err
 	}
 	return c, nil
 }
 
+// readSucceeding reads a Claim, and stores what the parent takes over from controllers that are gone.
+func (p *Party) readSucceeding(ctx context.Context, name string) (*v1alpha1.Claim, error) {
+	c, err := p.read(ctx, name)
+	if c == nil {
+		return nil, err
+	}
+	if changed, err := p.succeed(ctx, c); err != nil {
+		return nil, err
+	} else if !changed {
+		return c, nil
+	}
+	if err := p.save(ctx, c); err != nil {
+		return nil, err
+	}
+	return p.read(ctx, name)
+}
+
 // Leave gives up what BeginLeaving granted, once the hook has finalized. It returns ErrNowLast if that would leave the
 // resource with nobody to clean it up. A crash after it leaves a parent that holds nothing, and gets no further call.
 func (p *Party) Leave(ctx context.Context, granted *protocol.Claim) error {
 	return guard.Retry(ctx, func() error {
-		c, err := p.read(ctx, Name(granted.Key))
+		c, err := p.readSucceeding(ctx, Name(granted.Key))
 		if c == nil || p.place(c) < 0 {
 			return err
 		}
