@@ -11,14 +11,20 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
 // claimRecheck is how often a waiting parent looks for a holder whose end no watch of ours would show.
 const claimRecheck = 30 * time.Second
 
 func (p *pass) party() *claim.Party {
+	var kinds []*store.Store
+	for _, kind := range p.parents {
+		kinds = append(kinds, kind.Store)
+	}
 	return &claim.Party{
 		Policy: p.policy, Controller: p.id(), Finalizer: p.finalizer, Client: p.client, Claims: p.claims, Parents: p.key.kind.Store, Parent: p.parent,
+		Kinds: kinds,
 		Enlist: func(ctx context.Context, key, value string) error {
 			return p.enlist(ctx, map[string]*string{key: &value})
 		},
@@ -53,7 +59,12 @@ func (p *pass) admitLeaver(ctx context.Context) (err error) {
 	if !p.held() {
 		return nil
 	}
-	if p.claim, err = p.party().BeginLeaving(ctx); err != nil {
+	p.claim, err = p.party().BeginLeaving(ctx)
+	if denied := (*claim.Denied)(nil); errors.As(err, &denied) {
+		p.recheckAt = time.Now().Add(claimRecheck)
+		p.warn(denied.Reason, denied.Message)
+		return p.showDenial(ctx, denied)
+	} else if err != nil {
 		return err
 	}
 	if p.claim == nil || p.finalizeHook == nil {

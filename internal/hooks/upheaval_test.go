@@ -56,3 +56,67 @@ func TestAParentKeepsItsClaimUnderARenamedController(t *testing.T) {
 		})
 	}
 }
+
+func TestDeletingAClaimDoesNotCutFinalizingShort(t *testing.T) {
+	for _, mode := range []string{"exclusive", "shared"} {
+		t.Run(mode, func(t *testing.T) {
+			s := newStage(t)
+			s.claiming(mode)
+			leaver, granted := s.holder("leaver", "k")
+			if mode == "shared" {
+				s.holder("stayer", "k")
+			}
+			s.answer(func(*call) any { return dict{} })
+			s.remove(leaver)
+			s.awaitCalls(1, finalizing)
+			s.stop()
+			s.remove(s.claimRef("k"))
+			before := len(s.calls(finalizing))
+			s.answer(finalizeAtOnce)
+			s.start()
+			s.awaitGone(leaver)
+			calls := s.calls(finalizing)[before:]
+			s.equal("further finalize calls", len(calls), 1)
+			granted.Last = mode == "exclusive"
+			s.equal("the claim", *calls[0].Claim, granted)
+		})
+	}
+}
+
+func TestDeletingAClaimDoesNotMoveItsOwnerToAMistypedKey(t *testing.T) {
+	s := newStage(t)
+	s.claiming("exclusive")
+	owner, granted := s.holder("owner", "k")
+	waiter := s.widget("waiter", "key: k")
+	s.awaitDenied(waiter, "ClaimHeld", "owner")
+	s.patch(owner, "spec: {key: typo}")
+	s.awaitDenied(owner, "ClaimKeyChanged", "typo")
+	s.remove(s.claimRef("k"))
+	s.awaitDenied(owner, "ClaimKeyChanged", "was deleted")
+	s.patch(waiter, "status: {conditions: null}")
+	s.awaitDenied(waiter, "ClaimHeld", "owner")
+
+	s.remove(owner)
+	s.patch(owner, "status: {conditions: null}")
+	s.awaitDenied(owner, "ClaimKeyChanged", "was deleted")
+	s.equal("calls", len(s.calls()), 2)
+	s.patch(owner, "spec: {key: k}")
+	s.awaitGone(owner)
+	granted.Last = true
+	s.equal("the finalized claim", *s.calls(finalizing)[0].Claim, granted)
+}
+
+func TestASharedHolderThatLostItsClaimAndKeyHoldsOffTheCleanUp(t *testing.T) {
+	s := newStage(t)
+	s.claiming("shared")
+	leaver, _ := s.holder("leaver", "k")
+	mistyped, _ := s.holder("mistyped", "k")
+	s.patch(mistyped, "spec: {key: typo}")
+	s.awaitDenied(mistyped, "ClaimKeyChanged", "typo")
+	s.remove(s.claimRef("k"))
+	s.remove(leaver)
+	s.awaitDenied(leaver, "ClaimHeld", "mistyped")
+	s.patch(mistyped, "spec: {key: k}")
+	s.awaitGone(leaver)
+	s.equal("calls as the last", len(s.calls(last)), 0)
+}

@@ -8,6 +8,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -47,6 +48,8 @@ type Party struct {
 	// Parents holds Parent and the other objects of its kind.
 	Parents *store.Store
 	Parent  *store.Object
+	// Kinds holds the controller's parents of every kind.
+	Kinds []*store.Store
 	// Enlist stores an annotation on the parent together with the finalizer.
 	Enlist func(ctx context.Context, key, value string) error
 }
@@ -67,6 +70,9 @@ func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 				"this object holds %q and now names %q: undo the edit, or delete the object to clean up the first", held.Spec.Key, key)}
 		}
 	}
+	if err := p.checkLost(ctx, key); err != nil {
+		return nil, err
+	}
 	var granted *protocol.Claim
 	cached := true
 	err = guard.Retry(ctx, func() (err error) {
@@ -81,6 +87,41 @@ func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 		return err
 	})
 	return granted, err
+}
+
+// checkLost denies another key to a parent whose Claim was deleted under it. The Claim cannot be made again meanwhile,
+// since only the parent's spec may say what its key is.
+func (p *Party) checkLost(ctx context.Context, key string) error {
+	r := receiptOf(p.Parent, p.Controller)
+	if !r.holds() || r.Claim == Name(key) || !p.enlisted(p.Parent) {
+		return nil
+	}
+	if c, err := p.read(ctx, r.Claim); err != nil || c != nil && c.Spec.ID != r.ID {
+		return err
+	}
+	return &Denied{v1alpha1.ReasonKeyChanged, fmt.Sprintf(
+		"this object names %q but held another key, whose Claim was deleted: undo the edit, or remove the annotation %s to abandon that resource",
+		key, Annotation(p.Controller))}
+}
+
+func (p *Party) enlisted(parent *store.Object) bool {
+	return slices.Contains(parent.GetFinalizers(), p.Finalizer)
+}
+
+// peers returns the other parents that carry the finalizer, among those that pick finds in each kind.
+func (p *Party) peers(pick func(*store.Store) []*store.Object) (peers []*store.Object) {
+	for _, kind := range p.Kinds {
+		for _, other := range pick(kind) {
+			if other.GetUID() != p.Parent.GetUID() && p.enlisted(other) {
+				peers = append(peers, other)
+			}
+		}
+	}
+	return peers
+}
+
+func withReceiptFor(name string) func(*store.Store) []*store.Object {
+	return func(kind *store.Store) []*store.Object { return kind.Tagged(Tag(name)) }
 }
 
 func (p *Party) take(ctx context.Context, key string, current *v1alpha1.Claim) (*protocol.Claim, error) {
@@ -160,17 +201,22 @@ func (p *Party) found(key string) (*v1alpha1.Claim, error) {
 	if mine.Claim == c.Name {
 		c.Spec.ID = mine.ID
 	}
-	for _, other := range p.Parents.Tagged(Tag(c.Name)) {
+	waited := mine.Claim == c.Name && mine.ID == ""
+	for _, other := range p.peers(withReceiptFor(c.Name)) {
 		theirs := receiptOf(other, p.Controller)
-		if theirs.ID == "" || other.GetUID() == p.Parent.GetUID() || !slices.Contains(other.GetFinalizers(), p.Finalizer) || !p.names(other, key) {
+		if theirs.Claim != c.Name || !theirs.holds() {
 			continue
 		}
 		switch holder := holderOf(other, p.Controller); {
+		case !p.names(other, key):
+			// Its key may be mistyped. Only those who saw the Claim wait, or a forged receipt could block any key.
+			if waited {
+				return nil, heldBy(key, holder)
+			}
 		case p.Policy.Mode == v1alpha1.ClaimExclusive && c.Spec.ID == "":
 			return nil, heldBy(key, holder) // its own sync takes the Claim again, or drops the receipt
-		case p.Policy.Mode == v1alpha1.ClaimShared && theirs.UID != other.GetUID() && len(c.Spec.Holders) < v1alpha1.MaxClaimHolders:
-			// Restored holders only: any other may have just left, and must not be called as the last again.
-			c.Spec.ID, c.Spec.Holders = theirs.ID, append(c.Spec.Holders, holder)
+		case p.Policy.Mode == v1alpha1.ClaimShared && len(c.Spec.Holders) < v1alpha1.MaxClaimHolders:
+			c.Spec.ID, c.Spec.Holders = cmp.Or(c.Spec.ID, theirs.ID), append(c.Spec.Holders, holder)
 		}
 	}
 	if c.Spec.ID == "" {
@@ -197,7 +243,12 @@ func (p *Party) enlist(ctx context.Context, name, id string) error {
 	if old := receiptOf(p.Parent, p.Controller); old.Claim == name && (id == "" || p.awaitsRebinding(name, old)) {
 		uid = old.UID // the sign of a restore stays until the Claim has the new UID
 	}
-	text, _ := json.Marshal(receipt{receiptVersion, store.QualifiedName(p.Parent), uid, name, id}) // strings only
+	return p.sign(ctx, receipt{UID: uid, Claim: name, ID: id})
+}
+
+func (p *Party) sign(ctx context.Context, r receipt) error {
+	r.Version, r.Parent = receiptVersion, store.QualifiedName(p.Parent)
+	text, _ := json.Marshal(r) // plain fields only
 	return p.Enlist(ctx, Annotation(p.Controller), string(text))
 }
 

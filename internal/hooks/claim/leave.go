@@ -11,7 +11,7 @@ import (
 )
 
 // BeginLeaving prepares a finalize call, from live reads. It returns nil if the parent holds nothing, and so must get
-// no call. For the last holder it closes the Claim.
+// no call. For the last holder it closes the Claim. It fails with a *Denied while the parent must stay.
 func (p *Party) BeginLeaving(ctx context.Context) (*protocol.Claim, error) {
 	var granted *protocol.Claim
 	err := guard.Retry(ctx, func() error {
@@ -24,8 +24,7 @@ func (p *Party) BeginLeaving(ctx context.Context) (*protocol.Claim, error) {
 			return err
 		}
 		if len(others) == 0 && !c.Spec.Closing {
-			c.Spec.Holders, c.Spec.Closing = []v1alpha1.ClaimHolder{c.Spec.Holders[p.place(c)]}, true
-			if err := p.save(ctx, c); err != nil {
+			if err := p.closeClaim(ctx, c); err != nil {
 				return err
 			}
 		}
@@ -35,27 +34,62 @@ func (p *Party) BeginLeaving(ctx context.Context) (*protocol.Claim, error) {
 	return granted, err
 }
 
-// heldLive returns the Claim that lists the parent. A parent from before its controller took claims, or restored
-// without its Claim, may have made the resource all the same, so it takes the Claim now if it can.
+// closeClaim makes the parent the last holder, unless a holder is missing from a Claim that was made again.
+func (p *Party) closeClaim(ctx context.Context, c *v1alpha1.Claim) error {
+	for _, other := range p.peers(withReceiptFor(c.Name)) {
+		r := receiptOf(other, p.Controller)
+		if c.Spec.Mode == v1alpha1.ClaimShared && r.holds() && r.ID == c.Spec.ID && !p.names(other, c.Spec.Key) {
+			return &Denied{v1alpha1.ReasonClaimHeld, fmt.Sprintf(
+				"%q is also held by %s, whose key has changed: undo that edit", c.Spec.Key, describe(holderOf(other, p.Controller)))}
+		}
+	}
+	if receiptOf(p.Parent, p.Controller).Done {
+		// It finalized as one of several, and now owes another call.
+		if err := p.markDone(ctx, c, false); err != nil {
+			return err
+		}
+	}
+	c.Spec.Holders, c.Spec.Closing = []v1alpha1.ClaimHolder{c.Spec.Holders[p.place(c)]}, true
+	return p.save(ctx, c)
+}
+
+func (p *Party) markDone(ctx context.Context, c *v1alpha1.Claim, done bool) error {
+	// The entry's UID, by which a restored parent keeps its place.
+	return p.sign(ctx, receipt{UID: c.Spec.Holders[p.place(c)].UID, Claim: c.Name, ID: c.Spec.ID, Done: done})
+}
+
+// heldLive returns the Claim that lists the parent. A parent from before its controller took claims, or whose Claim
+// was lost or deleted, may have made the resource all the same, so it takes the Claim now if it can.
 func (p *Party) heldLive(ctx context.Context) (*v1alpha1.Claim, error) {
 	r := receiptOf(p.Parent, p.Controller)
 	name := r.Claim
 	if cached := p.held(); cached != nil {
 		name = cached.Name
-	} else if name == "" || r.ID != "" && r.UID != p.Parent.GetUID() {
-		granted, err := p.Hold(ctx)
-		if denied := (*Denied)(nil); errors.As(err, &denied) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		name = Name(granted.Key)
 	}
-	c, err := p.readSucceeding(ctx, name)
-	if c == nil || p.place(c) < 0 {
+	if name != "" {
+		switch c, err := p.readSucceeding(ctx, name); {
+		case err != nil:
+			return nil, err
+		case c != nil && p.place(c) >= 0:
+			return c, nil
+		case r.Claim != "" && (!r.holds() || c != nil && c.Spec.ID != r.ID):
+			return nil, nil // it only waited, has left, or the key has passed to others
+		}
+	}
+	granted, err := p.Hold(ctx)
+	if denied := (*Denied)(nil); errors.As(err, &denied) {
+		if r.holds() && (denied.Reason == v1alpha1.ReasonKeyChanged || denied.Reason == v1alpha1.ReasonKeyInvalid) {
+			return nil, err // it owes a call, under a key that is not known
+		}
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	return c, nil
+	c, err := p.read(ctx, Name(granted.Key))
+	if err == nil && (c == nil || p.place(c) < 0) {
+		return nil, guard.ErrStale
+	}
+	return c, err
 }
 
 // readSucceeding reads a Claim, and stores what the parent takes over from controllers that are gone.
@@ -78,23 +112,37 @@ func (p *Party) readSucceeding(ctx context.Context, name string) (*v1alpha1.Clai
 // Leave gives up what BeginLeaving granted, once the hook has finalized. It returns ErrNowLast if that would leave the
 // resource with nobody to clean it up. A crash after it leaves a parent that holds nothing, and gets no further call.
 func (p *Party) Leave(ctx context.Context, granted *protocol.Claim) error {
+	marked := false
 	return guard.Retry(ctx, func() error {
 		c, err := p.readSucceeding(ctx, Name(granted.Key))
-		if c == nil || p.place(c) < 0 {
+		if err != nil {
 			return err
 		}
-		if granted.Last && c.Spec.Closing {
-			if err := p.Claims.Delete(ctx, encode(c)); err != nil {
-				return fmt.Errorf("delete Claim %s: %w", c.Name, err)
-			}
+		if c == nil && !granted.Last && !marked {
+			return ErrNowLast // or may be: the Claim was deleted during the call
+		}
+		if c == nil || p.place(c) < 0 {
 			return nil
 		}
-		if c.Spec.Holders, err = p.others(ctx, c); err != nil {
+		closed := granted.Last && c.Spec.Closing
+		var others []v1alpha1.ClaimHolder
+		if !closed {
+			if others, err = p.others(ctx, c); err != nil {
+				return err
+			} else if len(others) == 0 {
+				return ErrNowLast
+			}
+		}
+		if err := p.markDone(ctx, c, true); err != nil {
 			return err
 		}
-		if len(c.Spec.Holders) == 0 {
-			return ErrNowLast
+		if marked = true; !closed {
+			c.Spec.Holders = others
+			return p.save(ctx, c)
 		}
-		return p.save(ctx, c)
+		if err := p.Claims.Delete(ctx, encode(c)); err != nil {
+			return fmt.Errorf("delete Claim %s: %w", c.Name, err)
+		}
+		return nil
 	})
 }

@@ -29,7 +29,13 @@ type receipt struct {
 	Claim string `json:"claim"`
 	// ID is the Claim's id. It is empty while the parent waits.
 	ID string `json:"id,omitempty"`
+	// Done is set once the hook has finalized, before the parent leaves the Claim. It tells a Claim that was given up
+	// from one that was deleted under its holder.
+	Done bool `json:"done,omitempty"`
 }
+
+// holds reports whether the parent was granted the Claim and has yet to finalize.
+func (r receipt) holds() bool { return r.ID != "" && !r.Done }
 
 // Annotation is the key of the receipts that one controller, given as KIND/NAME, writes.
 func Annotation(controller string) string {
