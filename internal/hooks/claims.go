@@ -25,6 +25,9 @@ func (p *pass) party() *claim.Party {
 	return &claim.Party{
 		Policy: p.policy, Controller: p.id(), Finalizer: p.finalizer, Client: p.client, Claims: p.claims, Parents: p.key.kind.Store, Parent: p.parent,
 		Kinds: kinds,
+		Staying: func(obj *store.Object) bool {
+			return obj.GetDeletionTimestamp() == nil && p.parentKindOf(obj.GroupVersionKind().GroupKind()).selects(obj)
+		},
 		Enlist: func(ctx context.Context, key, value string) error {
 			return p.enlist(ctx, map[string]*string{key: &value})
 		},

@@ -1,6 +1,10 @@
 package hooks_test
 
-import "testing"
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
 
 func TestAReplacedControllerReleasesItsOldTargets(t *testing.T) {
 	s := newStage(t)
@@ -119,4 +123,38 @@ func TestASharedHolderThatLostItsClaimAndKeyHoldsOffTheCleanUp(t *testing.T) {
 	s.patch(mistyped, "spec: {key: k}")
 	s.awaitGone(leaver)
 	s.equal("calls as the last", len(s.calls(last)), 0)
+}
+
+func TestALeaverFromBeforeClaimsSparesALiveParentsResource(t *testing.T) {
+	for _, mode := range []string{"exclusive", "shared"} {
+		t.Run(mode, func(t *testing.T) {
+			s := newStage(t)
+			s.answer(finalizeAtOnce)
+			controller := s.composite(ofWidgets, bothHooks)
+			leaver, stayer := s.widget("leaver", "key: k"), s.widget("stayer", "key: k")
+			s.awaitCalls(2, about(leaver))
+			s.awaitCalls(2, about(stayer))
+			s.stop()
+			s.remove(leaver)
+			s.patch(controller, "metadata: {annotations: {"+byKey+mode+"}}")
+			// The stayer is slow, so it has no receipt while the leaver goes.
+			left := make(chan struct{})
+			s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+				if req.Method == http.MethodPut && strings.HasSuffix(req.URL.Path, "/widgets/stayer") {
+					select {
+					case <-left:
+					case <-s.Context().Done():
+					}
+				}
+				return send()
+			})
+			s.start()
+			s.awaitGone(leaver)
+			close(left)
+			s.equal("calls as the last", len(s.calls(finalizing, last)), 0)
+			s.remove(stayer)
+			s.awaitGone(stayer)
+			s.equal("the stayer's calls as the last", len(s.calls(about(stayer), finalizing, last)), 1)
+		})
+	}
 }

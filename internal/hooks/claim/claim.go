@@ -50,6 +50,8 @@ type Party struct {
 	Parent  *store.Object
 	// Kinds holds the controller's parents of every kind.
 	Kinds []*store.Store
+	// Staying reports whether a parent is selected and not being deleted.
+	Staying func(*store.Object) bool
 	// Enlist stores an annotation on the parent together with the finalizer.
 	Enlist func(ctx context.Context, key, value string) error
 }

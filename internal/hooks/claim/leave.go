@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
+	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
 // BeginLeaving prepares a finalize call, from live reads. It returns nil if the parent holds nothing, and so must get
@@ -24,7 +26,19 @@ func (p *Party) BeginLeaving(ctx context.Context) (*protocol.Claim, error) {
 			return err
 		}
 		if len(others) == 0 && !c.Spec.Closing {
-			if err := p.closeClaim(ctx, c); err != nil {
+			if others, err = p.unlisted(ctx, c); err != nil {
+				return err
+			}
+			if len(others) > 0 && c.Spec.Mode == v1alpha1.ClaimExclusive {
+				return p.handOver(ctx, c, others[0])
+			}
+			if len(others) > 0 {
+				c.Spec.Holders = append(others, c.Spec.Holders[p.place(c)])
+				err = p.save(ctx, c)
+			} else {
+				err = p.closeClaim(ctx, c)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -32,6 +46,49 @@ func (p *Party) BeginLeaving(ctx context.Context) (*protocol.Claim, error) {
 		return nil
 	})
 	return granted, err
+}
+
+// unlisted returns the parents that may use the resource though the Claim lacks them, such as those from before their
+// controller took claims whose turn has yet to come.
+func (p *Party) unlisted(ctx context.Context, c *v1alpha1.Claim) (found []v1alpha1.ClaimHolder, err error) {
+	shared := c.Spec.Mode == v1alpha1.ClaimShared
+	for _, other := range p.peers((*store.Store).List) {
+		r := receiptOf(other, p.Controller)
+		// One that waits for an exclusive claim has never had the resource.
+		uses := r.Claim == "" || r.Claim == c.Name && r.holds()
+		counts := uses && (shared || p.Staying(other)) || shared && r.Claim == c.Name && r.ID == "" && p.Staying(other)
+		if !counts || !p.names(other, c.Spec.Key) {
+			continue
+		}
+		holder := holderOf(other, p.Controller)
+		if alive, err := p.alive(ctx, holder, c); err != nil {
+			return nil, fmt.Errorf("look for %s, which names %q: %w", describe(holder), c.Spec.Key, err)
+		} else if alive {
+			found = append(found, holder)
+		}
+		if len(found) == v1alpha1.MaxClaimHolders-1 {
+			break
+		}
+	}
+	return found, nil
+}
+
+// handOver passes an exclusive Claim on with its id, and so spares the resource.
+func (p *Party) handOver(ctx context.Context, c *v1alpha1.Claim, heir v1alpha1.ClaimHolder) error {
+	if err := p.markDone(ctx, c, true); err != nil {
+		return err
+	}
+	c.Spec.Holders = []v1alpha1.ClaimHolder{heir}
+	return p.save(ctx, c)
+}
+
+// yields reports whether a parent that stays names the same exclusive key. A leaver that took the Claim first would
+// turn that parent into one that waits, and then clean up its resource.
+func (p *Party) yields() bool {
+	key, err := p.Policy.Key(p.Parent)
+	return err == nil && p.Policy.Mode == v1alpha1.ClaimExclusive && slices.ContainsFunc(p.peers((*store.Store).List), func(other *store.Object) bool {
+		return p.Staying(other) && p.names(other, key)
+	})
 }
 
 // closeClaim makes the parent the last holder, unless a holder is missing from a Claim that was made again.
@@ -75,6 +132,9 @@ func (p *Party) heldLive(ctx context.Context) (*v1alpha1.Claim, error) {
 		case r.Claim != "" && (!r.holds() || c != nil && c.Spec.ID != r.ID):
 			return nil, nil // it only waited, has left, or the key has passed to others
 		}
+	}
+	if r.Claim == "" && p.yields() {
+		return nil, nil
 	}
 	granted, err := p.Hold(ctx)
 	if denied := (*Denied)(nil); errors.As(err, &denied) {
