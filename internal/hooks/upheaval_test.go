@@ -110,6 +110,20 @@ func TestDeletingAClaimDoesNotMoveItsOwnerToAMistypedKey(t *testing.T) {
 	s.equal("the finalized claim", *s.calls(finalizing)[0].Claim, granted)
 }
 
+func TestAMistypedKeyStaysPausedWhenANewcomerTakesTheOldOne(t *testing.T) {
+	s := newStage(t)
+	s.claiming("exclusive")
+	owner, _ := s.holder("owner", "k")
+	s.patch(owner, "spec: {key: typo}")
+	s.awaitDenied(owner, "ClaimKeyChanged", "typo")
+	s.remove(s.claimRef("k"))
+	s.awaitDenied(owner, "ClaimKeyChanged", "was deleted")
+	s.holder("newcomer", "k")
+	s.patch(owner, "status: {conditions: null}")
+	s.awaitDenied(owner, "ClaimKeyChanged", "was deleted")
+	s.equal("the owner's calls", len(s.calls(about(owner))), 2)
+}
+
 func TestASharedHolderThatLostItsClaimAndKeyHoldsOffTheCleanUp(t *testing.T) {
 	s := newStage(t)
 	s.claiming("shared")

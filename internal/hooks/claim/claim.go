@@ -72,7 +72,7 @@ func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 				"this object holds %q and now names %q: undo the edit, or delete the object to clean up the first", held.Spec.Key, key)}
 		}
 	}
-	if err := p.checkLost(ctx, key); err != nil {
+	if err := p.checkLost(key); err != nil {
 		return nil, err
 	}
 	var granted *protocol.Claim
@@ -93,13 +93,10 @@ func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 
 // checkLost denies another key to a parent whose Claim was deleted under it. The Claim cannot be made again meanwhile,
 // since only the parent's spec may say what its key is.
-func (p *Party) checkLost(ctx context.Context, key string) error {
+func (p *Party) checkLost(key string) error {
 	r := receiptOf(p.Parent, p.Controller)
 	if !r.holds() || r.Claim == Name(key) || !p.enlisted(p.Parent) {
 		return nil
-	}
-	if c, err := p.read(ctx, r.Claim); err != nil || c != nil && c.Spec.ID != r.ID {
-		return err
 	}
 	return &Denied{v1alpha1.ReasonKeyChanged, fmt.Sprintf(
 		"this object names %q but held another key, whose Claim was deleted: undo the edit, or remove the annotation %s to abandon that resource",
