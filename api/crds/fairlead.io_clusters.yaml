@@ -374,8 +374,7 @@ spec:
                                 description: Address is an IP address or a DNS name.
                                 type: string
                               type:
-                                description: Type is Cluster API's word for the kind
-                                  of address.
+                                description: Type is the kind of address.
                                 type: string
                             required:
                             - address

@@ -17,14 +17,14 @@ const ConditionImported = "Imported"
 
 // Reasons for Imported, and for an import that has no Cluster yet.
 const (
-	ReasonImported           = "Imported"
-	ReasonInstallingAgent    = "InstallingAgent"
-	ReasonControlPlaneUnborn = "ControlPlaneNotInitialized"
-	ReasonPaused             = "Paused"
-	ReasonRemoved            = "Removed"
-	ReasonSourceMissing      = "SourceMissing"
-	ReasonVerifyingIdentity  = "VerifyingIdentity"
-	ReasonNameTaken          = "NameTaken"
+	ReasonImported          = "Imported"
+	ReasonInstallingAgent   = "InstallingAgent"
+	ReasonNotInitialized    = "ControlPlaneNotInitialized"
+	ReasonPaused            = "Paused"
+	ReasonRemoved           = "Removed"
+	ReasonSourceMissing     = "SourceMissing"
+	ReasonVerifyingIdentity = "VerifyingIdentity"
+	ReasonNameTaken         = "NameTaken"
 )
 
 // Origin ties a Cluster to the Cluster API Cluster that it was imported from. The hub writes it.
@@ -73,11 +73,23 @@ type Machine struct {
 
 // MachineAddress is one entry of a Machine's status.addresses.
 type MachineAddress struct {
-	// Type is Cluster API's word for the kind of address.
-	Type string `json:"type"`
+	// Type is the kind of address.
+	Type AddressType `json:"type"`
 	// Address is an IP address or a DNS name.
 	Address string `json:"address"`
 }
+
+// AddressType is Cluster API's word for a kind of address.
+type AddressType string
+
+// The address types. Any other is ignored.
+const (
+	Hostname    AddressType = "Hostname"
+	InternalDNS AddressType = "InternalDNS"
+	ExternalDNS AddressType = "ExternalDNS"
+	InternalIP  AddressType = "InternalIP"
+	ExternalIP  AddressType = "ExternalIP"
+)
 
 // Inert reports whether the cluster must not get an agent: it is being deleted, or its import is not confirmed.
 func (c *Cluster) Inert() bool {

@@ -159,7 +159,7 @@ func (w world) unready() step {
 	case len(w.tenants) == 0 && !w.allowed:
 		return waiting(v1alpha1.ReasonNoTenant, "No Tenant lists namespace %s: add it to one, or to the hub's --import-namespaces.", w.key.Namespace)
 	case !w.source.initialized():
-		return waiting(v1alpha1.ReasonControlPlaneUnborn, "The control plane is not initialised yet.")
+		return waiting(v1alpha1.ReasonNotInitialized, "The control plane is not initialised yet.")
 	}
 	return step{}
 }

@@ -12,13 +12,7 @@ func nodePolicy(cluster *v1alpha1.Cluster) *link.NodePolicy {
 	}
 	policy := &link.NodePolicy{Spec: *cluster.Spec.Nodes}
 	if origin := cluster.Spec.Origin; origin != nil && policy.Spec.FromMachines {
-		for _, m := range origin.Machines {
-			machine := link.Machine{Name: m.Name, NodeName: m.NodeName, Deleting: m.Deleting, Created: m.Created.UTC()}
-			for _, a := range m.Addresses {
-				machine.Addresses = append(machine.Addresses, link.MachineAddress{Type: link.AddressType(a.Type), Address: a.Address})
-			}
-			policy.Machines = append(policy.Machines, machine)
-		}
+		policy.Machines = origin.Machines
 	}
 	return policy
 }

@@ -27,7 +27,7 @@ func TestAnOptedInClusterJoinsOnceItsControlPlaneIsUp(t *testing.T) {
 	f := newImportFleet(t)
 	m := f.workload("one")
 	s := f.source().create("labels: {fairlead.io/import: 'true', env: prod, old: x, app.kubernetes.io/instance: gitops}")
-	s.await(v1alpha1.ReasonControlPlaneUnborn)
+	s.await(v1alpha1.ReasonNotInitialized)
 	f.wantRecords(0)
 	s.initialize().record(v1alpha1.ReasonInstallingAgent, "there is no Secret "+s.namespace+"/edge-kubeconfig")
 	record := s.runsAs("one").enrol(m)
@@ -172,7 +172,7 @@ func TestTheInstallIsRetriedWithFreshCredentialsAndTokens(t *testing.T) {
 func TestAStrangersClusterUnderTheImportsNameIsLeftAlone(t *testing.T) {
 	f := newImportFleet(t)
 	s := f.source().create(optIn)
-	stranger := clusterNamed(s.await(v1alpha1.ReasonControlPlaneUnborn).ID)
+	stranger := clusterNamed(s.await(v1alpha1.ReasonNotInitialized).ID)
 	must(t, f.kube.Create(t.Context(), stranger))
 	s.initialize().await(v1alpha1.ReasonNameTaken)
 	equal(t, f.awaitCluster(stranger.Name, v1alpha1.ReasonNotEnrolled).ResourceVersion, stranger.ResourceVersion)

@@ -55,7 +55,7 @@ func TestARecordDeletedTheInstantItAppearsStaysOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newImportFleet(t)
 			s := f.source().create(optIn)
-			record := clusterNamed(s.await(v1alpha1.ReasonControlPlaneUnborn).ID)
+			record := clusterNamed(s.await(v1alpha1.ReasonNotInitialized).ID)
 			release := make(chan func(), 1)
 			deleted := f.afterCreate(func() {
 				release <- f.wire.HoldWatches("clusters") // records and sources alike
@@ -119,7 +119,7 @@ func TestADeposedLeadersLateCreateIsInertAndGoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newImportFleet(t)
 			s := f.source().create(optIn)
-			late := clusterNamed(s.await(v1alpha1.ReasonControlPlaneUnborn).ID)
+			late := clusterNamed(s.await(v1alpha1.ReasonNotInitialized).ID)
 			created := f.afterCreate(func() {
 				if err := f.kube.Get(t.Context(), client.ObjectKeyFromObject(late), late); err != nil {
 					t.Error(err)
@@ -173,7 +173,7 @@ func TestDeletingTheSourceRemovesTheRecordWhateverItsState(t *testing.T) {
 func TestASourceDeletedJustBeforeItIsMarkedGetsNoRecord(t *testing.T) {
 	f := newImportFleet(t)
 	s := f.source().create(optIn + ", finalizers: [cluster.cluster.x-k8s.io]")
-	s.await(v1alpha1.ReasonControlPlaneUnborn)
+	s.await(v1alpha1.ReasonNotInitialized)
 	deleted := f.wire.Once(http.MethodPut, "cluster.x-k8s.io", kubetest.Before(func() {
 		if err := f.kube.Delete(t.Context(), s.object("")); err != nil {
 			t.Error(err)

@@ -2,7 +2,6 @@ package link
 
 import (
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -22,36 +21,8 @@ const (
 type NodePolicy struct {
 	Spec v1alpha1.NodePolicy `json:"spec"`
 	// Machines count only if Spec.FromMachines is set. Keep their order stable, since it goes into the index's tag.
-	Machines []Machine `json:"machines,omitempty"`
+	Machines []v1alpha1.Machine `json:"machines,omitempty"`
 }
-
-// Machine is what a Cluster API Machine says about the node that it is to become.
-type Machine struct {
-	Name string `json:"name"`
-	// NodeName is the name in its nodeRef, and empty until it has one.
-	NodeName  string           `json:"nodeName,omitempty"`
-	Addresses []MachineAddress `json:"addresses,omitempty"`
-	Deleting  bool             `json:"deleting,omitempty"`
-	Created   time.Time        `json:"created"`
-}
-
-// MachineAddress is one entry of a Machine's status.addresses.
-type MachineAddress struct {
-	Type    AddressType `json:"type"`
-	Address string      `json:"address"`
-}
-
-// AddressType is Cluster API's word for a kind of address.
-type AddressType string
-
-// The address types. Any other is ignored.
-const (
-	Hostname    AddressType = "Hostname"
-	InternalDNS AddressType = "InternalDNS"
-	ExternalDNS AddressType = "ExternalDNS"
-	InternalIP  AddressType = "InternalIP"
-	ExternalIP  AddressType = "ExternalIP"
-)
 
 // boundNodes returns a copy that is within the limits and holds plain text only.
 func boundNodes(s *v1alpha1.NodesStatus) *v1alpha1.NodesStatus {

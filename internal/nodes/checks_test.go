@@ -51,18 +51,18 @@ func among(csr *kubelet.CSR, nodes ...*corev1.Node) surroundings {
 
 func TestEachCheckRefusesWhatItShould(t *testing.T) {
 	now := time.Now()
-	host := func(name string) []link.MachineAddress {
-		return []link.MachineAddress{{Type: link.Hostname, Address: name}}
+	host := func(name string) []v1alpha1.MachineAddress {
+		return []v1alpha1.MachineAddress{{Type: v1alpha1.Hostname, Address: name}}
 	}
 	from := expecting("a=10.0.0.1,a.example.com,fd00::1", "bare", "w7=10.0.0.7")
 	from.Spec.FromMachines, from.Spec.BootstrapUsers, from.Spec.BootstrapGroups = true, []string{"installer"}, []string{"metal"}
 	from.Spec.Patterns = []v1alpha1.NodePattern{{Name: "w[0-9]|kube.*", Ranges: []string{"10.0.0.0/24"}, Domains: []string{"example.com"}}}
-	from.Machines = []link.Machine{
-		{Name: "m-new", Addresses: host("new"), Created: now}, {Name: "m-old", Addresses: host("old"), Created: now.Add(-3 * time.Hour)},
-		{Name: "m-future", Created: now.Add(time.Hour)}, {Name: "m-bound", NodeName: "api.example.com", Addresses: host("bound"), Created: now},
-		{Name: "m-going", NodeName: "w8", Deleting: true, Created: now},
-		{Name: "m-twin-1", Addresses: host("twin"), Created: now}, {Name: "m-twin-2", Addresses: host("twin"), Created: now},
-		{Name: "m-before", NodeName: "reused", Deleting: true}, {Name: "m-after", Addresses: host("reused"), Created: now},
+	from.Machines = []v1alpha1.Machine{
+		{Name: "m-new", Addresses: host("new"), Created: metav1.NewTime(now)}, {Name: "m-old", Addresses: host("old"), Created: metav1.NewTime(now.Add(-3 * time.Hour))},
+		{Name: "m-future", Created: metav1.NewTime(now.Add(time.Hour))}, {Name: "m-bound", NodeName: "api.example.com", Addresses: host("bound"), Created: metav1.NewTime(now)},
+		{Name: "m-going", NodeName: "w8", Deleting: true, Created: metav1.NewTime(now)},
+		{Name: "m-twin-1", Addresses: host("twin"), Created: metav1.NewTime(now)}, {Name: "m-twin-2", Addresses: host("twin"), Created: metav1.NewTime(now)},
+		{Name: "m-before", NodeName: "reused", Deleting: true}, {Name: "m-after", Addresses: host("reused"), Created: metav1.NewTime(now)},
 	}
 	policy := compile(t, from)
 	nodes := []*corev1.Node{reporting("bare", "10.1.0.1", "10.0.0.1", "kubernetes.default.svc", "127.0.0.1", "bare.lan", "vault.vault.svc.corp.local"), reporting("w2", "10.0.0.2")}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
 
 // A Machine vouches for a first request only around its own birth. The slack is for two clusters' clocks.
@@ -17,13 +17,13 @@ const (
 
 // machines finds the Machines that speak of a node.
 type machines struct {
-	all []link.Machine
+	all []v1alpha1.Machine
 	// byNodeRef has the Machines that have a node, and byHostname the others, under each name their node may take.
-	byNodeRef, byHostname map[string][]*link.Machine
+	byNodeRef, byHostname map[string][]*v1alpha1.Machine
 }
 
-func newMachines(all []link.Machine) machines {
-	ms := machines{all, map[string][]*link.Machine{}, map[string][]*link.Machine{}}
+func newMachines(all []v1alpha1.Machine) machines {
+	ms := machines{all, map[string][]*v1alpha1.Machine{}, map[string][]*v1alpha1.Machine{}}
 	for i := range all {
 		m := &all[i]
 		if m.NodeName != "" {
@@ -38,8 +38,8 @@ func newMachines(all []link.Machine) machines {
 }
 
 // hostnames are the names under which a Machine's kubelet may register, the likeliest first.
-func hostnames(m *link.Machine) (names []string) {
-	for _, kind := range []link.AddressType{link.Hostname, link.InternalDNS} {
+func hostnames(m *v1alpha1.Machine) (names []string) {
+	for _, kind := range []v1alpha1.AddressType{v1alpha1.Hostname, v1alpha1.InternalDNS} {
 		for _, a := range m.Addresses {
 			if name := dnsName(a.Address); a.Type == kind && name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
@@ -53,14 +53,14 @@ func hostnames(m *link.Machine) (names []string) {
 }
 
 // machineNode is the name of a Machine's node, as far as that can be told.
-func machineNode(m *link.Machine) string { return cmp.Or(m.NodeName, hostnames(m)[0]) }
+func machineNode(m *v1alpha1.Machine) string { return cmp.Or(m.NodeName, hostnames(m)[0]) }
 
-func machineAddresses(m *link.Machine) (addresses []string) {
+func machineAddresses(m *v1alpha1.Machine) (addresses []string) {
 	for _, a := range m.Addresses {
 		switch a.Type {
-		case link.Hostname, link.InternalDNS, link.ExternalDNS:
+		case v1alpha1.Hostname, v1alpha1.InternalDNS, v1alpha1.ExternalDNS:
 			addresses = append(addresses, dnsName(a.Address))
-		case link.InternalIP, link.ExternalIP:
+		case v1alpha1.InternalIP, v1alpha1.ExternalIP:
 			addresses = append(addresses, ipAddress(a.Address))
 		}
 	}
@@ -73,7 +73,7 @@ func (ms machines) expect(node string) *expectation {
 		return nil
 	}
 	// A Machine on its way out gives way to its successor on the same host.
-	living := slices.DeleteFunc(slices.Clone(all), func(m *link.Machine) bool { return m.Deleting })
+	living := slices.DeleteFunc(slices.Clone(all), func(m *v1alpha1.Machine) bool { return m.Deleting })
 	m := append(living, all[0])[0]
 	e := &expectation{rule: "Machine " + m.Name, machine: m, addresses: machineAddresses(m)}
 	switch {
@@ -91,7 +91,7 @@ func checkMachine(c *inquiry) *refusal {
 	if m == nil {
 		return nil
 	}
-	switch age := c.csr.CreationTimestamp.Sub(m.Created); {
+	switch age := c.csr.CreationTimestamp.Sub(m.Created.Time); {
 	case c.expected.doubt != "":
 		return notYet("%s", c.expected.doubt)
 	case !c.bootstrap() && m.NodeName == "":

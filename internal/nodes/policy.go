@@ -48,7 +48,7 @@ type expectation struct {
 	// own report is trusted.
 	addresses []string
 	replace   bool
-	machine   *link.Machine
+	machine   *v1alpha1.Machine
 	// doubt says why no request can pass for now.
 	doubt   string
 	pattern *pattern

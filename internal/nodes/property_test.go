@@ -52,11 +52,11 @@ func TestARequestPassesExactlyIfThePolicyAllowsEachNameAndAddress(t *testing.T) 
 		case "bare":
 			from.Spec.Expected, allowed = []v1alpha1.ExpectedNode{{Name: "n1"}}, append(without(reported, neighbours, neverOK), "n1")
 		case "machine":
-			m := link.Machine{Name: "m", NodeName: "n1"}
+			m := v1alpha1.Machine{Name: "m", NodeName: "n1"}
 			for _, a := range listed {
-				m.Addresses = append(m.Addresses, link.MachineAddress{Type: map[bool]link.AddressType{true: link.InternalIP, false: link.InternalDNS}[slices.Contains(someIPs, a)], Address: a})
+				m.Addresses = append(m.Addresses, v1alpha1.MachineAddress{Type: map[bool]v1alpha1.AddressType{true: v1alpha1.InternalIP, false: v1alpha1.InternalDNS}[slices.Contains(someIPs, a)], Address: a})
 			}
-			from.Machines, allowed = []link.Machine{m}, listed
+			from.Machines, allowed = []v1alpha1.Machine{m}, listed
 		case "pattern":
 			allowed = []string{"n1", "n1.example.com"}
 			for _, r := range ranges {

@@ -8,20 +8,22 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-func machine(name, node string) link.Machine {
-	return link.Machine{Name: name, NodeName: node, Created: time.Now().Add(-time.Minute), Addresses: []link.MachineAddress{
-		{Type: link.InternalDNS, Address: "A.internal."}, {Type: link.ExternalDNS, Address: "a.example.com"},
-		{Type: link.InternalIP, Address: "10.0.0.1"}, {Type: link.ExternalIP, Address: "2001:DB8:0::1"},
+func machine(name, node string) v1alpha1.Machine {
+	return v1alpha1.Machine{Name: name, NodeName: node, Created: metav1.NewTime(time.Now().Add(-time.Minute)), Addresses: []v1alpha1.MachineAddress{
+		{Type: v1alpha1.InternalDNS, Address: "A.internal."}, {Type: v1alpha1.ExternalDNS, Address: "a.example.com"},
+		{Type: v1alpha1.InternalIP, Address: "10.0.0.1"}, {Type: v1alpha1.ExternalIP, Address: "2001:DB8:0::1"},
 	}}
 }
 
-func fromMachines(machines ...link.Machine) *link.NodePolicy {
+func fromMachines(machines ...v1alpha1.Machine) *link.NodePolicy {
 	return &link.NodePolicy{Spec: v1alpha1.NodePolicy{FromMachines: true}, Machines: machines}
 }
 
