@@ -17,9 +17,14 @@ type Write struct {
 	GenerateName             string
 	// Changed is set by Commit if the write had an effect.
 	Changed bool
+
+	// answered is closed once reply is the metadata in the server's answer, or nil for a refusal.
+	answered chan struct{}
+	reply    metav1.Object
 }
 
-// claims reports whether a change is the effect of this write, and if so notes it.
+// claims reports whether a change is the effect of this write, and if so notes it. Kubernetes' controllers write
+// at the same time, so it waits for the answer: a refused write caused nothing, and none caused what came before it.
 func (w *Write) claims(change Change) bool {
 	if w == nil || w.Resource != change.Resource || w.Namespace != change.Namespace {
 		return false
@@ -35,6 +40,10 @@ func (w *Write) claims(change Change) bool {
 	case w.Name != change.Name:
 		return false
 	}
+	<-w.answered
+	if w.reply == nil || w.Verb != "deletecollection" && change.New != nil && change.Version < versionOf(w.reply) {
+		return false
+	}
 	w.Changed = true
 	return true
 }
@@ -46,9 +55,12 @@ func (c *Cluster) Commit(ctx context.Context, w *Write, send func() metav1.Objec
 		send()
 		return nil
 	}
+	w.answered = make(chan struct{})
 	c.expect(w)
 	defer c.expect(nil)
 	reply := send()
+	w.reply = reply
+	close(w.answered)
 	if reply == nil {
 		return nil
 	}

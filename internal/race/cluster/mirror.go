@@ -116,13 +116,16 @@ func (c *Cluster) record(r *resource, item any, removed bool) {
 	if !removed && change.Old != nil && versionOf(change.Old) == change.Version {
 		return // a relist
 	}
+	if removed {
+		change.New = nil
+	}
+	claimed := c.pending.claims(change)
 	c.mu.Lock()
 	r.objects[id], r.version = object, max(r.version, change.Version)
 	if removed {
-		change.New = nil
 		delete(r.objects, id)
 	}
-	if c.pending.claims(change) {
+	if claimed {
 		change.By = c.pending
 		if _, known := c.originals[slot{r.Name(), id}]; !known {
 			c.originals[slot{r.Name(), id}] = change.Old
