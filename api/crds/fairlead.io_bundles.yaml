@@ -75,6 +75,49 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
+              chart:
+                description: Chart is a source in place of resources.
+                properties:
+                  interval:
+                    description: Interval is the time between two looks, such as 30s
+                      or 1h. It is one minute by default, and one second at least.
+                    pattern: ^([0-9]{1,5}[smh]){1,3}$
+                    type: string
+                  name:
+                    description: Name is the chart's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  plainHTTP:
+                    description: PlainHTTP reaches an OCI registry without TLS.
+                    type: boolean
+                  repository:
+                    description: Repository is the URL of a Helm repository, or oci://HOST/PATH
+                      without the chart's name.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret in the Bundle's namespace,
+                      with credentials for the server or its CA.
+                    properties:
+                      name:
+                        description: Name is the object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  version:
+                    description: Version is a version, or a range such as 1.2.x. Without
+                      it, the newest release is followed.
+                    maxLength: 128
+                    type: string
+                required:
+                - name
+                - repository
+                type: object
               clusterSelector:
                 description: ClusterSelector picks clusters by their labels and facts.
                   The empty selector picks every cluster in reach.
@@ -129,6 +172,168 @@ spec:
                   rule: (!has(self.matchLabels) || size(self.matchLabels) > 0) &&
                     (!has(self.matchExpressions) || size(self.matchExpressions) >
                     0)
+              dependsOn:
+                description: DependsOn lists Bundles that come first on each cluster.
+                items:
+                  description: Dependency names a Bundle that must be ready on a cluster
+                    before this one changes anything there.
+                  properties:
+                    name:
+                      description: Name is the object's name.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    namespace:
+                      description: Namespace is this Bundle's by default.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+              git:
+                description: Git is a source in place of resources.
+                properties:
+                  interval:
+                    description: Interval is the time between two looks, such as 30s
+                      or 1h. It is one minute by default, and one second at least.
+                    pattern: ^([0-9]{1,5}[smh]){1,3}$
+                    type: string
+                  path:
+                    description: Path is a directory or a file in the repository.
+                      Without it, the whole repository is read.
+                    maxLength: 1024
+                    type: string
+                  ref:
+                    description: Ref is a branch, a tag or a full commit id. Without
+                      it, the repository's default branch is followed.
+                    maxLength: 256
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret in the Bundle's namespace,
+                      with credentials for the server or its CA.
+                    properties:
+                      name:
+                        description: Name is the object's name.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: URL starts with https://, http://, ssh:// or git://,
+                      or has the form USER@HOST:PATH.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                required:
+                - url
+                type: object
+              helm:
+                description: Helm says how to render the source, if that is a chart.
+                properties:
+                  createNamespace:
+                    description: CreateNamespace delivers the release's namespace
+                      along with the chart.
+                    type: boolean
+                  hooks:
+                    description: |-
+                      Hooks says what becomes of a chart with hooks, which Fairlead does not run: Refuse, the default, fails the render,
+                      and Skip leaves them out.
+                    enum:
+                    - Refuse
+                    - Skip
+                    type: string
+                  lookup:
+                    description: |-
+                      Lookup says what becomes of a chart that calls lookup: Refuse, the default, fails the render, and Empty has every
+                      lookup find nothing, as in helm template.
+                    enum:
+                    - Refuse
+                    - Empty
+                    type: string
+                  namespace:
+                    description: Namespace is the release's namespace, "default" by
+                      default.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  releaseName:
+                    description: ReleaseName is the Bundle's name by default.
+                    maxLength: 53
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  values:
+                    description: Values are given as in a values file.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFrom:
+                    description: ValuesFrom names ConfigMaps and Secrets in the Bundle's
+                      namespace.
+                    items:
+                      description: ValuesReference names a values file in a ConfigMap
+                        or a Secret.
+                      properties:
+                        key:
+                          description: Key is values.yaml by default.
+                          maxLength: 253
+                          type: string
+                        kind:
+                          description: Kind is ConfigMap or Secret.
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        name:
+                          description: Name is the object's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              ignoreDrift:
+                description: IgnoreDrift lists fields that others may change, such
+                  as replicas under an autoscaler.
+                items:
+                  description: IgnoredFields are set when an object is created, and
+                    left to others from then on.
+                  properties:
+                    kind:
+                      description: Kind picks the objects, as in Deployment.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Name narrows them down.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: Namespace narrows them down.
+                      maxLength: 63
+                      type: string
+                    paths:
+                      description: Paths are JSON pointers such as /spec/replicas,
+                        in which * stands for every key or item.
+                      items:
+                        maxLength: 512
+                        pattern: ^(/[^/]+)+$
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                  required:
+                  - kind
+                  - paths
+                  type: object
+                maxItems: 64
+                type: array
               onSourceReplaced:
                 default: Recreate
                 description: |-
@@ -138,6 +343,110 @@ spec:
                 - Recreate
                 - Adopt
                 type: string
+              overrides:
+                description: Overrides apply in order, each to the clusters that it
+                  selects.
+                items:
+                  description: Override changes a Bundle for some of its clusters.
+                    No other cluster receives it.
+                  properties:
+                    clusterSelector:
+                      description: ClusterSelector picks among the Bundle's clusters.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    helm:
+                      description: Helm has values that are merged over the Bundle's.
+                      properties:
+                        values:
+                          description: Values are given as in a values file.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFrom:
+                          description: ValuesFrom names ConfigMaps and Secrets in
+                            the Bundle's namespace.
+                          items:
+                            description: ValuesReference names a values file in a
+                              ConfigMap or a Secret.
+                            properties:
+                              key:
+                                description: Key is values.yaml by default.
+                                maxLength: 253
+                                type: string
+                              kind:
+                                description: Kind is ConfigMap or Secret.
+                                enum:
+                                - ConfigMap
+                                - Secret
+                                type: string
+                              name:
+                                description: Name is the object's name.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                          maxItems: 16
+                          type: array
+                      type: object
+                    variables:
+                      additionalProperties:
+                        type: string
+                      description: Variables win over the Bundle's.
+                      maxProperties: 256
+                      type: object
+                  required:
+                  - clusterSelector
+                  type: object
+                maxItems: 256
+                type: array
+              paused:
+                description: Paused keeps a new revision from clusters that do not
+                  have it yet. Drift is still repaired.
+                type: boolean
               resources:
                 description: Resources are the manifests. One without a namespace
                   goes to "default", if its kind has namespaces.
@@ -146,13 +455,135 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 2500
                 type: array
+              rollback:
+                description: Rollback is written by 'fairlead bundle rollback'.
+                properties:
+                  from:
+                    description: From is the id of the revision that is set aside.
+                    maxLength: 64
+                    type: string
+                  to:
+                    description: To is the id of the revision that is delivered in
+                      its place.
+                    maxLength: 64
+                    type: string
+                required:
+                - from
+                - to
+                type: object
+              rollout:
+                description: Rollout stages new revisions. Without it they reach every
+                  cluster at once.
+                properties:
+                  maxFailures:
+                    description: MaxFailures is how many clusters may fail before
+                      the rollout halts.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  maxInFlight:
+                    description: MaxInFlight bounds the clusters that have the new
+                      revision and are not ready yet. Without it, a wave starts whole.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  minReady:
+                    description: MinReady is how long a cluster must stay ready before
+                      it counts, such as 30s or 1h.
+                    pattern: ^([0-9]{1,5}[smh]){1,3}$
+                    type: string
+                  waves:
+                    description: Waves come in order. A cluster belongs to the first
+                      that takes it, and those that none takes come last.
+                    items:
+                      description: Wave is a group of clusters that must be ready
+                        before the next begins.
+                      properties:
+                        clusterSelector:
+                          description: ClusterSelector picks among the Bundle's clusters.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: Name is shown in the status.
+                          maxLength: 63
+                          type: string
+                        percent:
+                          description: Percent takes clusters in name order, until
+                            this wave and the earlier ones have that share of all,
+                            rounded up.
+                          format: int32
+                          maximum: 100
+                          minimum: 1
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give a wave either a clusterSelector or a percent
+                        rule: has(self.clusterSelector) != has(self.percent)
+                    maxItems: 20
+                    type: array
+                type: object
+              variables:
+                additionalProperties:
+                  type: string
+                description: Variables stand in for ${vars.NAME}.
+                maxProperties: 256
+                type: object
             required:
             - clusterSelector
             type: object
             x-kubernetes-validations:
             - message: 'resources is missing or has no value: to prune everything,
                 write resources: []'
-              rule: has(self.resources) || !has(oldSelf.resources)
+              rule: has(self.resources) || has(self.git) || has(self.chart) || !(has(oldSelf.resources)
+                || has(oldSelf.git) || has(oldSelf.chart))
+            - message: 'a Bundle has one source: keep resources, git or chart, and
+                move the rest into another Bundle'
+              rule: '[has(self.resources), has(self.git), has(self.chart)].filter(given,
+                given).size() <= 1'
+            - message: 'helm needs a chart: add chart, or git with the chart''s path'
+              rule: '!has(self.helm) || has(self.git) || has(self.chart)'
           status:
             description: BundleStatus is a bounded roll-up over the selected clusters.
               The REST API has the detail.
@@ -252,6 +683,78 @@ spec:
                   type: object
                 maxItems: 10
                 type: array
+              revision:
+                description: Revision is what the clusters are to have.
+                properties:
+                  id:
+                    description: 'ID is a digest: equal revisions have the same.'
+                    type: string
+                  number:
+                    description: Number counts a Bundle's revisions from 1.
+                    format: int64
+                    type: integer
+                  origin:
+                    description: Origin is the commit or chart version that it was
+                      first fetched from.
+                    type: string
+                required:
+                - id
+                - number
+                type: object
+              rollout:
+                description: Rollout is set on a Bundle that has a rollout, or is
+                  paused.
+                properties:
+                  message:
+                    description: Message says what the rollout waits for.
+                    type: string
+                  phase:
+                    description: Phase is Progressing, Waiting, Paused, Halted or
+                      Complete.
+                    type: string
+                  waves:
+                    description: Waves are in order.
+                    items:
+                      description: WaveStatus counts a wave's clusters.
+                      properties:
+                        admitted:
+                          description: Admitted clusters were offered the revision.
+                          format: int32
+                          type: integer
+                        clusters:
+                          description: Clusters is the size of the wave.
+                          format: int32
+                          type: integer
+                        failed:
+                          description: Failed clusters failed, hold the revision back,
+                            or fell silent before they were ready.
+                          format: int32
+                          type: integer
+                        name:
+                          description: Name is the wave's name, or its number.
+                          type: string
+                        offline:
+                          description: Offline clusters were passed over, since they
+                            have no connected agent.
+                          format: int32
+                          type: integer
+                        ready:
+                          description: Ready clusters have passed the gate.
+                          format: int32
+                          type: integer
+                      required:
+                      - admitted
+                      - clusters
+                      - failed
+                      - name
+                      - offline
+                      - ready
+                      type: object
+                    maxItems: 21
+                    type: array
+                required:
+                - phase
+                type: object
               summary:
                 description: Summary counts the selected clusters by state.
                 properties:

@@ -68,6 +68,20 @@ spec:
             description: ClusterSpec describes a cluster. All that a restore must
               bring back is here, and none of it in the status.
             properties:
+              argocd:
+                description: ArgoCD turns on the exchange of Argo CD Applications
+                  with this cluster.
+                properties:
+                  mode:
+                    description: 'Mode says where Applications are written: Managed
+                      on the hub, Autonomous on the cluster.'
+                    enum:
+                    - Managed
+                    - Autonomous
+                    type: string
+                required:
+                - mode
+                type: object
               compileMeta:
                 description: CompileMeta describes the last compilation of the cluster's
                   catalog. Fairlead stores it for other tools.

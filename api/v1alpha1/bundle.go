@@ -36,7 +36,9 @@ type Bundle struct {
 
 // BundleSpec says what to deliver, and where.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.resources) || !has(oldSelf.resources)",message="resources is missing or has no value: to prune everything, write resources: []"
+// +kubebuilder:validation:XValidation:rule="has(self.resources) || has(self.git) || has(self.chart) || !(has(oldSelf.resources) || has(oldSelf.git) || has(oldSelf.chart))",message="resources is missing or has no value: to prune everything, write resources: []"
+// +kubebuilder:validation:XValidation:rule="[has(self.resources), has(self.git), has(self.chart)].filter(given, given).size() <= 1",message="a Bundle has one source: keep resources, git or chart, and move the rest into another Bundle"
+// +kubebuilder:validation:XValidation:rule="!has(self.helm) || has(self.git) || has(self.chart)",message="helm needs a chart: add chart, or git with the chart's path"
 type BundleSpec struct {
 	// ClusterSelector picks clusters by their labels and facts. The empty selector picks every cluster in reach.
 	// +kubebuilder:validation:XValidation:rule="(!has(self.matchLabels) || size(self.matchLabels) > 0) && (!has(self.matchExpressions) || size(self.matchExpressions) > 0)",message="matchLabels or matchExpressions is empty, perhaps because a value is missing: to select every cluster, write clusterSelector: {}"
@@ -45,8 +47,30 @@ type BundleSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxItems=2500
 	Resources []runtime.RawExtension `json:"resources,omitzero"`
+	// Git is a source in place of resources.
+	Git *GitSource `json:"git,omitempty"`
+	// Chart is a source in place of resources.
+	Chart *ChartSource `json:"chart,omitempty"`
+	// Helm says how to render the source, if that is a chart.
+	Helm *HelmOptions `json:"helm,omitempty"`
+	// Variables stand in for ${vars.NAME}.
+	// +kubebuilder:validation:MaxProperties=256
+	Variables map[string]string `json:"variables,omitempty"`
+	// Overrides apply in order, each to the clusters that it selects.
+	// +kubebuilder:validation:MaxItems=256
+	Overrides []Override `json:"overrides,omitempty"`
+	// DependsOn lists Bundles that come first on each cluster.
+	// +kubebuilder:validation:MaxItems=32
+	DependsOn []Dependency `json:"dependsOn,omitempty"`
 
 	DeliveryPolicy `json:",inline"`
+
+	// Rollout stages new revisions. Without it they reach every cluster at once.
+	Rollout *Rollout `json:"rollout,omitempty"`
+	// Paused keeps a new revision from clusters that do not have it yet. Drift is still repaired.
+	Paused bool `json:"paused,omitempty"`
+	// Rollback is written by 'fairlead bundle rollback'.
+	Rollback *Rollback `json:"rollback,omitempty"`
 }
 
 // DeliveryPolicy says how an agent treats objects that exist already or are no longer wanted.
@@ -60,6 +84,9 @@ type DeliveryPolicy struct {
 	// AlsoDelete lists kinds that pruning and withdrawal would otherwise spare.
 	// +listType=set
 	AlsoDelete []SparedKind `json:"alsoDelete,omitempty"`
+	// IgnoreDrift lists fields that others may change, such as replicas under an autoscaler.
+	// +kubebuilder:validation:MaxItems=64
+	IgnoreDrift []IgnoredFields `json:"ignoreDrift,omitempty"`
 }
 
 // ReplacePolicy says what happens when a source is deleted and made again under its name.
@@ -90,6 +117,10 @@ type BundleStatus struct {
 	// Problems groups failed and held clusters by cause, the most common first.
 	// +kubebuilder:validation:MaxItems=10
 	Problems []BundleProblem `json:"problems,omitempty"`
+	// Revision is what the clusters are to have.
+	Revision *Revision `json:"revision,omitempty"`
+	// Rollout is set on a Bundle that has a rollout, or is paused.
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 }
 
 // BundleSummary counts clusters by the state of one Bundle on them.

@@ -76,6 +76,8 @@ type ClusterSpec struct {
 	ReleasedHolds []string `json:"releasedHolds,omitempty"`
 	// Nodes has the agent approve the certificate requests of these nodes. Without it the agent approves none.
 	Nodes *NodePolicy `json:"nodes,omitempty"`
+	// ArgoCD turns on the exchange of Argo CD Applications with this cluster.
+	ArgoCD *ArgoCD `json:"argocd,omitempty"`
 }
 
 // ClusterGitRepo locates a cluster's catalog repository.

@@ -28,5 +28,11 @@ const (
 	ReasonInvalidManifest = "InvalidManifest"
 	ReasonInvalidSelector = "InvalidSelector"
 	ReasonSharedNamespace = "SharedNamespace"
+	ReasonFetching        = "Fetching"
+	ReasonFetchFailed     = "FetchFailed"
+	ReasonDependencyCycle = "DependencyCycle"
+	ReasonHalted          = "Halted"
+	ReasonRevisionLost    = "RevisionLost"
+	ReasonStoreFailed     = "StoreFailed"
 	ReasonAccepted        = "Accepted"
 )

@@ -1,0 +1,94 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Rollout has each new revision reach the clusters in order, and stop where it does harm.
+type Rollout struct {
+	// Waves come in order. A cluster belongs to the first that takes it, and those that none takes come last.
+	// +kubebuilder:validation:MaxItems=20
+	Waves []Wave `json:"waves,omitempty"`
+	// MaxInFlight bounds the clusters that have the new revision and are not ready yet. Without it, a wave starts whole.
+	// +kubebuilder:validation:Minimum=1
+	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
+	// MaxFailures is how many clusters may fail before the rollout halts.
+	// +kubebuilder:validation:Minimum=0
+	MaxFailures int32 `json:"maxFailures,omitempty"`
+	// MinReady is how long a cluster must stay ready before it counts, such as 30s or 1h.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}[smh]){1,3}$`
+	MinReady *metav1.Duration `json:"minReady,omitempty"`
+}
+
+// Wave is a group of clusters that must be ready before the next begins.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.clusterSelector) != has(self.percent)",message="give a wave either a clusterSelector or a percent"
+type Wave struct {
+	// Name is shown in the status.
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name,omitempty"`
+	// ClusterSelector picks among the Bundle's clusters.
+	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
+	// Percent takes clusters in name order, until this wave and the earlier ones have that share of all, rounded up.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	Percent *int32 `json:"percent,omitempty"`
+}
+
+// Rollback sets a revision aside for an earlier one. It has no effect once the source gives another revision.
+type Rollback struct {
+	// From is the id of the revision that is set aside.
+	// +kubebuilder:validation:MaxLength=64
+	From string `json:"from"`
+	// To is the id of the revision that is delivered in its place.
+	// +kubebuilder:validation:MaxLength=64
+	To string `json:"to"`
+}
+
+// Revision is one state of all that a Bundle delivers.
+type Revision struct {
+	// Number counts a Bundle's revisions from 1.
+	Number int64 `json:"number"`
+	// ID is a digest: equal revisions have the same.
+	ID string `json:"id"`
+	// Origin is the commit or chart version that it was first fetched from.
+	Origin string `json:"origin,omitempty"`
+}
+
+// RolloutStatus says how far the current revision has come.
+type RolloutStatus struct {
+	// Phase is Progressing, Waiting, Paused, Halted or Complete.
+	Phase RolloutPhase `json:"phase"`
+	// Message says what the rollout waits for.
+	Message string `json:"message,omitempty"`
+	// Waves are in order.
+	// +kubebuilder:validation:MaxItems=21
+	Waves []WaveStatus `json:"waves,omitempty"`
+}
+
+// RolloutPhase is the state of a rollout in one word.
+type RolloutPhase string
+
+// The phases. Waiting means that only clusters without a connected agent stand in the way.
+const (
+	RolloutProgressing RolloutPhase = "Progressing"
+	RolloutWaiting     RolloutPhase = "Waiting"
+	RolloutPaused      RolloutPhase = "Paused"
+	RolloutHalted      RolloutPhase = "Halted"
+	RolloutComplete    RolloutPhase = "Complete"
+)
+
+// WaveStatus counts a wave's clusters.
+type WaveStatus struct {
+	// Name is the wave's name, or its number.
+	Name string `json:"name"`
+	// Clusters is the size of the wave.
+	Clusters int32 `json:"clusters"`
+	// Admitted clusters were offered the revision.
+	Admitted int32 `json:"admitted"`
+	// Ready clusters have passed the gate.
+	Ready int32 `json:"ready"`
+	// Failed clusters failed, hold the revision back, or fell silent before they were ready.
+	Failed int32 `json:"failed"`
+	// Offline clusters were passed over, since they have no connected agent.
+	Offline int32 `json:"offline"`
+}

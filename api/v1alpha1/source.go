@@ -1,0 +1,146 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// GitSource is a path in a git repository. It holds plain manifests, a kustomization or a chart.
+type GitSource struct {
+	// URL starts with https://, http://, ssh:// or git://, or has the form USER@HOST:PATH.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url"`
+	// Ref is a branch, a tag or a full commit id. Without it, the repository's default branch is followed.
+	// +kubebuilder:validation:MaxLength=256
+	Ref string `json:"ref,omitempty"`
+	// Path is a directory or a file in the repository. Without it, the whole repository is read.
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path,omitempty"`
+
+	Polling `json:",inline"`
+}
+
+// ChartSource is a chart in a Helm repository or an OCI registry.
+type ChartSource struct {
+	// Repository is the URL of a Helm repository, or oci://HOST/PATH without the chart's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	Repository string `json:"repository"`
+	// Name is the chart's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+	// Version is a version, or a range such as 1.2.x. Without it, the newest release is followed.
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version,omitempty"`
+	// PlainHTTP reaches an OCI registry without TLS.
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
+
+	Polling `json:",inline"`
+}
+
+// Polling says how the hub asks a server for news.
+type Polling struct {
+	// Interval is the time between two looks, such as 30s or 1h. It is one minute by default, and one second at least.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}[smh]){1,3}$`
+	Interval *metav1.Duration `json:"interval,omitempty"`
+	// SecretRef names a Secret in the Bundle's namespace, with credentials for the server or its CA.
+	SecretRef *LocalReference `json:"secretRef,omitempty"`
+}
+
+// LocalReference names an object in the Bundle's namespace.
+type LocalReference struct {
+	// Name is the object's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+}
+
+// HelmOptions say how a chart is rendered.
+type HelmOptions struct {
+	// ReleaseName is the Bundle's name by default.
+	// +kubebuilder:validation:MaxLength=53
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	ReleaseName string `json:"releaseName,omitempty"`
+	// Namespace is the release's namespace, "default" by default.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+	// CreateNamespace delivers the release's namespace along with the chart.
+	CreateNamespace bool `json:"createNamespace,omitempty"`
+	// Hooks says what becomes of a chart with hooks, which Fairlead does not run: Refuse, the default, fails the render,
+	// and Skip leaves them out.
+	// +kubebuilder:validation:Enum=Refuse;Skip
+	Hooks string `json:"hooks,omitempty"`
+	// Lookup says what becomes of a chart that calls lookup: Refuse, the default, fails the render, and Empty has every
+	// lookup find nothing, as in helm template.
+	// +kubebuilder:validation:Enum=Refuse;Empty
+	Lookup string `json:"lookup,omitempty"`
+
+	HelmValues `json:",inline"`
+}
+
+// HelmValues are values for a chart. Later ones win: valuesFrom in order, then values.
+type HelmValues struct {
+	// ValuesFrom names ConfigMaps and Secrets in the Bundle's namespace.
+	// +kubebuilder:validation:MaxItems=16
+	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
+	// Values are given as in a values file.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Values *runtime.RawExtension `json:"values,omitempty"`
+}
+
+// ValuesReference names a values file in a ConfigMap or a Secret.
+type ValuesReference struct {
+	// Kind is ConfigMap or Secret.
+	// +kubebuilder:validation:Enum=ConfigMap;Secret
+	Kind string `json:"kind"`
+
+	LocalReference `json:",inline"`
+
+	// Key is values.yaml by default.
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key,omitempty"`
+}
+
+// Override changes a Bundle for some of its clusters. No other cluster receives it.
+type Override struct {
+	// ClusterSelector picks among the Bundle's clusters.
+	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+	// Variables win over the Bundle's.
+	// +kubebuilder:validation:MaxProperties=256
+	Variables map[string]string `json:"variables,omitempty"`
+	// Helm has values that are merged over the Bundle's.
+	Helm *HelmValues `json:"helm,omitempty"`
+}
+
+// Dependency names a Bundle that must be ready on a cluster before this one changes anything there.
+type Dependency struct {
+	LocalReference `json:",inline"`
+
+	// Namespace is this Bundle's by default.
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// IgnoredFields are set when an object is created, and left to others from then on.
+type IgnoredFields struct {
+	// Kind picks the objects, as in Deployment.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+	// Namespace narrows them down.
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+	// Name narrows them down.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name,omitempty"`
+	// Paths are JSON pointers such as /spec/replicas, in which * stands for every key or item.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	// +kubebuilder:validation:items:Pattern=`^(/[^/]+)+$`
+	Paths []string `json:"paths"`
+}
