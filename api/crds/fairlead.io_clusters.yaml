@@ -72,6 +72,18 @@ spec:
                 description: ArgoCD turns on the exchange of Argo CD Applications
                   with this cluster.
                 properties:
+                  createNamespace:
+                    description: CreateNamespace creates the namespace that a copy
+                      or a mirror of an Application belongs in, if it is missing.
+                    type: boolean
+                  mapping:
+                    description: |-
+                      Mapping says which of the hub's Applications are this cluster's: by default those in the Namespace of its name,
+                      or else those whose Destination has its name.
+                    enum:
+                    - Namespace
+                    - Destination
+                    type: string
                   mode:
                     description: 'Mode says where Applications are written: Managed
                       on the hub, Autonomous on the cluster.'
@@ -79,9 +91,19 @@ spec:
                     - Managed
                     - Autonomous
                     type: string
+                  namespace:
+                    description: Namespace is where Argo CD runs on the cluster. The
+                      default is argocd.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
                 required:
                 - mode
                 type: object
+                x-kubernetes-validations:
+                - message: mapping Destination needs mode Managed
+                  rule: self.mode == 'Managed' || !has(self.mapping) || self.mapping
+                    == 'Namespace'
               compileMeta:
                 description: CompileMeta describes the last compilation of the cluster's
                   catalog. Fairlead stores it for other tools.

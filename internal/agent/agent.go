@@ -42,6 +42,8 @@ type Options struct {
 	WrapLink func(http.RoundTripper) http.RoundTripper
 	// Nodes, if set, approves nodes by the policy in the index.
 	Nodes NodeApprover
+	// ArgoCD, if set, exchanges Argo CD's objects with the hub.
+	ArgoCD ArgoCD
 }
 
 // Agent serves one cluster.
@@ -122,5 +124,6 @@ func (a *Agent) lead(ctx context.Context) error {
 	background.Go(func() { facts.run(ctx) })
 	background.Go(func() { r.run(ctx) })
 	background.Go(func() { a.opts.Nodes.Run(ctx, r.changed.Raise) })
+	background.Go(func() { a.argoCD().Run(ctx, r.changed.Raise) })
 	return a.stayLinked(ctx, r, facts)
 }

@@ -56,6 +56,7 @@ func (a *Agent) linkOnce(ctx context.Context, r *reconciler, facts *facts) error
 	defer stop()
 	defer r.unlink()
 	defer a.opts.Nodes.SetPolicy(nil)
+	defer a.argoCD().Follow(nil)
 	if err != nil {
 		a.unlinked(ctx, r, err)
 		<-ctx.Done()
@@ -120,6 +121,7 @@ func (a *Agent) receive(ctx context.Context, hub *link.Client, r *reconciler, in
 		return err
 	}
 	a.opts.Nodes.SetPolicy(index.Nodes)
+	a.followArgo(hub, r.store, index)
 	r.link(next)
 	return nil
 }
@@ -128,6 +130,7 @@ func (a *Agent) receive(ctx context.Context, hub *link.Client, r *reconciler, in
 func (a *Agent) unlinked(ctx context.Context, r *reconciler, cause error) {
 	r.unlink()
 	a.opts.Nodes.SetPolicy(nil) // the policy may have changed, and an approval cannot be taken back
+	a.argoCD().Follow(nil)
 	if last := a.Ready(ctx); ctx.Err() == nil && (last == nil || last.Error() != cause.Error()) {
 		a.log.Error("no link to the hub; keeping everything as it is", "cause", cause)
 	}

@@ -63,7 +63,7 @@ func (p *reporter) run(ctx context.Context) {
 		statuses, linked, complete := p.r.statuses()
 		report := link.Report{AgentVersion: version.String(), Deliveries: statuses, Nodes: p.facts.agent.opts.Nodes.Status()}
 		report.KubernetesVersion, report.NodeCount = p.facts.get()
-		complete = complete && report.KubernetesVersion != "" && report.NodeCount != nil
+		complete = p.facts.agent.argoCD().AddTo(&report) && complete && report.KubernetesVersion != "" && report.NodeCount != nil
 		if linked && firstLinked.IsZero() {
 			firstLinked = time.Now()
 			time.AfterFunc(firstReportWait, p.r.changed.Raise)

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
@@ -27,6 +28,8 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Silence is how long an agent may be away before its cluster counts as disconnected. Zero means 20 seconds.
 	Silence time.Duration
+	// ArgoCD, if set, begins a term's work on Argo CD's objects. It calls changed when its offers may have.
+	ArgoCD func(changed func()) link.ArgoTerm
 }
 
 // Service delivers while Run runs. At other times it refuses agents with 503.
@@ -36,11 +39,12 @@ type Service struct {
 	metrics *metrics
 	silence time.Duration
 	term    atomic.Pointer[term]
+	newArgo func(changed func()) link.ArgoTerm
 }
 
 // New returns a Service that is not yet running.
 func New(opts Options) *Service {
-	return &Service{kube: opts.Kube, log: opts.Log, metrics: newMetrics(opts.Metrics), silence: cmp.Or(opts.Silence, 20*time.Second)}
+	return &Service{kube: opts.Kube, newArgo: opts.ArgoCD, log: opts.Log, metrics: newMetrics(opts.Metrics), silence: cmp.Or(opts.Silence, 20*time.Second)}
 }
 
 // Run leads one term after another until ctx ends. The caller holds the hub's Lease.

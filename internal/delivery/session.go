@@ -77,7 +77,7 @@ func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, erro
 		if !enrolled || m.credential() != s.credential {
 			return link.PollReply{}, link.ErrNotEnrolled
 		}
-		if poll.Tag != m.tag || poll.Term != snap.timeline.Term {
+		if poll.Tag != m.tag+snap.argo.tag(s.cluster) || poll.Term != snap.timeline.Term {
 			reply.Index = snap.index(m, poll.Term)
 		}
 		if reply.Index != nil || reply.NeedReport {
@@ -111,7 +111,7 @@ func (s session) Content(digest string) ([]byte, error) {
 
 // Report keeps the agent's state, unless a later one has overtaken it.
 func (s session) Report(r link.Report) {
-	next := &report{Report: r, bySource: make(map[link.Source]*link.Status, len(r.Deliveries))}
+	next := &report{Report: r, held: r.HoldsBeyondList(), bySource: make(map[link.Source]*link.Status, len(r.Deliveries))}
 	for i, status := range r.Deliveries {
 		next.bySource[status.Source] = &r.Deliveries[i]
 		if status.State == link.Held {

@@ -18,6 +18,7 @@ type snapshot struct {
 	sources    map[link.Source]*source
 	members    map[string]*member
 	superseded chan struct{}
+	argo       argoOffers
 }
 
 // member is a cluster and what it is to have.
@@ -93,7 +94,7 @@ func (t *term) compute(ctx context.Context, last *snapshot) (next *snapshot, cha
 			changed = append(changed, name)
 		}
 	}
-	return next, changed, nil
+	return next, append(changed, t.offerArgo(ctx, last, next)...), nil
 }
 
 // offersNews reports whether an agent could receive one of the changed indexes. If none can, the ledger stays put.
@@ -103,6 +104,7 @@ func (s *snapshot) offersNews(changed []string) bool {
 
 func (s *snapshot) index(m *member, agentsTerm string) *link.Index {
 	index := &link.Index{Timeline: s.timeline, ClusterUID: m.cluster.UID, Tag: m.tag, Released: m.cluster.Spec.ReleasedHolds, Nodes: m.nodes}
+	index.ArgoCD, index.Tag = s.argo.index(m.cluster.Name), index.Tag+s.argo.tag(m.cluster.Name)
 	if agentsTerm == s.timeline.Term {
 		index.Timeline.History = nil
 	}

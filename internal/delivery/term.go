@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
 )
 
 // ledgerCheckPeriod bounds how long an idle hub takes to notice a restore, which its watches may never tell it.
@@ -25,6 +26,7 @@ type term struct {
 	// inputsChanged wakes the publisher, and statusChanged the writer of statuses.
 	inputsChanged, statusChanged kube.Signal
 	ended                        <-chan struct{}
+	argo                         link.ArgoTerm
 }
 
 // lead runs one term, until the ledger fails or ctx ends.
@@ -53,6 +55,7 @@ func (s *Service) lead(ctx context.Context) error {
 	if !cache.WaitFor(ctx, "", t.bundles.HasSyncedChecker(), t.clusters.HasSyncedChecker(), t.tenants.HasSyncedChecker()) {
 		return ctx.Err()
 	}
+	t.beginArgo(ctx, &background)
 	first, all, err := t.compute(ctx, &snapshot{})
 	if err != nil {
 		return err
@@ -96,7 +99,7 @@ func (t *term) keepPublishing(ctx context.Context) error {
 
 func (t *term) publish(next *snapshot, changed []string) {
 	next.timeline, next.superseded = t.ledger.timeline, make(chan struct{})
-	t.agents.admit(next, changed, func() {
+	t.agents.admit(next, append(changed, next.argo.unordered...), func() {
 		if last := t.published.Swap(next); last != nil {
 			close(last.superseded)
 		}

@@ -31,12 +31,14 @@ type Index struct {
 	// Timeline comes without its history when the agent is in the hub's term already.
 	Timeline   Timeline  `json:"timeline"`
 	ClusterUID types.UID `json:"clusterUID"`
-	// Tag changes whenever ClusterUID, Entries, Released or Nodes do.
+	// Tag changes whenever ClusterUID, Entries, Released, Nodes or ArgoCD do.
 	Tag      string   `json:"tag"`
 	Entries  []Entry  `json:"entries"`
 	Released []string `json:"released,omitempty"`
 	// Nodes is nil unless the agent is to approve nodes.
 	Nodes *NodePolicy `json:"nodes,omitempty"`
+	// ArgoCD is nil unless the Cluster has spec.argocd.
+	ArgoCD *ArgoIndex `json:"argocd,omitempty"`
 }
 
 // Entry is one source as it stands.

@@ -24,6 +24,8 @@ type Report struct {
 	Deliveries        []Status `json:"deliveries"`
 	// Nodes is nil while the agent approves no nodes, or has yet to look at them all.
 	Nodes *v1alpha1.NodesStatus `json:"nodes,omitempty"`
+	// UnlistedHolds counts held objects of Argo CD that have no status of their own.
+	UnlistedHolds int32 `json:"unlistedHolds,omitempty"`
 }
 
 // ReportID orders the reports of one run of an agent.

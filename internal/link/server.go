@@ -29,6 +29,7 @@ type Session interface {
 	Content(digest string) ([]byte, error)
 	Confirm(ctx context.Context, question Confirmation) (Verdict, error)
 	Report(report Report)
+	ArgoSession
 }
 
 // Server routes the link's requests.
@@ -39,6 +40,7 @@ type Server struct {
 
 // Register adds the link's routes to mux.
 func (s Server) Register(mux *http.ServeMux) {
+	s.registerArgo(mux)
 	mux.HandleFunc("POST "+enrolPath, func(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, maxRequestBytes, func(ctx context.Context, e Enrolment) (struct{}, error) { return struct{}{}, s.Enrol(ctx, e) })
 	})
