@@ -2,24 +2,14 @@ package agent
 
 import (
 	"context"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// backoff paces calls to the hub. The jitter keeps a fleet from returning all at once.
-type backoff struct{ wait.Backoff }
+// backoff paces tries at the hub and at the cluster's API server alike.
+type backoff struct{ link.Backoff }
 
-func newBackoff() *backoff {
-	return &backoff{wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.6, Jitter: 1, Steps: 100, Cap: 4 * time.Second}}
-}
+func newBackoff() *backoff { return &backoff{} }
 
 // wait sleeps for the next step, and returns false if ctx ended first.
-func (b *backoff) wait(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(b.Step()):
-		return true
-	}
-}
+func (b *backoff) wait(ctx context.Context) bool { return b.Wait(ctx) }

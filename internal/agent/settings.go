@@ -3,14 +3,12 @@ package agent
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,15 +64,12 @@ func (s settings) watch(ctx context.Context, c *guard.Client, changed func()) {
 }
 
 func (s settings) transport() (*http.Transport, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	// Without pings, a dead HTTP/2 connection would swallow one poll after another.
-	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 20 * time.Second, PingTimeout: 10 * time.Second}
-	if s.ca != "" {
-		roots := x509.NewCertPool()
-		if !roots.AppendCertsFromPEM([]byte(s.ca)) {
-			return nil, fmt.Errorf("key %q of Secret %s holds no PEM certificate", link.SettingCA, link.SettingsSecret)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	if s.ca == "" {
+		return link.NewTransport(nil), nil
 	}
-	return transport, nil
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(s.ca)) {
+		return nil, fmt.Errorf("key %q of Secret %s holds no PEM certificate", link.SettingCA, link.SettingsSecret)
+	}
+	return link.NewTransport(roots), nil
 }

@@ -41,6 +41,11 @@ func (a *agent) wakeUp() {
 	a.wake = make(chan struct{})
 }
 
+func (a *agent) dismiss() {
+	a.cutOff = true
+	a.wakeUp()
+}
+
 // admit brings the changed clusters in line with a snapshot: it wakes their polls, and starts from nothing where a
 // cluster has another agent now. The swap runs under the same lock, so that no request sees one without the other.
 func (as *agents) admit(next *snapshot, changed []string, swap func()) {

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -70,7 +69,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 }
 
-var errNotLeading = serve.Refuse(http.StatusServiceUnavailable, "this hub is not delivering at the moment: it is starting, stopping or standing by. Try again")
+var errNotLeading = serve.NotLeading("this hub is not delivering at the moment: it is starting, stopping or standing by. Try again")
 
 func (s *Service) current() (*term, error) {
 	if t := s.term.Load(); t != nil {

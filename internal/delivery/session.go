@@ -3,8 +3,12 @@ package delivery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -51,19 +55,41 @@ func (s *Service) Authenticate(ctx context.Context, caller link.Caller) (link.Se
 // CutOff refuses the agent that a Cluster had, without waiting for the cache to learn that it no longer has it.
 func (s *Service) CutOff(before *v1alpha1.Cluster) {
 	if t, err := s.current(); err == nil {
-		t.agents.with(before.Name, credentialOf(before), func(a *agent) {
-			a.cutOff = true
-			a.wakeUp()
-		})
+		t.agents.with(before.Name, credentialOf(before), (*agent).dismiss)
 	}
 }
 
-// Poll answers as soon as the agent lacks the current index or the hub lacks the agent's report.
+// Recheck is CutOff on the word of another replica, which counts only if a live read bears it out. It reads nothing
+// unless the caller knows the Cluster's UID and its agent's key, and then only within limit.
+func (s *Service) Recheck(ctx context.Context, name string, uid types.UID, publicKey string, limit *serve.Limiter) error {
+	t, err := s.current()
+	if err != nil {
+		return err
+	}
+	doubted := credential{uid, publicKey}
+	if !t.agents.with(name, doubted, func(*agent) {}) {
+		return nil
+	}
+	done, err := limit.Enter(ctx, name, 1)
+	if err != nil {
+		return err
+	}
+	defer done()
+	var live v1alpha1.Cluster
+	if err := s.kube.Get(ctx, client.ObjectKey{Name: name}, &live); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read Cluster %s: %w", name, err)
+	}
+	if credentialOf(&live) != doubted || live.DeletionTimestamp != nil {
+		t.agents.with(name, doubted, (*agent).dismiss)
+	}
+	return nil
+}
+
+// Poll answers as soon as the agent lacks the current index or the hub lacks the agent's report. When ctx ends
+// first, the reply is empty.
 func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, error) {
 	s.agents.with(s.cluster, s.credential, func(a *agent) { a.polls++ })
 	defer s.agents.with(s.cluster, s.credential, func(a *agent) { a.polls, a.lastSeen = a.polls-1, time.Now() })
-	timeout := time.NewTimer(link.PollTimeout)
-	defer timeout.Stop()
 	for {
 		var reply link.PollReply
 		var wake <-chan struct{}
@@ -85,12 +111,10 @@ func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, erro
 		}
 		select {
 		case <-wake:
-		case <-timeout.C:
-			return reply, nil
 		case <-s.ended:
 			return reply, errNotLeading
 		case <-ctx.Done():
-			return reply, ctx.Err()
+			return reply, nil
 		}
 	}
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -17,6 +18,11 @@ const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
+
+	// A standby looks up to 2.2 periods late, both at the last renewal and at its expiry. So these hand over within 17 s.
+	briskDuration = 12 * time.Second
+	briskDeadline = 9 * time.Second
+	briskPeriod   = time.Second
 )
 
 // Lease names a Lease to compete for.
@@ -24,6 +30,13 @@ type Lease struct {
 	Namespace, Name string
 	// OnStandby, if set, is told of each other process that is seen holding the Lease.
 	OnStandby func(holder string)
+	// Brisk hands over sooner after a failure, for twice the renewals.
+	Brisk bool
+	// Contact is stored in the Lease while this process holds it.
+	Contact string
+	// OnContact, if set, is told the Contact of the other process that holds the Lease, each time the Lease is read or
+	// written. It is told "" if there is no such process, or if that has no Contact or has stopped renewing.
+	OnContact func(contact string)
 }
 
 // Lead runs work whenever this process holds the Lease, until ctx ends or work returns by itself. Losing the Lease
@@ -34,12 +47,15 @@ func (c *Client) Lead(ctx context.Context, lease Lease, work func(context.Contex
 	if err != nil {
 		return err
 	}
+	// One identity for all rounds, so that after an outage this process does not wait for its own Lease to expire.
+	identity := newIdentity()
 	for ctx.Err() == nil {
-		lock := &leaseLock{resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
-			Client:    leases, LockConfig: resourcelock.ResourceLockConfig{Identity: newIdentity()},
+		lock := &leaseLock{LeaseLock: resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
+			Client:     &contactLeases{LeaseInterface: leases.Leases(lease.Namespace), lease: lease, identity: identity},
+			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		}}
-		if finished, err := leadOnce(ctx, lock, lease.OnStandby, work); finished {
+		if finished, err := leadOnce(ctx, lock, lease, work); finished {
 			return err
 		}
 	}
@@ -47,25 +63,33 @@ func (c *Client) Lead(ctx context.Context, lease Lease, work func(context.Contex
 }
 
 // leadOnce waits for the Lease and works until it is lost.
-func leadOnce(ctx context.Context, lock *leaseLock, onStandby func(string), work func(context.Context) error) (finished bool, err error) {
+func leadOnce(ctx context.Context, lock *leaseLock, lease Lease, work func(context.Context) error) (finished bool, err error) {
 	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+	// The election outlives ctx, so that the Lease is renewed until work has really stopped.
+	election, resign := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), klog.FromContext(ctx).V(4)))
+	defer resign()
+	config := leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(held context.Context) { won <- held },
+			OnStartedLeading: func(held context.Context) {
+				lock.deposed.Store(&resign)
+				won <- held
+			},
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(holder string) {
-				if onStandby != nil && holder != "" && holder != lock.Identity() {
-					onStandby(holder)
+				if lease.OnStandby != nil && holder != "" && holder != lock.Identity() {
+					lease.OnStandby(holder)
 				}
 			},
 		},
-	})
+	}
+	if lease.Brisk {
+		config.LeaseDuration, config.RenewDeadline, config.RetryPeriod = briskDuration, briskDeadline, briskPeriod
+	}
+	elector, err := leaderelection.NewLeaderElector(config)
 	if err != nil {
 		return true, fmt.Errorf("compete for Lease %s: %w", lock.Describe(), err)
 	}
-	// The election outlives ctx, so that the Lease is renewed until work has really stopped.
-	election, resign := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), klog.FromContext(ctx).V(4)))
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -87,10 +111,18 @@ func leadOnce(ctx context.Context, lock *leaseLock, onStandby func(string), work
 }
 
 // leaseLock treats a Lease as free when its holder is known to be dead, so that a restart need not wait it out.
-type leaseLock struct{ resourcelock.LeaseLock }
+type leaseLock struct {
+	resourcelock.LeaseLock
+	// deposed is set once the Lease is won. Without it, a process that wakes up to find another holder would work on
+	// until its renewals time out.
+	deposed atomic.Pointer[context.CancelFunc]
+}
 
 func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.LeaseLock.Get(ctx)
+	if deposed := l.deposed.Load(); err == nil && deposed != nil && record.HolderIdentity != l.Identity() {
+		(*deposed)()
+	}
 	if err == nil && knownDead(record.HolderIdentity) {
 		record.HolderIdentity, raw = "", append(raw, "dead"...) // the elector compares raw to notice a change
 	}

@@ -46,7 +46,11 @@ func Run(ctx context.Context, opts Options) error {
 		defer local.Stop()
 		opts.Config = local.Config()
 	}
-	listener, err := opts.listen(ctx)
+	own, err := newReplicaCertificate()
+	if err != nil {
+		return err
+	}
+	listener, err := opts.listen(ctx, own)
 	if err != nil {
 		return err
 	}
@@ -72,7 +76,10 @@ func Run(ctx context.Context, opts Options) error {
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return serve.HTTP(ctx, listener, h.handler, opts.Log) })
-	parts.Go(func() error { return h.lead(ctx, opts) })
+	parts.Go(func() error { return h.lead(ctx, opts, opts.contact(bound, own)) })
+	if opts.Profiling != "" {
+		parts.Go(func() error { return serve.Profiles(ctx, opts.Profiling, opts.Log) })
+	}
 	if local != nil {
 		parts.Go(func() error {
 			select {
@@ -99,6 +106,7 @@ type hub struct {
 	delivery *delivery.Service
 	importer *capi.Importer
 	handler  http.Handler
+	forward  *forwarder
 	standby  atomic.Bool
 }
 
@@ -116,6 +124,7 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	}
 	metrics := serve.NewMetrics()
 	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence})}
+	h.forward = &forwarder{log: opts.Log}
 	var api *registry.Registry
 	h.importer = capi.New(capi.Options{
 		Kube: kube, Log: opts.Log, Namespaces: opts.ImportNamespaces,
@@ -127,24 +136,28 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 		},
 	})
 	api, err = registry.New(ctx, registry.Options{
-		Config: opts.Config, Kube: kube, Fleet: h.delivery, Imports: h.importer.States, Log: opts.Log,
+		Config: opts.Config, Kube: kube, Fleet: fleet{h.delivery, h.forward}, Imports: h.importer.States, Log: opts.Log,
 		URL: opts.URL, BehindProxy: opts.BehindProxy, AgentImage: image, AgentCA: agentCA, InstallTTL: opts.InstallTTL,
+		Callers: registry.NewCallerLimit(opts.CallerRate),
 	})
 	if err != nil {
 		return nil, err
 	}
 	mux := serve.NewMux(metrics, h.ready)
 	api.Register(mux)
-	link.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate}.Register(mux)
-	h.handler = serve.Instrument(mux, metrics, opts.Log)
+	link.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
+	mux.Handle("POST "+recheckPath, rechecks(h.delivery))
+	h.handler = serve.Instrument(h.forward.around(mux), metrics, opts.Log)
 	return h, nil
 }
 
-func (h *hub) lead(ctx context.Context, opts Options) error {
+func (h *hub) lead(ctx context.Context, opts Options, contact string) error {
 	lease := guard.Lease{Namespace: v1alpha1.HubNamespace, Name: leaseName, OnStandby: func(holder string) {
 		h.standby.Store(true)
-		opts.Log.Info("another hub delivers; serving the REST API only", "holder", holder)
+		opts.Log.Info("another hub delivers; forwarding to it what only it can answer", "holder", holder)
 	}}
+	lease.Brisk, lease.Contact = true, contact
+	lease.OnContact = func(leader string) { h.forward.follow(ctx, leader) }
 	return h.kube.Lead(ctx, lease, func(ctx context.Context) error {
 		h.standby.Store(false)
 		duties, ctx := errgroup.WithContext(ctx)

@@ -25,9 +25,15 @@ import (
 const (
 	DefaultListen     = "127.0.0.1:8080"
 	DefaultInstallTTL = 24 * time.Hour
+	DefaultAgentRate  = 50
+	DefaultCallerRate = 2000
+	DefaultAdmitRate  = 2000
 )
 
-const maxCABytes = 256 << 10
+const (
+	maxCABytes = 256 << 10
+	maxRate    = 1_000_000
+)
 
 // Options configure a hub. Most are flags of 'fairlead hub'.
 type Options struct {
@@ -39,6 +45,12 @@ type Options struct {
 	URL             string
 	TLSCert, TLSKey string
 	BehindProxy     bool
+	// Advertise is the HOST or HOST:PORT at which other replicas reach this one.
+	Advertise string
+	// AgentRate, CallerRate and AdmitRate are limits per second. Zero means the default.
+	AgentRate, CallerRate, AdmitRate int
+	// Profiling, if set, is a loopback address on which to serve Go's profiles.
+	Profiling string
 
 	AgentImage  string
 	AgentCAFile string
@@ -57,6 +69,8 @@ type Options struct {
 // check fills in defaults and refuses bad settings before anything starts. It returns the agents' CA bundle.
 func (o *Options) check() (agentCA []byte, err error) {
 	o.Listen, o.InstallTTL, o.URL = cmp.Or(o.Listen, DefaultListen), cmp.Or(o.InstallTTL, DefaultInstallTTL), strings.TrimRight(o.URL, "/")
+	o.AgentRate, o.CallerRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.CallerRate, DefaultCallerRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
+	profilingHost, _, _ := net.SplitHostPort(o.Profiling)
 	host, _, err := net.SplitHostPort(o.Listen)
 	switch {
 	case err != nil:
@@ -65,6 +79,12 @@ func (o *Options) check() (agentCA []byte, err error) {
 		return nil, errors.New("--tls-cert and --tls-key go together: give both")
 	case !IsLoopback(host) && o.TLSCert == "" && !o.BehindProxy:
 		return nil, fmt.Errorf("--listen %s would send tokens over the network in clear: give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS", o.Listen)
+	case o.Advertise != "" && withPort(o.Advertise, 1) == "":
+		return nil, fmt.Errorf("--advertise %q is not the HOST or HOST:PORT of this replica, as in 10.0.0.7:8443", o.Advertise)
+	case min(o.AgentRate, o.CallerRate, o.AdmitRate) < 1, max(o.AgentRate, o.CallerRate, o.AdmitRate) > maxRate:
+		return nil, fmt.Errorf("--agent-rate, --caller-rate and --admit-rate must be from 1 to %d", maxRate)
+	case o.Profiling != "" && !IsLoopback(profilingHost):
+		return nil, errors.New("--profiling asks for no token, so it takes only a loopback address, as in 127.0.0.1:6060")
 	case o.InstallTTL < time.Second:
 		return nil, errors.New("--install-ttl must be at least 1s")
 	case o.URL != "" && !IsBaseURL(o.URL):
@@ -97,7 +117,8 @@ func IsBaseURL(s string) bool {
 }
 
 // listen opens the hub's one port. A certificate that is renewed on disk is picked up until ctx ends.
-func (o *Options) listen(ctx context.Context) (net.Listener, error) {
+// Other replicas, which ask for replicaName, are shown the certificate own instead.
+func (o *Options) listen(ctx context.Context, own *tls.Certificate) (net.Listener, error) {
 	var certificate *certwatcher.CertWatcher
 	if o.TLSCert != "" {
 		var err error
@@ -118,7 +139,13 @@ func (o *Options) listen(ctx context.Context) (net.Listener, error) {
 		return listener, nil
 	}
 	return tls.NewListener(listener, &tls.Config{
-		GetCertificate: certificate.GetCertificate, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if hello.ServerName == replicaName {
+				return own, nil
+			}
+			return certificate.GetCertificate(hello)
+		},
 	}), nil
 }
 

@@ -3,27 +3,41 @@ package link
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
-const (
-	// MaxContentBytes bounds one source's content, and any other reply.
-	MaxContentBytes = 32 << 20
+// MaxContentBytes bounds one source's content, and any other reply.
+const MaxContentBytes = 32 << 20
 
-	requestTimeout = PollTimeout + 15*time.Second
-)
-
-// Client is an agent's side of the link. A refusal comes back as a *serve.Refusal.
+// Client is an agent's side of the link. A refusal comes back as a *serve.Refusal. It gives up on a hub that has
+// gone silent, and holds a call back for as long as the hub asked with Retry-After.
 type Client struct {
 	Hub         string
 	Transport   http.RoundTripper
 	Credentials Credentials
+
+	pace pace
+
+	mu     sync.Mutex
+	token  string
+	signed time.Time
+}
+
+// NewTransport returns a transport for one agent. With nil roots it trusts the system's.
+func NewTransport(roots *x509.CertPool) *http.Transport {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	return transport
 }
 
 // Enrol spends an install token on the client's key.
@@ -71,10 +85,26 @@ func (c *Client) call(ctx context.Context, path string, in, out any) error {
 	return nil
 }
 
-func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	token, err := c.Credentials.sign(time.Now())
+func (c *Client) do(ctx context.Context, method, path string, body []byte) (reply []byte, err error) {
+	route := path
+	if strings.HasPrefix(path, contentPath) {
+		route = contentPath
+	}
+	terms, err := c.pace.begin(ctx, route)
+	if err != nil {
+		return nil, err
+	}
+	ctx, dog := newWatchdog(ctx, terms)
+	defer func() {
+		if dog.stop() && err != nil {
+			err = fmt.Errorf("reach the hub at %s: %w", c.Hub, errSilent)
+			if pool, ok := c.Transport.(interface{ CloseIdleConnections() }); ok && dog.connected() {
+				pool.CloseIdleConnections() // they may lead to the same replica
+			}
+		}
+		c.pace.end(route, dog, err)
+	}()
+	token, err := c.currentToken()
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +114,9 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
 	req.Header.Set("Content-Type", "application/json")
+	if path == pollPath {
+		req.Header.Set("Prefer", fmt.Sprintf("wait=%d", terms.hold/time.Second))
+	}
 	resp, err := c.Transport.RoundTrip(req) // no redirects: the tokens are for this hub alone
 	if err != nil {
 		return nil, fmt.Errorf("reach the hub at %s: %w", c.Hub, err)
@@ -92,5 +125,19 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 	if resp.StatusCode != http.StatusOK {
 		return nil, serve.ReadRefusal(resp)
 	}
-	return io.ReadAll(http.MaxBytesReader(nil, resp.Body, MaxContentBytes))
+	return io.ReadAll(dog.fedBy(http.MaxBytesReader(nil, resp.Body, MaxContentBytes)))
+}
+
+func (c *Client) currentToken() (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now().Round(0) // by the wall clock, as the hub judges it
+	if c.token == "" || now.Sub(c.signed).Abs() > tokenUse {
+		token, err := c.Credentials.sign(now)
+		if err != nil {
+			return "", err
+		}
+		c.token, c.signed = token, now
+	}
+	return c.token, nil
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"k8s.io/utils/lru"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -17,6 +19,8 @@ import (
 const (
 	audience  = "fairlead-link"
 	tokenLife = 2 * time.Minute
+	// tokenUse is how long an agent sends one token.
+	tokenUse  = 90 * time.Second
 	clockSkew = 5 * time.Minute
 )
 
@@ -45,25 +49,37 @@ func (c Credentials) sign(now time.Time) (string, error) {
 type Caller struct {
 	Cluster string
 	token   string
+	// proofs has each cluster's last good token, so that a signature is checked once and not at every request.
+	proofs *lru.Cache
+}
+
+// proof says that a token is good for an agent until some time.
+type proof struct {
+	digest [sha256.Size]byte
+	until  time.Time
 }
 
 // ErrNotEnrolled is the one answer for an unknown cluster, a wrong key and a revoked one.
 var ErrNotEnrolled = serve.Refuse(http.StatusUnauthorized,
 	"this agent is not enrolled: its Cluster was deleted or revoked, or another agent replaced it. Apply a new install URL ('fairlead cluster reissue')")
 
-func callerOf(r *http.Request) (Caller, error) {
+func callerOf(r *http.Request, proofs *lru.Cache) (Caller, error) {
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	var claims jwt.RegisteredClaims
 	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil {
 		return Caller{}, serve.Refuse(http.StatusUnauthorized, "this route needs an agent's token")
 	}
-	return Caller{Cluster: claims.Subject, token: token}, nil
+	return Caller{Cluster: claims.Subject, token: token, proofs: proofs}, nil
 }
 
 // Verify checks that the caller is the given agent, which may be nil.
 func (c Caller) Verify(agent *v1alpha1.AgentIdentity) error {
 	if agent == nil {
 		return ErrNotEnrolled
+	}
+	digest := sha256.Sum256([]byte(agent.PublicKey + "\n" + agent.KubeSystemUID + "\n" + c.token))
+	if known, ok := c.proofs.Get(c.Cluster); ok && known.(proof).digest == digest && time.Now().Before(known.(proof).until) {
+		return nil
 	}
 	var claims jwt.RegisteredClaims
 	_, err := jwt.ParseWithClaims(c.token, &claims, func(*jwt.Token) (any, error) {
@@ -80,5 +96,6 @@ func (c Caller) Verify(agent *v1alpha1.AgentIdentity) error {
 		return serve.Refuse(http.StatusUnauthorized,
 			"this agent's key was enrolled from another cluster (the kube-system UID differs). Apply a new install URL ('fairlead cluster reissue')")
 	}
+	c.proofs.Add(c.Cluster, proof{digest, claims.ExpiresAt.Add(clockSkew)})
 	return nil
 }

@@ -3,7 +3,10 @@ package link
 import (
 	"context"
 	"encoding/json"
+	"math/rand/v2"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -16,7 +19,7 @@ const (
 	confirmPath = "/link/v1/confirm"
 	reportPath  = "/link/v1/report"
 
-	// PollTimeout is how long the hub holds a poll. It is below the idle timeout of common load balancers.
+	// PollTimeout is the longest that the hub holds a poll. It is below the idle timeout of common load balancers.
 	PollTimeout = 30 * time.Second
 
 	maxRequestBytes = 64 << 10
@@ -25,6 +28,7 @@ const (
 
 // Session is the hub's side of the link, for one authenticated agent.
 type Session interface {
+	// Poll gives an empty reply if ctx ends before there is news.
 	Poll(ctx context.Context, poll Poll) (PollReply, error)
 	Content(digest string) ([]byte, error)
 	Confirm(ctx context.Context, question Confirmation) (Verdict, error)
@@ -36,28 +40,38 @@ type Session interface {
 type Server struct {
 	Enrol        func(context.Context, Enrolment) error
 	Authenticate func(context.Context, Caller) (Session, error)
+	// AgentRate is the requests a second that one agent may keep up, and AdmitRate the agents a second that may arrive.
+	AgentRate, AdmitRate int
+
+	door *door
 }
 
 // Register adds the link's routes to mux.
 func (s Server) Register(mux *http.ServeMux) {
+	d := newDoor(s)
+	s.door = d
 	s.registerArgo(mux)
 	mux.HandleFunc("POST "+enrolPath, func(w http.ResponseWriter, r *http.Request) {
-		answer(w, r, maxRequestBytes, func(ctx context.Context, e Enrolment) (struct{}, error) { return struct{}{}, s.Enrol(ctx, e) })
+		answer(w, r, maxRequestBytes, inTurn(d.enrolments, func(ctx context.Context, e Enrolment) (struct{}, error) { return struct{}{}, s.Enrol(ctx, e) }))
 	})
-	s.route(mux, "POST "+pollPath, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, session.Poll)
-	})
-	s.route(mux, "POST "+confirmPath, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, session.Confirm)
-	})
-	s.route(mux, "POST "+reportPath, func(w http.ResponseWriter, r *http.Request, session Session) {
+	mux.Handle("POST "+pollPath, d.admit(d.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
+		answer(w, r, maxRequestBytes, func(ctx context.Context, poll Poll) (PollReply, error) {
+			ctx, cancel := context.WithTimeout(ctx, holdFor(r))
+			defer cancel()
+			return session.Poll(ctx, poll)
+		})
+	}))
+	mux.Handle("POST "+confirmPath, d.admit(d.questions, func(w http.ResponseWriter, r *http.Request, session Session) {
+		answer(w, r, maxRequestBytes, inTurn(d.confirmations, session.Confirm))
+	}))
+	mux.Handle("POST "+reportPath, d.admit(d.reports, func(w http.ResponseWriter, r *http.Request, session Session) {
 		answer(w, r, maxReportBytes, func(_ context.Context, report Report) (struct{}, error) {
 			report.Bound()
 			session.Report(report)
 			return struct{}{}, nil
 		})
-	})
-	s.route(mux, "GET "+contentPath+"{digest}", func(w http.ResponseWriter, r *http.Request, session Session) {
+	}))
+	mux.Handle("GET "+contentPath+"{digest}", d.admit(d.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
 		content, err := session.Content(r.PathValue("digest"))
 		if err != nil {
 			serve.Error(w, err)
@@ -66,23 +80,21 @@ func (s Server) Register(mux *http.ServeMux) {
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Cache-Control", "no-store")
 		_, _ = w.Write(content)
-	})
+	}))
 }
 
-// route authenticates before the body is read.
+// route adds a route that needs no limits of its own.
 func (s Server) route(mux *http.ServeMux, pattern string, handle func(http.ResponseWriter, *http.Request, Session)) {
-	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		var session Session
-		caller, err := callerOf(r)
-		if err == nil {
-			session, err = s.Authenticate(r.Context(), caller)
-		}
-		if err != nil {
-			serve.Error(w, err)
-			return
-		}
-		handle(w, r, session)
-	})
+	mux.Handle(pattern, s.door.admit(s.door.others, handle))
+}
+
+// holdFor is how long a poll may wait for news. The jitter spreads out the polls that one edit has lined up.
+func holdFor(r *http.Request) time.Duration {
+	if seconds, err := strconv.ParseUint(strings.TrimPrefix(r.Header.Get("Prefer"), "wait="), 10, 16); err == nil {
+		hold := min(time.Duration(seconds)*time.Second, PollTimeout)
+		return hold - rand.N(hold/4+1)
+	}
+	return PollTimeout
 }
 
 func answer[In, Out any](w http.ResponseWriter, r *http.Request, limit int64, call func(context.Context, In) (Out, error)) {

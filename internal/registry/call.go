@@ -15,6 +15,12 @@ import (
 
 const callTimeout = 30 * time.Second
 
+// NewCallerLimit lets a user keep up rate calls a second. Only a few of them run at once, so that another user's calls
+// do not queue behind them at the API server.
+func NewCallerLimit(rate int) *serve.Limiter {
+	return &serve.Limiter{Who: "this user", Rate: rate, Burst: 10 * rate, Running: 32, Waiting: 1000}
+}
+
 // call is one request.
 type call struct {
 	*Registry
@@ -49,6 +55,11 @@ func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handl
 		if c.user, err = r.access.authenticate(c.ctx, req); err != nil {
 			return reply{}, err
 		}
+		done, err := r.Callers.Enter(c.ctx, c.user.GetName(), 1)
+		if err != nil {
+			return reply{}, err
+		}
+		defer done()
 		return handle(c)
 	})
 }

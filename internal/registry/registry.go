@@ -48,6 +48,8 @@ type Options struct {
 	AgentCA []byte
 	// InstallTTL is how long an install token lasts.
 	InstallTTL time.Duration
+	// Callers limits each user's calls.
+	Callers *serve.Limiter
 }
 
 // Registry serves the REST API.

@@ -59,9 +59,25 @@ func (c *Client) InstallDocument(ctx context.Context, installURL string) (doc In
 	return doc, err
 }
 
+// do waits and tries again when the hub says that the caller is too fast, since such a call had no effect.
 func (c *Client) do(ctx context.Context, method, path, key string, in, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	for {
+		err := c.send(ctx, method, path, key, in, out)
+		refusal, refused := errors.AsType[*serve.Refusal](err)
+		if !refused || refusal.Code != http.StatusTooManyRequests || refusal.RetryAfter == 0 {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(refusal.RetryAfter):
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, method, path, key string, in, out any) error {
 	var body bytes.Buffer
 	if in != nil {
 		if err := json.NewEncoder(&body).Encode(in); err != nil {

@@ -53,7 +53,7 @@ func NewMux(metrics prometheus.Gatherer, ready func(context.Context) error) *htt
 }
 
 // Instrument counts, times and logs requests, and ignores a trailing slash. It never logs a query, which may hold a token.
-func Instrument(mux *http.ServeMux, metrics prometheus.Registerer, log *slog.Logger) http.Handler {
+func Instrument(mux http.Handler, metrics prometheus.Registerer, log *slog.Logger) http.Handler {
 	seconds := promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
 		Name: "fairlead_http_request_duration_seconds", Help: "Time to answer a request.",
 	}, []string{"route", "code"})
@@ -75,3 +75,6 @@ func (s *statusRecorder) WriteHeader(code int) {
 	s.code = code
 	s.ResponseWriter.WriteHeader(code)
 }
+
+// Unwrap lets an http.ResponseController flush.
+func (s *statusRecorder) Unwrap() http.ResponseWriter { return s.ResponseWriter }

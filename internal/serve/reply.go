@@ -5,13 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
+	"strconv"
+	"time"
 )
 
 // Refusal is an error with the HTTP status that it gets. As JSON it is the body of every error reply.
 type Refusal struct {
 	Code   int    `json:"-"`
 	Reason string `json:"reason"`
+	// RetryAfter is how long the caller should stay away, in whole seconds.
+	RetryAfter time.Duration `json:"-"`
+	notLeading bool
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -19,6 +25,15 @@ func (r *Refusal) Error() string { return r.Reason }
 // Refuse returns a Refusal.
 func Refuse(code int, format string, args ...any) error {
 	return &Refusal{Code: code, Reason: fmt.Sprintf(format, args...)}
+}
+
+// NotLeadingHeader marks the reply to a request that had no effect, and that the leading hub can answer.
+const NotLeadingHeader = "Fairlead-Not-Leading"
+
+// NotLeading returns the Refusal that makes a standby pass the request on to the leader, whatever its method. Return
+// it only before the request has had any effect.
+func NotLeading(reason string) error {
+	return &Refusal{Code: http.StatusServiceUnavailable, Reason: reason, notLeading: true}
 }
 
 // Refused reports whether err is a Refusal with that status.
@@ -49,8 +64,11 @@ func Error(w http.ResponseWriter, err error) {
 	switch refusal.Code {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(refusal.RetryAfter.Seconds())))))
+	}
+	if refusal.notLeading {
+		w.Header().Set(NotLeadingHeader, "true")
 	}
 	JSON(w, refusal.Code, refusal)
 }
@@ -71,9 +89,22 @@ func Body(r *http.Request, limit int64) ([]byte, error) {
 
 // ReadRefusal turns an error reply back into a Refusal. The reply may also be a proxy's.
 func ReadRefusal(resp *http.Response) error {
-	refusal := &Refusal{Code: resp.StatusCode}
+	refusal := &Refusal{Code: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"))}
 	if err := json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(refusal); err != nil || refusal.Reason == "" {
 		refusal.Reason = fmt.Sprintf("%s answered %s, and not as a Fairlead hub would", resp.Request.URL.Host, resp.Status)
 	}
 	return refusal
+}
+
+// maxRetryAfter keeps a misconfigured proxy from sending a fleet away for hours.
+const maxRetryAfter = time.Minute
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if date, err := http.ParseTime(header); err == nil {
+		return min(max(time.Until(date), 0), maxRetryAfter)
+	}
+	return 0
 }

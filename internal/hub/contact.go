@@ -1,0 +1,73 @@
+package hub
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// replicaName is the TLS server name by which replicas ask for each other. It is never looked up.
+const replicaName = "replica.fairlead.invalid"
+
+// contact is what the leader puts into the Lease, for the other replicas.
+type contact struct {
+	Address string `json:"address"`
+	// Certificate is the only one to trust at Address. Without it, the leader serves plain HTTP.
+	Certificate []byte `json:"certificate,omitempty"`
+}
+
+// newReplicaCertificate makes a certificate whose key never leaves this process. The hub's public certificate would not
+// do: it names no pod, its issuer may be unknown to the replicas, and they renew it at different moments.
+func newReplicaCertificate() (*tls.Certificate, error) {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		DNSNames: []string{replicaName}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	template.Subject.CommonName = replicaName
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, err
+}
+
+// contact says how other replicas reach this one. Its address is empty if that is not known.
+func (o *Options) contact(bound *net.TCPAddr, own *tls.Certificate) string {
+	c := contact{Address: bound.String()}
+	switch {
+	case o.Advertise != "":
+		c.Address = withPort(o.Advertise, bound.Port)
+	case bound.IP.IsUnspecified():
+		c.Address = withPort(os.Getenv("POD_IP"), bound.Port)
+	}
+	if o.TLSCert != "" {
+		c.Certificate = own.Certificate[0]
+	}
+	data, _ := json.Marshal(c) // a string and bytes
+	return string(data)
+}
+
+// withPort turns HOST or HOST:PORT into the latter, and anything else into "".
+func withPort(address string, port int) string {
+	host, digits, err := net.SplitHostPort(address)
+	if err != nil {
+		host, digits = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), strconv.Itoa(port)
+	}
+	ip, notIP := netip.ParseAddr(host)
+	number, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil || number == 0 || ip.IsUnspecified() || notIP != nil && len(validation.IsDNS1123Subdomain(strings.ToLower(host))) > 0 {
+		return ""
+	}
+	return net.JoinHostPort(host, digits)
+}

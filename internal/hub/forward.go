@@ -1,0 +1,174 @@
+package hub
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// forwardedHeader keeps two replicas that take each other for the leader from passing a request back and forth.
+const forwardedHeader = "Fairlead-Forwarded"
+
+// forwarder passes on to the leader what a standby cannot answer.
+type forwarder struct {
+	log *slog.Logger
+	// leader is nil unless another replica holds the Lease.
+	leader atomic.Pointer[leader]
+}
+
+// leader is the way to one holder of the Lease.
+type leader struct {
+	contact string
+	// unusable is why there is no way.
+	unusable  error
+	url       *url.URL
+	transport *http.Transport
+	// reign ends with its hold on the Lease, and so frees the requests that wait on a frozen process.
+	reign  context.Context
+	depose context.CancelFunc
+}
+
+// follow takes the contact that the Lease shows. Calls do not overlap.
+func (f *forwarder) follow(ctx context.Context, published string) {
+	last := f.leader.Load()
+	if last != nil && last.contact == published {
+		return
+	}
+	var next *leader
+	if published != "" {
+		next = &leader{contact: published}
+		next.reign, next.depose = context.WithCancel(ctx)
+		if next.unusable = next.connect(); next.unusable != nil {
+			f.log.Error("agents cannot be served through this replica", "cause", next.unusable)
+		}
+	}
+	f.leader.Store(next)
+	if last != nil {
+		last.depose()
+	}
+}
+
+func (l *leader) connect() error {
+	var c contact
+	if err := json.Unmarshal([]byte(l.contact), &c); err != nil || c.Address == "" {
+		return errors.New("the leading hub does not say where it is: start every replica with --advertise, or with POD_IP set")
+	}
+	roots := x509.NewCertPool()
+	l.url = &url.URL{Scheme: "http", Host: c.Address}
+	if c.Certificate != nil {
+		certificate, err := x509.ParseCertificate(c.Certificate)
+		if err != nil {
+			return fmt.Errorf("the leading hub's certificate in Lease %s is damaged: %w", leaseName, err)
+		}
+		roots.AddCert(certificate)
+		l.url.Scheme = "https"
+	}
+	l.transport = link.NewTransport(roots)
+	l.transport.TLSClientConfig.ServerName = replicaName
+	l.transport.Proxy, l.transport.DisableCompression = nil, true
+	l.transport.MaxIdleConns, l.transport.MaxIdleConnsPerHost = 0, 1000
+	context.AfterFunc(l.reign, l.transport.CloseIdleConnections)
+	return nil
+}
+
+// around lets local answer first, so that a standby depends on the leader for as little as it can. A request goes to the
+// leader if local refuses it with serve.NotLeading, or if it only reads and local refuses it with any 503.
+func (f *forwarder) around(local http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if f.leader.Load() == nil || r.Header.Get(forwardedHeader) != "" || r.URL.Path == "/readyz" {
+			local.ServeHTTP(w, r)
+			return
+		}
+		// Handlers bound what they read, and so what is kept here.
+		var read bytes.Buffer
+		body := r.Body
+		r.Body = io.NopCloser(io.TeeReader(body, &read))
+		attempt := &attempt{ResponseWriter: w, header: w.Header().Clone(), reads: r.Method == http.MethodGet || r.Method == http.MethodHead}
+		local.ServeHTTP(attempt, r)
+		attempt.WriteHeader(http.StatusOK)
+		if attempt.declined {
+			r.Body = io.NopCloser(io.MultiReader(&read, body))
+			f.forward(w, r)
+		}
+	})
+}
+
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request) {
+	l := f.leader.Load()
+	switch {
+	case l == nil:
+		serve.Error(w, errors.New("the leading hub is changing: try again"))
+		return
+	case l.unusable != nil:
+		serve.Error(w, l.unusable)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(l.reign, cancel)()
+	proxy := httputil.ReverseProxy{
+		Transport: l.transport, BufferPool: copyBuffers{}, ErrorLog: slog.NewLogLogger(f.log.Handler(), slog.LevelDebug),
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL.Scheme, p.Out.URL.Host = l.url.Scheme, l.url.Host // and Host stays, as install URLs are made from it
+			p.Out.Header["X-Forwarded-Proto"] = p.In.Header["X-Forwarded-Proto"]
+			p.Out.Header.Set(forwardedHeader, "true")
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			f.log.Debug("could not forward", "leader", l.url.Host, "cause", err)
+			serve.Error(w, errors.New("the leading hub did not answer this replica, so the call may or may not have taken effect: try again"))
+		},
+	}
+	proxy.ServeHTTP(w, r.WithContext(ctx))
+}
+
+// attempt passes a local answer through, unless it is one that the leader should give instead.
+type attempt struct {
+	http.ResponseWriter
+	header                   http.Header
+	reads, decided, declined bool
+}
+
+func (a *attempt) Header() http.Header { return a.header }
+
+func (a *attempt) WriteHeader(code int) {
+	if a.decided {
+		return
+	}
+	a.decided = true
+	a.declined = code == http.StatusServiceUnavailable && (a.reads || a.header.Get(serve.NotLeadingHeader) != "")
+	if !a.declined {
+		maps.Copy(a.ResponseWriter.Header(), a.header)
+		a.ResponseWriter.WriteHeader(code)
+	}
+}
+
+func (a *attempt) Write(p []byte) (int, error) {
+	if a.WriteHeader(http.StatusOK); a.declined {
+		return len(p), nil
+	}
+	return a.ResponseWriter.Write(p)
+}
+
+const copyBufferBytes = 32 << 10
+
+var copyBufferPool = sync.Pool{New: func() any { return new([copyBufferBytes]byte) }}
+
+// copyBuffers spares each forwarded reply an allocation far larger than itself.
+type copyBuffers struct{}
+
+func (copyBuffers) Get() []byte  { return copyBufferPool.Get().(*[copyBufferBytes]byte)[:] }
+func (copyBuffers) Put(b []byte) { copyBufferPool.Put((*[copyBufferBytes]byte)(b)) }

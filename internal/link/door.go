@@ -1,0 +1,107 @@
+package link
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
+
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+const (
+	// bytesPerRequest of a body count as one more request.
+	bytesPerRequest = 32 << 10
+	// maxProofs is above the size of any fleet. Past it, signatures are merely checked more often.
+	maxProofs = 200_000
+	// maxComeBack keeps an agent that is turned away from being called silent.
+	maxComeBack = 5 * time.Second
+)
+
+// door decides which of the agents' requests are served now. Nothing is charged to an agent, or to the fleet's
+// admission, before the signature is checked: otherwise a stranger could use up their share.
+type door struct {
+	authenticate func(context.Context, Caller) (Session, error)
+	proofs       *lru.Cache
+	// These have a share for each agent.
+	requests, questions, reports, others *serve.Limiter
+	// These have one share for all, since their requests go on to the API server.
+	enrolments, confirmations *serve.Limiter
+
+	mu       sync.Mutex
+	arrivals *rate.Limiter
+	// queueEnds is when all who were turned away could have been let in.
+	queueEnds time.Time
+}
+
+func newDoor(s Server) *door {
+	return &door{
+		authenticate: s.Authenticate, proofs: lru.New(maxProofs), arrivals: rate.NewLimiter(rate.Limit(s.AdmitRate), s.AdmitRate),
+		// A new agent may fetch, or ask about, all its deliveries in one go.
+		requests:      &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * MaxDeliveries, Running: 8, Waiting: 8},
+		questions:     &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: MaxDeliveries, Running: 4, Waiting: 60},
+		reports:       &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * maxReportBytes / bytesPerRequest, Running: 2, Waiting: 2},
+		others:        &serve.Limiter{Who: "this agent", Rate: 4 * s.AgentRate, Burst: MaxArgoObjects, Running: 16, Waiting: 112},
+		enrolments:    &serve.Limiter{Who: "enrolment", Running: 32, Waiting: 256},
+		confirmations: &serve.Limiter{Who: "the confirming of withdrawals", Running: 32, Waiting: 256},
+	}
+}
+
+// admit authenticates, and applies the limits, before the body is read.
+func (d *door) admit(limit *serve.Limiter, handle func(http.ResponseWriter, *http.Request, Session)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		session, done, err := d.enter(r, limit)
+		if err != nil {
+			serve.Error(w, err)
+			return
+		}
+		defer done()
+		handle(w, r, session)
+	}
+}
+
+func (d *door) enter(r *http.Request, limit *serve.Limiter) (session Session, done func(), err error) {
+	caller, err := callerOf(r, d.proofs)
+	if err == nil {
+		session, err = d.authenticate(r.Context(), caller)
+	}
+	if err == nil && limit == d.requests && !limit.Knows(caller.Cluster) {
+		err = d.arrive()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	size := r.ContentLength
+	if size < 0 {
+		size = maxReportBytes / 32 // a proxy may have dropped the length
+	}
+	done, err = limit.Enter(r.Context(), caller.Cluster, 1+int(min(size, maxReportBytes)/bytesPerRequest))
+	return session, done, err
+}
+
+// arrive lets a newcomer in, or gives it a time behind those who were turned away before it.
+func (d *door) arrive() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.arrivals.Allow() {
+		return nil
+	}
+	wait := min(max(time.Until(d.queueEnds), 0)+time.Second/time.Duration(d.arrivals.Burst()), maxComeBack)
+	d.queueEnds = time.Now().Add(wait)
+	return serve.TooMany(wait, "more than %d agents a second are connecting", d.arrivals.Burst())
+}
+
+// inTurn makes the calls of all agents share one limit.
+func inTurn[In, Out any](limit *serve.Limiter, call func(context.Context, In) (Out, error)) func(context.Context, In) (Out, error) {
+	return func(ctx context.Context, in In) (out Out, err error) {
+		done, err := limit.Enter(ctx, "", 1)
+		if err != nil {
+			return out, err
+		}
+		defer done()
+		return call(ctx, in)
+	}
+}
