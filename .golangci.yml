@@ -58,7 +58,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests, the explorer and the racy examples play users and rivals, not the product.
-      - path: '(^internal/guard/[^/]+\.go|_test\.go|^internal/kubetest/|^internal/race/|^examples/|^bench/)'
+      - path: '(^internal/guard/[^/]+\.go|_test\.go|^internal/kubetest/|^internal/fleetsim/|^internal/race/|^examples/|^bench/)'
         linters: [forbidigo]
 formatters:
   enable: [gofmt, goimports]

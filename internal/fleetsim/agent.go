@@ -1,0 +1,146 @@
+// Package fleetsim runs fleets for tests, the benchmark and the soak: hubs as real processes on a real control plane, a
+// load balancer, and simulated agents. A simulated agent uses the real link client, enrolment and TLS, and only skips
+// applying, so it says nothing about a real agent's own speed or memory.
+package fleetsim
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// reportGather is a real agent's pause before a report.
+const reportGather = 50 * time.Millisecond
+
+// Agent is a simulated agent.
+type Agent struct {
+	Link *link.Client
+	// Judge, if set, changes the status that an entry gets, which is Ready otherwise.
+	Judge func(*link.Status)
+	// OnIndex, if set, is told of each index once all its content has arrived.
+	OnIndex func(*link.Index)
+	// Dropped counts the sources that left the index. A real agent would have asked to withdraw each.
+	Dropped atomic.Int64
+
+	changed kube.Signal
+
+	mu       sync.Mutex
+	index    *link.Index
+	statuses []link.Status
+	accepted link.ReportID
+}
+
+// Index returns the last index that arrived with all its content, or nil.
+func (a *Agent) Index() *link.Index {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.index
+}
+
+// Run follows the hub and reports until ctx ends. After that it can run again, as after a restart.
+func (a *Agent) Run(ctx context.Context) {
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	a.changed, a.accepted = kube.NewSignal(), link.ReportID{}
+	reporter.Go(func() { a.report(ctx) })
+	var poll link.Poll
+	for pause := (link.Backoff{}); ctx.Err() == nil; {
+		a.mu.Lock()
+		poll.Reported = a.accepted
+		a.mu.Unlock()
+		reply, err := a.Link.Poll(ctx, poll)
+		if err == nil && reply.Index != nil {
+			if err = a.receive(ctx, reply.Index); err == nil {
+				poll.Tag, poll.Term = reply.Index.Tag, reply.Index.Timeline.Term
+			}
+		}
+		if err != nil {
+			if reply.Index == nil || !serve.Refused(err, http.StatusNotFound) {
+				poll = link.Poll{}
+			}
+			pause.Wait(ctx)
+			continue
+		}
+		if pause = (link.Backoff{}); reply.NeedReport {
+			a.mu.Lock()
+			if a.accepted == poll.Reported {
+				a.accepted = link.ReportID{}
+				a.changed.Raise()
+			}
+			a.mu.Unlock()
+		}
+	}
+}
+
+func (a *Agent) receive(ctx context.Context, index *link.Index) error {
+	var known []link.Entry
+	if last := a.Index(); last != nil {
+		known = last.Entries
+	}
+	statuses, kept := make([]link.Status, len(index.Entries)), 0
+	for i, entry := range index.Entries {
+		was := i
+		if i >= len(known) || known[i].Source != entry.Source {
+			was = slices.IndexFunc(known, func(e link.Entry) bool { return e.Source == entry.Source })
+		}
+		if was >= 0 {
+			kept++
+		}
+		if was >= 0 && known[was].Equal(entry) {
+			statuses[i] = a.statuses[was]
+			continue
+		}
+		if was < 0 || known[was].Digest != entry.Digest {
+			if _, err := a.Link.Content(ctx, entry.Digest); err != nil {
+				return err
+			}
+		}
+		statuses[i] = link.Status{Source: entry.Source, Entry: link.Fingerprint(entry), State: link.Ready, Objects: 1, ReadyObjects: 1}
+		if a.Judge != nil {
+			a.Judge(&statuses[i])
+		}
+	}
+	a.Dropped.Add(int64(len(known) - kept))
+	a.mu.Lock()
+	if a.index == nil || a.index.Tag != index.Tag || a.accepted.Seq == 0 {
+		a.changed.Raise()
+	}
+	a.index, a.statuses = index, statuses
+	a.mu.Unlock()
+	if a.OnIndex != nil {
+		a.OnIndex(index)
+	}
+	return nil
+}
+
+func (a *Agent) report(ctx context.Context) {
+	id := link.ReportID{Run: rand.Text()}
+	for pause := (link.Backoff{}); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.changed:
+		}
+		time.Sleep(reportGather)
+		id.Seq++
+		a.mu.Lock()
+		report := link.Report{ID: id, AgentVersion: "simulated", KubernetesVersion: "v1.34.3", NodeCount: new(int32(3)), Deliveries: a.statuses}
+		a.mu.Unlock()
+		if a.Link.Report(ctx, report) != nil {
+			pause.Wait(ctx)
+			a.changed.Raise()
+			continue
+		}
+		a.mu.Lock()
+		a.accepted, pause = id, link.Backoff{}
+		a.mu.Unlock()
+	}
+}
