@@ -38,13 +38,36 @@ func Parse(content []byte) ([]*unstructured.Unstructured, error) {
 	}
 	p := parser{seen: map[ID]string{}}
 	p.list("resources", values)
-	switch {
-	case len(p.objects) > MaxObjects:
-		return p.objects, fmt.Errorf("there are %d manifests and the limit is %d: split the Bundle", len(p.objects), MaxObjects)
-	case len(p.problems) > 1:
-		return p.objects, fmt.Errorf("%w (and %d more bad manifests)", p.problems[0], len(p.problems)-1)
+	return p.result()
+}
+
+// Objects is Parse for the documents of files, so that errors name file and line. It changes the documents.
+func Objects(documents []Document) ([]*unstructured.Unstructured, error) {
+	p := parser{seen: map[ID]string{}}
+	for _, document := range Flatten(documents) {
+		p.value(document.At, document.Value)
 	}
-	return p.objects, errors.Join(p.problems...)
+	return p.result()
+}
+
+// Flatten replaces each List, and each bare list, with its items. It drops empty documents.
+func Flatten(documents []Document) []Document {
+	var flat []Document
+	for _, document := range documents {
+		items, isList := document.Value.([]any)
+		fields, isObject := document.Value.(map[string]any)
+		if kind, _ := fields["kind"].(string); strings.HasSuffix(kind, "List") {
+			items, isList = fields["items"].([]any)
+			isList = isList || kind == "List" && fields["items"] == nil
+		}
+		if !isList && document.Value != nil && (!isObject || len(fields) > 0) {
+			flat = append(flat, document)
+		}
+		for i, item := range items {
+			flat = append(flat, Flatten([]Document{{fmt.Sprintf("%s items[%d]", document.At, i), item}})...)
+		}
+	}
+	return flat
 }
 
 // ID identifies an object, whatever its API version.
@@ -69,20 +92,33 @@ type parser struct {
 	seen     map[ID]string
 }
 
+func (p *parser) result() ([]*unstructured.Unstructured, error) {
+	switch {
+	case len(p.objects) > MaxObjects:
+		return p.objects, fmt.Errorf("there are %d manifests and the limit is %d: split the Bundle", len(p.objects), MaxObjects)
+	case len(p.problems) > 1:
+		return p.objects, fmt.Errorf("%w (and %d more bad manifests)", p.problems[0], len(p.problems)-1)
+	}
+	return p.objects, errors.Join(p.problems...)
+}
+
 func (p *parser) list(path string, values []any) {
 	for i, value := range values {
-		at := fmt.Sprintf("%s[%d]", path, i)
-		fields, isObject := value.(map[string]any)
-		obj := &unstructured.Unstructured{Object: fields}
-		switch {
-		case value == nil, isObject && len(fields) == 0: // an empty document
-		case !isObject:
-			p.problems = append(p.problems, fmt.Errorf("%s is not a manifest: give it apiVersion, kind and metadata.name", at))
-		case obj.IsList() && strings.HasSuffix(obj.GetKind(), "List"):
-			p.list(at+".items", fields["items"].([]any))
-		default:
-			p.object(at, obj)
-		}
+		p.value(fmt.Sprintf("%s[%d]", path, i), value)
+	}
+}
+
+func (p *parser) value(at string, value any) {
+	fields, isObject := value.(map[string]any)
+	obj := &unstructured.Unstructured{Object: fields}
+	switch {
+	case value == nil, isObject && len(fields) == 0: // an empty document
+	case !isObject:
+		p.problems = append(p.problems, fmt.Errorf("%s is not a manifest: give it apiVersion, kind and metadata.name", at))
+	case obj.IsList() && strings.HasSuffix(obj.GetKind(), "List"):
+		p.list(at+".items", fields["items"].([]any))
+	default:
+		p.object(at, obj)
 	}
 }
 

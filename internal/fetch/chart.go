@@ -1,0 +1,128 @@
+package fetch
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/filetree"
+)
+
+// Chart returns a chart's files, with Chart.yaml at the root. If its origin is known, the archive is not downloaded.
+func (f Fetcher) Chart(ctx context.Context, src v1alpha1.ChartSource, secret map[string][]byte, known string) (Result, error) {
+	return bounded(ctx, secret, func(ctx context.Context) (Result, error) {
+		rule, err := f.rule()
+		if err != nil {
+			return Result{}, err
+		}
+		u, err := parseURL(src.Repository, "start with https://, http:// or oci://", "https", "http", "oci")
+		if err != nil {
+			return Result{}, err
+		}
+		from := fromRepository
+		if u.Scheme == "oci" {
+			from, u.Scheme = fromRegistry, "https"
+			if src.PlainHTTP {
+				u.Scheme = "http"
+			}
+			if isDockerHub(u.Host) {
+				u.Host = dockerHub
+			}
+		}
+		w, err := newWeb(rule, u, secret)
+		if err != nil {
+			return Result{}, err
+		}
+		defer w.client.CloseIdleConnections()
+		result, err := from(ctx, w, src, known)
+		if err != nil {
+			return Result{}, fmt.Errorf("fetch the chart %s: %w", src.Name, err)
+		}
+		return result, nil
+	})
+}
+
+func chartOrigin(version, sha256 string) string {
+	return fmt.Sprintf("%.128s@sha256:%.16s", version, sha256)
+}
+
+// pickVersion returns the index of the version that is wanted literally, or else of the highest in that range.
+func pickVersion(versions []string, wanted string) (int, error) {
+	if i := slices.Index(versions, wanted); i >= 0 && wanted != "" {
+		return i, nil
+	}
+	wanted = cmp.Or(wanted, "*")
+	constraint, err := semver.NewConstraint(wanted)
+	if err != nil {
+		return 0, fmt.Errorf("%q is neither a version of it nor a range such as 1.2.x", wanted)
+	}
+	var best *semver.Version
+	var index int
+	for i, text := range versions {
+		if v, err := semver.NewVersion(text); err == nil && constraint.Check(v) && (best == nil || v.GreaterThan(best)) {
+			best, index = v, i
+		}
+	}
+	if best == nil {
+		return 0, fmt.Errorf("none of its %d versions matches %q (a range takes pre-releases only if it names one, as >=1.0.0-0 does)", len(versions), wanted)
+	}
+	return index, nil
+}
+
+func unpackChart(archive []byte) (map[string][]byte, error) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return nil, errors.New("the download is not a chart's archive")
+	}
+	const what = "the unpacked chart"
+	files, entries, left := map[string][]byte{}, tar.NewReader(limit(unzipped, what, maxChartBytes)), int64(maxChartBytes)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("read the archive: %w", err)
+		}
+		if header.Typeflag == tar.TypeDir || header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		full := path.Clean(strings.ReplaceAll(header.Name, `\`, "/"))
+		if err := filetree.CheckName(full); err != nil {
+			return nil, err
+		}
+		if left -= header.Size; left < 0 {
+			return nil, tooLarge{what, maxChartBytes}
+		}
+		switch _, name, inside := strings.Cut(full, "/"); {
+		case !inside: // such as the attributes that macOS adds
+		case header.Typeflag == tar.TypeSymlink:
+			files[filetree.Link(name)] = []byte(header.Linkname)
+		case header.Typeflag == tar.TypeReg:
+			files[name] = make([]byte, header.Size)
+			if _, err := io.ReadFull(entries, files[name]); err != nil {
+				return nil, fmt.Errorf("read the archive: %w", err)
+			}
+		default:
+			return nil, fmt.Errorf("%q in the archive is not a regular file: make it with helm package", full)
+		}
+	}
+	if files["Chart.yaml"] == nil {
+		return nil, errors.New("the archive has no Chart.yaml in its top directory")
+	}
+	// Helm applied the first when it made the archive, and gives the others no meaning there.
+	for _, name := range []string{".helmignore", "kustomization.yaml", "kustomization.yml", "Kustomization"} {
+		delete(files, name)
+	}
+	return files, nil
+}

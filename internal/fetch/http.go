@@ -1,0 +1,153 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/textfile"
+)
+
+// web makes the HTTP requests of one fetch.
+type web struct {
+	client *http.Client
+	// home is the source's URL. Only its scheme, host and port get the credentials.
+	home   *url.URL
+	secret credentials
+}
+
+func newWeb(rule hostRule, home *url.URL, secret credentials) (*web, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca := secret["ca.crt"]; len(ca) > 0 {
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM(textfile.Clean(ca)) {
+			return nil, errors.New("the Secret's ca.crt holds no PEM certificate")
+		}
+	}
+	if len(secret["tls.crt"]) > 0 {
+		pair, err := tls.X509KeyPair(textfile.Clean(secret["tls.crt"]), textfile.Clean(secret["tls.key"]))
+		if err != nil {
+			return nil, errors.New("the Secret's tls.crt and tls.key are not a PEM certificate and its key")
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	own := &http.Transport{DialContext: rule.dial, TLSClientConfig: config, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 1 << 20}
+	others := own.Clone()
+	others.TLSClientConfig.Certificates = nil
+	client := &http.Client{Transport: byHost{origin(home), own, others}, CheckRedirect: checkRedirect}
+	return &web{client: client, home: home, secret: secret}, nil
+}
+
+// byHost keeps the client certificate from other hosts.
+type byHost struct {
+	home        string
+	own, others *http.Transport
+}
+
+func (b byHost) RoundTrip(req *http.Request) (*http.Response, error) {
+	if origin(req.URL) == b.home {
+		return b.own.RoundTrip(req)
+	}
+	return b.others.RoundTrip(req)
+}
+
+func (b byHost) CloseIdleConnections() {
+	b.own.CloseIdleConnections()
+	b.others.CloseIdleConnections()
+}
+
+func origin(u *url.URL) string {
+	return u.Scheme + "://" + net.JoinHostPort(canonical(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+}
+
+// checkRedirect is stricter than net/http, which passes credentials on to subdomains and other ports.
+func checkRedirect(req *http.Request, via []*http.Request) error {
+	switch {
+	case len(via) > maxRedirects:
+		return fmt.Errorf("more than %d redirects", maxRedirects)
+	case via[len(via)-1].URL.Scheme == "https" && req.URL.Scheme != "https":
+		return errors.New("the server redirects from HTTPS to plain HTTP")
+	}
+	req.Header.Del("Referer")
+	if origin(req.URL) != origin(via[0].URL) {
+		req.Header.Del("Authorization")
+	}
+	return nil
+}
+
+// do returns a response of 200 or 304.
+func (w *web) do(ctx context.Context, method string, u *url.URL, header http.Header, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, u.String(), body)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	req.Header, req.URL.User = header, nil
+	req.Header.Set("User-Agent", "git/fairlead") // some git servers speak the smart protocol only to git/
+	if origin(u) == origin(w.home) {
+		if token := w.secret.text("bearerToken"); token != "" {
+			req.Header.Set("Authorization", "Bearer "+token)
+		} else if name, password := cmp.Or(w.secret.text("username"), w.home.User.Username()), w.secret.text("password"); name+password != "" {
+			req.SetBasicAuth(cmp.Or(name, "git"), password)
+		}
+	}
+	resp, err := w.client.Do(req)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	if resp.StatusCode == http.StatusOK || resp.StatusCode == http.StatusNotModified {
+		return resp, nil
+	}
+	resp.Body.Close()
+	return nil, statusError(resp.Request.URL, w.home, resp.StatusCode)
+}
+
+func statusError(u, home *url.URL, code int) error {
+	var remedy string
+	switch refused := code == http.StatusUnauthorized || code == http.StatusForbidden; {
+	case refused && origin(u) != origin(home):
+		remedy = ": credentials go only to the source's own host"
+	case refused:
+		remedy = ": check the credentials in the Secret that secretRef names"
+	case code == http.StatusNotFound:
+		remedy = ": check the source's address, and the credentials if it is private"
+	}
+	return fmt.Errorf("%s%s answered %d %s%s", u.Host, u.EscapedPath(), code, http.StatusText(code), remedy)
+}
+
+// withoutURL drops the URL from an error, since that of a redirect may hold a signature.
+func withoutURL(err error) error {
+	for {
+		inner, ok := errors.AsType[*url.Error](err)
+		if !ok {
+			break
+		}
+		err = inner.Err
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w: put the server's CA in the Secret's ca.crt", err)
+	}
+	return err
+}
+
+// parseURL quotes nothing of a URL that it refuses.
+func parseURL(text string, form string, schemes ...string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+		return nil, errors.New("the URL must " + form)
+	}
+	if _, has := u.User.Password(); has {
+		return nil, errPasswordInURL
+	}
+	return u, nil
+}

@@ -1,0 +1,204 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// childName, as the only argument, makes any program that links this package serve one job and exit.
+const childName = "fairlead-render"
+
+// exitMemory is the exit code of a child that passed its memory limit.
+const exitMemory = 3
+
+// limits bound one child.
+type limits struct {
+	Time   time.Duration
+	Memory uint64
+}
+
+// limitsKey lets a test's context carry smaller limits.
+type limitsKey struct{}
+
+// children bounds how many run at once, and so their memory.
+var children = make(chan struct{}, 4)
+
+// job is a chart to render, or else a path to pack.
+type job struct {
+	Limits limits
+	// Helm is JSON, which gives values the types that they have in Helm.
+	Helm []byte
+
+	Chart        map[string][]byte
+	Capabilities Capabilities
+
+	// Names are the source without the contents of its files. The child asks for those it needs.
+	Names map[string][]byte
+	Path  string
+}
+
+// message asks for a file, or ends the job.
+type message struct {
+	Want string
+
+	Output  []byte
+	IsChart bool
+	Error   string
+}
+
+func runChild(ctx context.Context, task job, helm Helm, files map[string][]byte) (result message, err error) {
+	if task.Helm, err = json.Marshal(helm); err != nil {
+		return message{}, errors.New("the Helm values have no form in JSON")
+	}
+	task.Limits = limits{Time: time.Minute, Memory: 1 << 30}
+	if given, ok := ctx.Value(limitsKey{}).(limits); ok {
+		task.Limits = given
+	}
+	select {
+	case children <- struct{}{}:
+		defer func() { <-children }()
+	case <-ctx.Done():
+		return message{}, fmt.Errorf("%w: %w", ErrInterrupted, ctx.Err())
+	}
+	timed, cancel := context.WithTimeout(ctx, task.Limits.Time)
+	defer cancel()
+	var stderr firstBytes // only searched: it may quote values
+	cmd, in, out, err := startChild(timed, &stderr)
+	if err != nil {
+		return message{}, fmt.Errorf("%w: start a child process: %w", ErrInterrupted, err)
+	}
+	result, err = converse(task, files, in, out)
+	in.Close()
+	exit := cmd.Wait()
+	switch {
+	case err == nil && result.Error != "":
+		return message{}, errors.New(result.Error)
+	case err == nil:
+		return result, nil
+	case ctx.Err() != nil:
+		return message{}, fmt.Errorf("%w: %w", ErrInterrupted, ctx.Err())
+	case timed.Err() != nil:
+		return message{}, fmt.Errorf("rendering took longer than the limit of %s: look for a loop, or split the Bundle", task.Limits.Time)
+	case cmd.ProcessState.ExitCode() == exitMemory, stderr.has("out of memory"), stderr.has("stack overflow"):
+		return message{}, fmt.Errorf("rendering needs more memory than the limit of %d MiB: look for a loop, or split the Bundle", task.Limits.Memory>>20)
+	case cmd.ProcessState.Exited():
+		return message{}, fmt.Errorf("the renderer crashed on this source (%s): try it with helm template or kustomize build", cmd.ProcessState)
+	}
+	return message{}, fmt.Errorf("%w, perhaps for lack of memory: %w", ErrInterrupted, exit)
+}
+
+func startChild(ctx context.Context, stderr io.Writer) (cmd *exec.Cmd, in io.WriteCloser, out io.Reader, err error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	cmd = exec.CommandContext(ctx, program)
+	// Without a PATH, Kustomize finds no git to clone with.
+	cmd.Args, cmd.Env, cmd.Stderr = []string{childName}, []string{}, stderr
+	if in, err = cmd.StdinPipe(); err != nil {
+		return nil, nil, nil, err
+	}
+	if out, err = cmd.StdoutPipe(); err != nil {
+		return nil, nil, nil, err
+	}
+	return cmd, in, out, cmd.Start()
+}
+
+func converse(task job, files map[string][]byte, in io.Writer, out io.Reader) (message, error) {
+	encoder, decoder := gob.NewEncoder(in), gob.NewDecoder(out)
+	err := encoder.Encode(task)
+	for err == nil {
+		var m message
+		if err := decoder.Decode(&m); err != nil || m.Want == "" {
+			return m, err
+		}
+		data := files[m.Want]
+		err = encoder.Encode(data[:min(len(data), maxFileBytes+1)])
+	}
+	return message{}, err
+}
+
+// firstBytes keeps the start of a stream.
+type firstBytes struct{ kept []byte }
+
+func (f *firstBytes) Write(p []byte) (int, error) {
+	f.kept = append(f.kept, p[:min(len(p), 16<<10-len(f.kept))]...)
+	return len(p), nil
+}
+
+func (f *firstBytes) has(text string) bool { return bytes.Contains(f.kept, []byte(text)) }
+
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == childName {
+		if serve() != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+}
+
+// serve is the child's main function.
+func serve() error {
+	parent := os.Getppid()
+	encoder, decoder := gob.NewEncoder(os.Stdout), gob.NewDecoder(os.Stdin)
+	os.Stdout = os.Stderr // what a library prints must not pass for a message
+	log.SetOutput(io.Discard)
+	http.DefaultTransport = offline{} // Kustomize has no switch for remote files
+	var task job
+	var helm Helm
+	if err := errors.Join(decoder.Decode(&task), json.Unmarshal(task.Helm, &helm)); err != nil {
+		return err
+	}
+	debug.SetMemoryLimit(int64(task.Limits.Memory / 4 * 3))
+	go watch(parent, task.Limits.Memory)
+
+	var result message
+	var err error
+	if task.Chart != nil {
+		result.Output, err = renderChart(task.Chart, helm, task.Capabilities)
+	} else {
+		result.Output, result.IsChart, err = newSource(task.Names, func(name string) (data []byte, err error) {
+			if err = encoder.Encode(message{Want: name}); err == nil {
+				err = decoder.Decode(&data)
+			}
+			return data, err
+		}).pack(task.Path, helm)
+	}
+	if err != nil {
+		result = message{Error: fmt.Sprintf("%.2000s", err)}
+	}
+	return encoder.Encode(result)
+}
+
+// watch ends the child when it holds too much memory or has lost its parent. Memory counts from its allocation, before
+// it is touched.
+func watch(parent int, limit uint64) {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	for range time.Tick(10 * time.Millisecond) {
+		metrics.Read(samples)
+		if samples[0].Value.Uint64()-samples[1].Value.Uint64() > limit {
+			os.Exit(exitMemory)
+		}
+		if os.Getppid() != parent {
+			os.Exit(1)
+		}
+	}
+}
+
+type offline struct{}
+
+func (offline) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("remote files are not loaded: commit a copy to the repository")
+}

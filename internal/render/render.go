@@ -1,0 +1,157 @@
+// Package render turns a source's files into content, on the hub, and content into one cluster's manifests.
+//
+// Content holds only what its path needs, and equal input gives equal bytes. Files are parsed, and Helm and Kustomize
+// run, in a child process with limits on time and memory, which reads neither disk nor network. A cluster's variables
+// cannot change a manifest's structure. Errors quote no Secret data and no Helm values, unless a chart's own message
+// prints one in an altered form.
+package render
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/fairlead-io/fairlead/internal/manifest"
+)
+
+const (
+	// maxBytes bounds content, and the manifests that it renders to.
+	maxBytes = 32 << 20
+	// format is the version of packed.
+	format = 1
+)
+
+var (
+	// ErrInterrupted marks a failure that says nothing about the input, so that another try may succeed.
+	ErrInterrupted = errors.New("the render was interrupted")
+
+	errTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB: split the Bundle", maxBytes>>20)
+)
+
+// Helm says how a chart is rendered. The fields mean what those of v1alpha1.HelmOptions do.
+type Helm struct {
+	ReleaseName     string         `json:"releaseName,omitempty"`
+	Namespace       string         `json:"namespace,omitempty"`
+	Hooks           string         `json:"hooks,omitempty"`
+	Lookup          string         `json:"lookup,omitempty"`
+	CreateNamespace bool           `json:"createNamespace,omitempty"`
+	Values          map[string]any `json:"values,omitempty"`
+}
+
+// packed is the content of a fetched source. It has either manifests or a chart.
+type packed struct {
+	Format int `json:"format"`
+	// Manifests are plain ones or a kustomization's output, with their variables still in them.
+	Manifests json.RawMessage   `json:"manifests,omitempty"`
+	Helm      Helm              `json:"helm,omitzero"`
+	Chart     map[string][]byte `json:"chart,omitempty"`
+}
+
+// IsInline says whether content is a bare list of manifests, as from manifest.Encode.
+func IsInline(content []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(content), []byte("["))
+}
+
+func unpack(content []byte) (packed, error) {
+	if IsInline(content) {
+		return packed{Manifests: content}, nil
+	}
+	var p packed
+	if err := json.Unmarshal(content, &p); err != nil || p.Format != format || (p.Manifests == nil) == (p.Chart == nil) {
+		return packed{}, errors.New("the content has an unknown format: the agent may be older than the hub")
+	}
+	return p, nil
+}
+
+// Input is what differs between clusters.
+type Input struct {
+	// Variables have names such as facts.cloud.
+	Variables map[string]string
+	// Values are merged over the packed ones.
+	Values map[string]any
+	// Capabilities is called for charts only. Without it, Helm's defaults stand in.
+	Capabilities func(context.Context) (Capabilities, error)
+}
+
+// Render returns one cluster's manifests as a JSON list. Manifests without variables are returned as they are, unread.
+func Render(ctx context.Context, content []byte, in Input) ([]byte, error) {
+	p, err := unpack(content)
+	if err != nil {
+		return nil, err
+	}
+	if p.Chart == nil {
+		return renderManifests(p.Manifests, &substitution{lookup: fromMap(in.Variables)})
+	}
+	s := substitution{lookup: fromMap(in.Variables), forChart: true}
+	values, err := s.apply(MergeValues(p.Helm.Values, in.Values))
+	if err != nil {
+		return nil, err
+	}
+	p.Helm.Values = values.(map[string]any)
+	task := job{Chart: p.Chart}
+	if in.Capabilities != nil {
+		if task.Capabilities, err = in.Capabilities(ctx); err != nil {
+			return nil, fmt.Errorf("%w: discover the cluster's APIs: %w", ErrInterrupted, err)
+		}
+	}
+	result, err := runChild(ctx, task, p.Helm, nil)
+	return result.Output, err
+}
+
+// Check refuses inline content that no cluster's variables can make valid.
+func Check(content []byte) error {
+	content, err := renderManifests(content, &substitution{lookup: standIn})
+	if err == nil {
+		_, err = manifest.Parse(content)
+	}
+	return err
+}
+
+func renderManifests(list []byte, s *substitution) ([]byte, error) {
+	if !mayHaveVariables(list) {
+		return list, nil
+	}
+	var values any
+	if utiljson.Unmarshal(list, &values) != nil {
+		return nil, errors.New("the content is not a list of manifests")
+	}
+	values, err := s.apply(values)
+	if err != nil {
+		return nil, err
+	}
+	if !s.changed {
+		return list, nil
+	}
+	if list, err = encode(values); err != nil {
+		return nil, err
+	}
+	if _, err := manifest.Parse(list); err != nil {
+		return nil, err
+	}
+	return list, nil
+}
+
+func encode(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	if out.Len() > maxBytes {
+		return nil, errTooLarge
+	}
+	return bytes.TrimSpace(out.Bytes()), nil
+}
+
+func valuesOf(documents []manifest.Document) []any {
+	values := make([]any, len(documents))
+	for i, document := range documents {
+		values[i] = document.Value
+	}
+	return values
+}
