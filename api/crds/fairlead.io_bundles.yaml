@@ -583,7 +583,8 @@ spec:
               rule: '[has(self.resources), has(self.git), has(self.chart)].filter(given,
                 given).size() <= 1'
             - message: 'helm needs a chart: add chart, or git with the chart''s path'
-              rule: '!has(self.helm) || has(self.git) || has(self.chart)'
+              rule: '!has(self.helm) && (!has(self.overrides) || self.overrides.all(o,
+                !has(o.helm))) || has(self.git) || has(self.chart)'
           status:
             description: BundleStatus is a bounded roll-up over the selected clusters.
               The REST API has the detail.

@@ -38,7 +38,7 @@ type Bundle struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.resources) || has(self.git) || has(self.chart) || !(has(oldSelf.resources) || has(oldSelf.git) || has(oldSelf.chart))",message="resources is missing or has no value: to prune everything, write resources: []"
 // +kubebuilder:validation:XValidation:rule="[has(self.resources), has(self.git), has(self.chart)].filter(given, given).size() <= 1",message="a Bundle has one source: keep resources, git or chart, and move the rest into another Bundle"
-// +kubebuilder:validation:XValidation:rule="!has(self.helm) || has(self.git) || has(self.chart)",message="helm needs a chart: add chart, or git with the chart's path"
+// +kubebuilder:validation:XValidation:rule="!has(self.helm) && (!has(self.overrides) || self.overrides.all(o, !has(o.helm))) || has(self.git) || has(self.chart)",message="helm needs a chart: add chart, or git with the chart's path"
 type BundleSpec struct {
 	// ClusterSelector picks clusters by their labels and facts. The empty selector picks every cluster in reach.
 	// +kubebuilder:validation:XValidation:rule="(!has(self.matchLabels) || size(self.matchLabels) > 0) && (!has(self.matchExpressions) || size(self.matchExpressions) > 0)",message="matchLabels or matchExpressions is empty, perhaps because a value is missing: to select every cluster, write clusterSelector: {}"

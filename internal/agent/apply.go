@@ -147,12 +147,15 @@ func (p *pass) apply(ctx context.Context, t target) result {
 	}
 	// A first write of new content goes straight out on the cache's word; the preconditions catch a cache that is wrong.
 	trustCache := !p.d.troubled && i.Applied != digest && (live == nil && i.UID == "" || live != nil && live.UID == i.UID && live.source == p.d.source)
+	ignored := ignoredPaths(p.record.Policy.IgnoreDrift, id)
+	var whole *unstructured.Unstructured
 	var err error
 	for range maxAttempts {
-		if !trustCache {
-			if live, err = readLive(ctx, p.kube, i.gvk(), client.ObjectKeyFromObject(obj)); err != nil {
+		if !trustCache || live != nil && len(ignored) > 0 {
+			if whole, err = readWhole(ctx, p.kube, i.gvk(), client.ObjectKeyFromObject(obj)); err != nil {
 				break
 			}
+			live = observe(whole)
 		}
 		trustCache = false
 		if r, done := p.leaveAlone(t, live, digest); done {
@@ -161,8 +164,13 @@ func (p *pass) apply(ctx context.Context, t target) result {
 		var stored *unstructured.Unstructured
 		if live == nil {
 			stored, err = p.kube.ApplyNew(ctx, obj)
-		} else {
+		} else if len(ignored) == 0 {
 			stored, err = p.kube.Apply(ctx, obj, live)
+		} else if theirs := withLiveFields(obj, whole, ignored); live.UID == i.UID && i.Applied == digest && holds(whole.Object, theirs.Object) {
+			i.Fields = live.fields // someone took over an ignored field, and nothing else
+			return health(id, live)
+		} else {
+			stored, err = p.kube.Apply(ctx, theirs, live)
 		}
 		if err == nil {
 			return p.noteWrite(i, observe(stored), digest)

@@ -39,8 +39,7 @@ func (r *reconciler) neededBy(except link.Source, id manifest.ID, live *observed
 	defer r.mu.Unlock()
 	var first link.Source
 	for source, d := range r.deliveries {
-		offered := r.offered(source)
-		needs := offered != nil && offered.needs(id, live) || d.active && d.content != nil && d.content.needs(id, live)
+		needs := r.offered(source).mayNeed(id, live) || d.active && d.content != nil && d.content.needs(id, live)
 		if needs && source != except && (first == "" || source < first) {
 			first = source
 		}

@@ -22,14 +22,18 @@ var (
 type content struct {
 	data   []byte
 	digest string
+	// input names what it was rendered from.
+	input string
 	// err is why the content cannot be applied. The objects then are only claims.
 	err     error
 	objects []*unstructured.Unstructured
 	byName  map[manifest.ID][]*unstructured.Unstructured
+	// mayName is set after a failed render, and is all that there is to tell what it claims.
+	mayName func(name string) bool
 }
 
-func render(data []byte) *content {
-	c := &content{data: data, digest: link.Digest(data), byName: map[manifest.ID][]*unstructured.Unstructured{}}
+func parseContent(data []byte, input string) *content {
+	c := &content{data: data, digest: link.Digest(data), input: input, byName: map[manifest.ID][]*unstructured.Unstructured{}}
 	c.objects, c.err = manifest.Parse(data)
 	for _, obj := range c.objects {
 		key := nameKey(manifest.IDOf(obj))
@@ -58,7 +62,7 @@ func (c *content) find(id manifest.ID) *unstructured.Unstructured {
 // needs reports whether deleting an object would delete one of the content's: itself, or one that it contains.
 func (c *content) needs(id manifest.ID, live *observed) bool {
 	switch {
-	case c.find(id) != nil:
+	case c.find(id) != nil, c.mayName != nil && c.mayName(id.Name):
 		return true
 	case id.GroupKind == namespaceKind:
 		return slices.ContainsFunc(c.objects, func(obj *unstructured.Unstructured) bool { return obj.GetNamespace() == id.Name })

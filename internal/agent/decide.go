@@ -17,6 +17,8 @@ const (
 	actRefuse
 	// actHold is actKeep, until an edit or a release.
 	actHold
+	// actWait is actKeep, until it is this cluster's turn in a rollout.
+	actWait
 	// actAsk needs the hub's verdict on the recorded source.
 	actAsk
 	// actApply makes the offer the delivery's content, in place.
@@ -31,6 +33,8 @@ type situation struct {
 	// view is nil while the hub cannot be followed, and offer is nil if its index lacks the source.
 	view  *view
 	offer *offer
+	// content is the offer's, rendered.
+	content *content
 	// verdict is nil until the hub was asked.
 	verdict *link.Verdict
 }
@@ -40,9 +44,11 @@ func (s situation) decide() action {
 	switch {
 	case s.view == nil, s.record == nil && s.offer == nil:
 		return actKeep
+	case s.mustKeep():
+		return actWait
 	case s.inDoubt():
 		return s.decideInDoubt()
-	case s.offer != nil && (s.offer.content.err != nil || s.record == nil || s.offer.UID == s.record.UID):
+	case s.offer != nil && (s.content.err != nil || s.record == nil || s.offer.UID == s.record.UID):
 		return s.applyIfValid()
 	case s.verdict == nil:
 		return actAsk
@@ -54,6 +60,19 @@ func (s situation) decide() action {
 	return actWithdraw
 }
 
+// mustKeep means that it is not this cluster's turn, and that taking the offer would change what it has.
+func (s situation) mustKeep() bool {
+	switch {
+	case s.offer == nil || !s.offer.Keep:
+		return false
+	case s.record == nil || s.record.Withdrawing:
+		return s.offer.Digest == ""
+	}
+	return !s.unchanged() || s.offer.UID != s.record.UID && !s.differentPast()
+}
+
+func (s situation) unchanged() bool { return s.record != nil && s.offer.input == s.record.input() }
+
 // inDoubt means that what the hub offers may not be anyone's decision about what we have.
 func (s situation) inDoubt() bool {
 	return s.record != nil && (s.differentPast() || s.verdict != nil && s.verdict.Finding == link.GroundGone)
@@ -63,7 +82,7 @@ func (s situation) differentPast() bool { return s.record.Epoch != s.view.past.E
 
 func (s situation) decideInDoubt() action {
 	switch {
-	case s.offer != nil && (s.offer.Digest == s.record.Digest || s.editedSinceHeld() || s.released()):
+	case s.offer != nil && (s.unchanged() || s.editedSinceHeld() || s.released()):
 		return s.applyIfValid()
 	case !s.released():
 		return actHold
@@ -76,7 +95,7 @@ func (s situation) decideInDoubt() action {
 }
 
 func (s situation) applyIfValid() action {
-	if s.offer.content.err != nil {
+	if s.content.err != nil {
 		return actRefuse
 	}
 	return actApply
@@ -96,7 +115,7 @@ func (s situation) editedSinceHeld() bool {
 func (s situation) holdID() string {
 	var offered string
 	if s.offer != nil {
-		offered = s.offer.Digest
+		offered = s.offer.input
 	}
 	return link.Fingerprint(s.record.UID, s.record.Epoch, s.record.Digest, s.record.Ground, s.view.past.ClusterUID, s.view.past.Epoch, offered)
 }

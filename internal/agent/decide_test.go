@@ -12,27 +12,29 @@ import (
 
 // circumstances each change one thing about a delivery that is up to date.
 var circumstances = map[string]func(*situation){
-	"no hub":      func(s *situation) { s.view = nil },
-	"no record":   func(s *situation) { s.record = nil },
-	"missing":     func(s *situation) { s.offer = nil },
-	"restored":    func(s *situation) { s.view.past.Epoch = "later" },
-	"new content": func(s *situation) { s.offer.Digest = "new" },
-	"bad content": func(s *situation) { s.offer.Digest, s.offer.content.err = "bad", errors.New("bad") },
-	"new UID":     func(s *situation) { s.offer.UID = "new" },
-	"Adopt":       func(s *situation) { s.offer.Policy.OnSourceReplaced = v1alpha1.ReplaceAdopt },
-	"held":        func(s *situation) { s.record.HeldAt = &heldAt{s.view.past.Epoch, s.offer.UID, s.offer.Generation} },
-	"edited":      func(s *situation) { s.offer.Generation++ },
-	"released":    func(s *situation) { s.view.released = []string{s.holdID()} },
-	"removed":     func(s *situation) { s.verdict = &link.Verdict{Finding: link.Removed} },
-	"wanted":      func(s *situation) { s.verdict = &link.Verdict{Finding: link.Wanted} },
-	"no answer":   func(s *situation) { s.verdict = &link.Verdict{} },
-	"ground gone": func(s *situation) { s.verdict = &link.Verdict{Finding: link.GroundGone} },
+	"no hub":       func(s *situation) { s.view = nil },
+	"no record":    func(s *situation) { s.record = nil },
+	"missing":      func(s *situation) { s.offer = nil },
+	"restored":     func(s *situation) { s.view.past.Epoch = "later" },
+	"new content":  func(s *situation) { s.offer.input = "new" },
+	"bad content":  func(s *situation) { s.offer.input, s.content.err = "bad", errors.New("bad") },
+	"new UID":      func(s *situation) { s.offer.UID = "new" },
+	"Adopt":        func(s *situation) { s.offer.Policy.OnSourceReplaced = v1alpha1.ReplaceAdopt },
+	"held":         func(s *situation) { s.record.HeldAt = &heldAt{s.view.past.Epoch, s.offer.UID, s.offer.Generation} },
+	"edited":       func(s *situation) { s.offer.Generation++ },
+	"released":     func(s *situation) { s.view.released = []string{s.holdID()} },
+	"not its turn": func(s *situation) { s.offer.Keep = true },
+	"no revision":  func(s *situation) { s.offer.Digest, s.offer.input = "", "" },
+	"removed":      func(s *situation) { s.verdict = &link.Verdict{Finding: link.Removed} },
+	"wanted":       func(s *situation) { s.verdict = &link.Verdict{Finding: link.Wanted} },
+	"no answer":    func(s *situation) { s.verdict = &link.Verdict{} },
+	"ground gone":  func(s *situation) { s.verdict = &link.Verdict{Finding: link.GroundGone} },
 }
 
 func situationOf(names ...string) situation {
 	s := situation{
 		record: &record{UID: "old", Digest: "old", Epoch: "first"}, view: &view{past: past{Epoch: "first"}},
-		offer: &offer{Entry: link.Entry{UID: "old", Digest: "old"}, content: &content{}},
+		offer: &offer{Entry: link.Entry{UID: "old", Digest: "old"}, input: "old"}, content: &content{},
 	}
 	for _, name := range names {
 		circumstances[name](&s)
@@ -46,6 +48,10 @@ func TestTheTable(t *testing.T) {
 			{"missing", "no hub"}, {"new content", "no hub"}, {"missing", "wanted"}, {"missing", "no answer"}, {"new UID", "wanted"},
 			{"restored", "missing", "released", "wanted"},
 		},
+		actWait: {
+			{"not its turn", "new content"}, {"not its turn", "new UID"}, {"not its turn", "no revision"}, {"not its turn", "no revision", "no record"},
+			{"not its turn", "restored", "new content", "held", "edited"},
+		},
 		actRefuse: {{"bad content"}, {"bad content", "no record"}, {"bad content", "new UID"}, {"restored", "held", "edited", "bad content"}},
 		actHold: {
 			{"restored", "missing"}, {"restored", "new content"}, {"restored", "new UID", "new content", "Adopt"}, {"restored", "bad content"},
@@ -56,6 +62,7 @@ func TestTheTable(t *testing.T) {
 		actApply: {
 			{}, {"no record"}, {"new content"}, {"new UID", "Adopt", "removed"}, {"restored"}, {"restored", "new UID"}, {"new UID", "ground gone"},
 			{"restored", "new UID", "new content", "held", "edited"}, {"restored", "new content", "released"},
+			{"not its turn"}, {"not its turn", "new content", "no record"}, {"not its turn", "restored", "new UID"},
 		},
 		actWithdraw: {{"missing", "removed"}, {"new UID", "removed"}, {"restored", "missing", "released", "removed"}},
 	} {

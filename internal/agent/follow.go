@@ -106,16 +106,12 @@ func (a *Agent) receive(ctx context.Context, hub *link.Client, r *reconciler, in
 		return err
 	}
 	next := &view{hub: hub, past: past, tag: index.Tag, released: index.Released, offers: map[link.Source]*offer{}}
-	contents := r.contents()
 	for _, entry := range index.Entries {
-		if contents[entry.Digest] == nil {
-			data, err := hub.Content(ctx, entry.Digest)
-			if err != nil {
-				return fmt.Errorf("fetch the content of %s: %w", entry.Source, err)
-			}
-			contents[entry.Digest] = render(data)
+		o := &offer{Entry: entry, fingerprint: link.Fingerprint(entry), input: entry.Input()}
+		if o.rendering, err = r.renderingFor(ctx, hub, o); err != nil {
+			return fmt.Errorf("fetch the content of %s: %w", entry.Source, err)
 		}
-		next.offers[entry.Source] = &offer{Entry: entry, fingerprint: link.Fingerprint(entry), content: contents[entry.Digest]}
+		next.offers[entry.Source] = o
 	}
 	if err := r.store.enter(ctx, past); err != nil {
 		return err

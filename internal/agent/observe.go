@@ -33,16 +33,21 @@ type observed struct {
 	health  status.Status
 	message string
 	defines schema.GroupKind
+	// precious is Helm's mark for an object that outlives its chart.
+	precious bool
 }
 
 func observe(obj *unstructured.Unstructured) *observed {
+	if obj == nil {
+		return nil
+	}
 	marks := obj.GetAnnotations()
 	o := &observed{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
 			ResourceVersion: obj.GetResourceVersion(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 		},
-		defines: definedKind(obj),
+		defines: definedKind(obj), precious: marks["helm.sh/resource-policy"] == "keep",
 	}
 	if id := (manifest.ID{GroupKind: obj.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}); marks[v1alpha1.ObjectKey] == id.String() {
 		o.source, o.sourceUID, o.applied = link.Source(marks[v1alpha1.SourceKey]), types.UID(marks[v1alpha1.SourceUIDKey]), marks[guard.DigestKey]
@@ -62,11 +67,16 @@ func observe(obj *unstructured.Unstructured) *observed {
 
 // readLive returns the object as it is now, or nil if there is none.
 func readLive(ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey) (*observed, error) {
+	obj, err := readWhole(ctx, c, gvk, key)
+	return observe(obj), err
+}
+
+func readWhole(ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(gvk)
 	switch err := c.Get(ctx, key, obj); {
 	case err == nil:
-		return observe(obj), nil
+		return obj, nil
 	case guard.NotServed(err):
 		return nil, err // the object may well live on under another version
 	default:

@@ -19,16 +19,18 @@ import (
 
 // Reasons in a delivery's status.
 const (
-	reasonInvalidManifest = v1alpha1.ReasonInvalidManifest
-	reasonApplyFailed     = "ApplyFailed"
-	reasonDeleteFailed    = "DeleteFailed"
-	reasonRecordFailed    = "RecordFailed"
-	reasonNotOurs         = "NotOurs"
-	reasonContested       = "Contested"
-	reasonUnhealthy       = "Unhealthy"
-	reasonWaiting         = "Waiting"
-	reasonDifferentPast   = "DifferentPast"
-	reasonGroundGone      = "GroundGone"
+	reasonInvalidManifest    = v1alpha1.ReasonInvalidManifest
+	reasonApplyFailed        = "ApplyFailed"
+	reasonDeleteFailed       = "DeleteFailed"
+	reasonRecordFailed       = "RecordFailed"
+	reasonNotOurs            = "NotOurs"
+	reasonContested          = "Contested"
+	reasonUnhealthy          = "Unhealthy"
+	reasonWaiting            = "Waiting"
+	reasonAwaitingTurn       = "AwaitingTurn"
+	reasonAwaitingDependency = "AwaitingDependency"
+	reasonDifferentPast      = "DifferentPast"
+	reasonGroundGone         = "GroundGone"
 )
 
 // result is what became of one object.

@@ -34,7 +34,9 @@ type view struct {
 type offer struct {
 	link.Entry
 	fingerprint string
-	content     *content
+	input       string
+	// rendering is nil if the entry has no content.
+	rendering *rendering
 }
 
 // delivery is the agent's work on one source.
@@ -57,7 +59,7 @@ type delivery struct {
 	status *link.Status
 	// changedAt is when the offer last changed, and restUntil when drift may next be repaired.
 	changedAt, restUntil time.Time
-	// contended means that the delivery waits on, or shares with, another.
+	// contended means that the delivery waits on, shares with or depends on another.
 	contended bool
 }
 
@@ -189,29 +191,6 @@ func (r *reconciler) nextPoll() link.Poll {
 		return link.Poll{}
 	}
 	return link.Poll{Tag: r.latest.tag, Term: r.latest.past.Timeline.Term}
-}
-
-// contents returns all content at hand, by digest.
-func (r *reconciler) contents() map[string]*content {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	all := map[string]*content{}
-	for source, d := range r.deliveries {
-		for _, c := range []*content{d.content, r.offered(source)} {
-			if c != nil {
-				all[c.digest] = c
-			}
-		}
-	}
-	return all
-}
-
-// offered returns the content that the last index has for a source, or nil. The caller holds the lock.
-func (r *reconciler) offered(source link.Source) *content {
-	if r.latest == nil || r.latest.offers[source] == nil {
-		return nil
-	}
-	return r.latest.offers[source].content
 }
 
 func (r *reconciler) objectChanged(source link.Source) {

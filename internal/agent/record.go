@@ -20,8 +20,10 @@ type record struct {
 	Source link.Source `json:"source"`
 	UID    types.UID   `json:"uid"`
 	// Epoch names the hub's past that the record was made in.
-	Epoch  string                  `json:"epoch"`
+	Epoch string `json:"epoch"`
+	// Digest names the rendered content, and Input what it was rendered from, if that differs.
 	Digest string                  `json:"digest"`
+	Input  string                  `json:"input,omitempty"`
 	Policy v1alpha1.DeliveryPolicy `json:"policy"`
 	Ground link.Ground             `json:"ground"`
 	// Withdrawing stops drift repair from undoing a withdrawal that a restart interrupted.
@@ -31,6 +33,8 @@ type record struct {
 	// Inventory lists every object that may exist because of this delivery. An object is listed before it is created.
 	Inventory []*item `json:"inventory"`
 }
+
+func (r *record) input() string { return cmp.Or(r.Input, r.Digest) }
 
 type heldAt struct {
 	Epoch      string    `json:"epoch"`

@@ -112,7 +112,7 @@ func (p *pass) remove(ctx context.Context, i *item, stepFormat string) result {
 // mustNotDelete returns the result for an object that needs no deleting or must not get it.
 func (p *pass) mustNotDelete(i *item, live *observed, step string) (result, bool) {
 	switch {
-	case live == nil, !p.record.owns(i, live):
+	case live == nil, !p.record.owns(i, live), live.precious:
 		return result{}, true
 	case p.d.active && slices.ContainsFunc(p.record.Inventory, func(other *item) bool { return other.UID == live.UID && p.d.content.find(other.id()) != nil }):
 		return result{}, true // the content has this very object, under another API group

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/chunk"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -88,7 +89,7 @@ func (s *store) load(ctx context.Context, source link.Source) (*stored, *content
 	st := nothingStored(source)
 	switch err := s.kube.Refresh(ctx, st.object); {
 	case err == nil:
-		st.saved = append([]byte(st.object.Data[recordKey]), unpack(st.object.BinaryData[packedRecordKey])...)
+		st.saved = append([]byte(st.object.Data[recordKey]), chunk.Unpack(st.object.BinaryData[packedRecordKey], link.MaxContentBytes)...)
 		err = json.Unmarshal(st.saved, &st.record)
 		if st.record != nil && st.record.Format > recordFormat {
 			return nil, nil, fmt.Errorf("read ConfigMap %s: %w", st.object.Name, errNewerFormat)
@@ -126,7 +127,7 @@ func (s *store) save(ctx context.Context, st *stored, c *content) error {
 	}
 	st.object.Data, st.object.BinaryData = map[string]string{recordKey: string(data)}, nil
 	if len(data) > plainRecordBytes {
-		st.object.Data, st.object.BinaryData = nil, map[string][]byte{packedRecordKey: pack(data)}
+		st.object.Data, st.object.BinaryData = nil, map[string][]byte{packedRecordKey: chunk.Pack(data)}
 	}
 	if err := s.kube.Save(ctx, st.object); err != nil {
 		return fmt.Errorf("write the record: %w", err)

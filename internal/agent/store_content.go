@@ -2,33 +2,27 @@ package agent
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/chunk"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-const (
-	// contentType carries the format's version. Each chunk is a gzip stream of its own.
-	contentType = corev1.SecretType("fairlead.io/content.v1")
-	chunkKey    = "chunk.gz"
-	// chunkBytes fits into a Secret even if it does not compress.
-	chunkBytes = 900 << 10
-)
+// contentType carries the format's version.
+const contentType = corev1.SecretType("fairlead.io/content.v1")
 
 func chunkPrefix(digest string) string { return fmt.Sprintf("-%.24s-", digest) }
 
-func chunkSecret(source link.Source, digest string, n int) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: storeMeta(source, "content", chunkPrefix(digest)+strconv.Itoa(n)), Type: contentType, Immutable: new(true)}
+func chunkMeta(source link.Source, digest string, n int) metav1.ObjectMeta {
+	return storeMeta(source, "content", chunkPrefix(digest)+strconv.Itoa(n))
 }
 
 func (s *store) loadContent(ctx context.Context, st *stored) (*content, error) {
@@ -38,7 +32,7 @@ func (s *store) loadContent(ctx context.Context, st *stored) (*content, error) {
 	}
 	compressed := map[string][]byte{}
 	for _, secret := range secrets.Items {
-		compressed[secret.Name] = secret.Data[chunkKey]
+		compressed[secret.Name] = secret.Data[chunk.Key]
 		st.chunks[secret.Name] = &corev1.Secret{ObjectMeta: secret.ObjectMeta}
 	}
 	if st.record == nil {
@@ -46,27 +40,24 @@ func (s *store) loadContent(ctx context.Context, st *stored) (*content, error) {
 	}
 	var stream bytes.Buffer
 	for n := range len(compressed) {
-		stream.Write(compressed[chunkSecret(st.source, st.record.Digest, n).Name])
+		stream.Write(compressed[chunkMeta(st.source, st.record.Digest, n).Name])
 	}
-	if data := unpack(stream.Bytes()); link.Digest(data) == st.record.Digest {
-		return render(data), nil
+	if data := chunk.Unpack(stream.Bytes(), link.MaxContentBytes); link.Digest(data) == st.record.Digest {
+		return parseContent(data, st.record.input()), nil
 	}
 	s.log.Error("stored content is incomplete; drift is not repaired until the hub sends it again", "source", st.source)
 	return nil, nil
 }
 
 func (s *store) saveContent(ctx context.Context, st *stored, c *content) error {
-	for n, chunk := range slices.Collect(slices.Chunk(c.data, chunkBytes)) {
-		secret := chunkSecret(st.source, c.digest, n)
-		if st.chunks[secret.Name] != nil {
-			continue
+	for n, part := range chunk.Split(c.data) {
+		if meta := chunkMeta(st.source, c.digest, n); st.chunks[meta.Name] == nil {
+			secret, err := chunk.Save(ctx, s.kube, meta, contentType, part)
+			if err != nil {
+				return err
+			}
+			st.chunks[meta.Name] = secret
 		}
-		secret.Data = map[string][]byte{chunkKey: pack(chunk)}
-		// The name says what it holds, so one that exists is this very chunk.
-		if err := guard.Ensure(ctx, s.kube, secret, func(existing *corev1.Secret) bool { return existing.Type == contentType }); err != nil {
-			return err
-		}
-		st.chunks[secret.Name] = &corev1.Secret{ObjectMeta: secret.ObjectMeta}
 	}
 	return nil
 }
@@ -83,22 +74,4 @@ func (s *store) sweep(ctx context.Context, st *stored, keep ...string) error {
 		delete(st.chunks, name)
 	}
 	return nil
-}
-
-func pack(data []byte) []byte {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = w.Write(data) // a buffer takes everything
-	_ = w.Close()
-	return packed.Bytes()
-}
-
-// unpack returns as much as can be read. Callers check that it is whole.
-func unpack(packed []byte) []byte {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil
-	}
-	data, _ := io.ReadAll(io.LimitReader(r, link.MaxContentBytes))
-	return data
 }

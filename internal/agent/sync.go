@@ -63,9 +63,17 @@ func (p *pass) run(ctx context.Context) error {
 	if p.record != nil && p.offer != nil {
 		p.record.narrow(p.offer.Policy)
 	}
+	awaited := p.awaitedDependency()
+	if p.offer != nil && p.offer.rendering != nil {
+		p.content = p.render(ctx, awaited != "")
+	}
 	act := p.decide()
 	if act == actAsk {
 		act = p.ask(ctx)
+	}
+	if awaited != "" && (act == actApply || act == actRefuse || act == actWithdraw) {
+		act, p.outcome.contended = actKeep, true
+		p.outcome.override = &link.Status{State: link.Progressing, Reason: reasonAwaitingDependency, Message: awaited}
 	}
 	// A replacement does not wait, since it is its own successor.
 	if act == actWithdraw && p.offer == nil && p.mustWaitToDelete() {
@@ -76,8 +84,8 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	var keep []string
-	if p.offer != nil {
-		keep = append(keep, p.offer.Digest)
+	if p.content != nil && p.content.digest != "" {
+		keep = append(keep, p.content.digest)
 	}
 	if rec := p.d.stored.record; rec != nil {
 		keep = append(keep, rec.Digest)
@@ -108,7 +116,9 @@ func (p *pass) act(ctx context.Context, act action) error {
 	case actWithdraw:
 		return p.withdraw(ctx)
 	case actRefuse:
-		p.outcome.override = &link.Status{State: link.Failed, Reason: reasonInvalidManifest, Message: p.offer.content.err.Error()}
+		p.outcome.override = &link.Status{State: link.Failed, Reason: reasonInvalidManifest, Message: p.content.err.Error()}
+	case actWait:
+		p.outcome.override = &link.Status{State: link.Progressing, Reason: reasonAwaitingTurn, Message: "it is not this cluster's turn yet"}
 	case actHold:
 		p.outcome.override = p.heldStatus()
 		if p.offer != nil && !p.sameHold() {
@@ -135,8 +145,11 @@ func (p *pass) deliver(ctx context.Context) error {
 	rec, epoch := p.record, p.view.past.Epoch
 	ordinary := rec.UID == p.offer.UID && rec.Epoch == epoch && !rec.Withdrawing
 	rec.UID, rec.Epoch, rec.Withdrawing, rec.HeldAt = p.offer.UID, epoch, false, nil
-	rec.Digest, rec.Policy, rec.Ground = p.offer.Digest, p.offer.Policy, p.offer.Ground
-	p.hold(p.d, holding{active: true, content: p.offer.content})
+	rec.Digest, rec.Input, rec.Policy, rec.Ground = p.content.digest, "", p.offer.Policy, p.offer.Ground
+	if p.offer.input != rec.Digest {
+		rec.Input = p.offer.input
+	}
+	p.hold(p.d, holding{active: true, content: p.content})
 	if err := p.applyAll(ctx, !ordinary); err != nil {
 		return err
 	}
@@ -194,7 +207,7 @@ func (p *pass) noteRepairs() (rest time.Duration) {
 		}
 	}
 	if left := time.Until(p.d.contestedUntil); left > 0 {
-		p.outcome.fail(reasonContested, fmt.Sprintf("something keeps changing %s: leave that field out of the manifest", p.d.contested))
+		p.outcome.fail(reasonContested, fmt.Sprintf("something keeps changing %s: leave that field out of the manifest, or list it under ignoreDrift", p.d.contested))
 		p.queue.AddAfter(p.d.source, left)
 	}
 	return rest
@@ -234,6 +247,9 @@ func (p *pass) finish(ctx context.Context) {
 	} else {
 		if last := d.status; last == nil || last.State != status.State || last.Message != status.Message {
 			p.log.Log(ctx, logLevel(status.State), "delivery", "source", d.source, "state", status.State, "message", status.Message)
+		}
+		if last := d.status; last == nil || last.State != status.State || last.Entry != status.Entry {
+			p.wakeContenders(d.source)
 		}
 		d.status = &status
 	}

@@ -62,6 +62,7 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 	flags.StringVar(&opts.AgentCAFile, "agent-ca", "", "PEM certificates by which agents verify the hub (default: their system's roots)")
 	flags.DurationVar(&opts.InstallTTL, "install-ttl", hub.DefaultInstallTTL, "how long an install URL works")
 	flags.StringSliceVar(&opts.ImportNamespaces, "import-namespaces", nil, "namespaces outside every Tenant from which Cluster API Clusters may be imported; * is all")
+	flags.StringSliceVar(&opts.SourceHosts, "source-host", nil, "host, *.domain or address range that Bundles may fetch from; repeatable (default: all but link-local addresses)")
 	logging.add(cmd)
 	return cmd
 }

@@ -100,6 +100,9 @@ func (p presence) status(s *source) link.Status {
 	if p.report == nil {
 		return link.Status{Source: s.entry.Source, State: link.Unknown, Reason: "NoReport", Message: "the cluster's agent is not connected"}
 	}
+	if s.entry.Keep {
+		return link.Status{Source: s.entry.Source, State: link.Progressing, Reason: "AwaitingTurn", Message: "the cluster keeps what it has until it is offered the current revision"}
+	}
 	if status := p.report.bySource[s.entry.Source]; status != nil && status.Entry == s.fingerprint {
 		return *status
 	}

@@ -2,10 +2,14 @@ package delivery
 
 import (
 	"cmp"
+	"context"
+	"net/http"
 	"slices"
+	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 // OnCluster returns the state of each source that a cluster has or is to have, in name order.
@@ -42,28 +46,63 @@ func (s *Service) OfBundle(bundle *v1alpha1.Bundle) (v1alpha1.BundleStatus, []li
 		return v1alpha1.BundleStatus{}, nil, err
 	}
 	snap := t.published.Load()
-	source := snap.sourceOf(bundle)
-	if source == nil {
+	p := snap.planOf(bundle)
+	if p == nil {
 		return statusWith(bundle, v1alpha1.BundleStatus{}, fault{v1alpha1.ReasonProgressing, "The hub has not published this generation."}), nil, nil
+	}
+	waves := map[string]string{}
+	if p.staged() {
+		for _, w := range p.waves(snap.candidates(p, t.agents.presence)) {
+			for _, c := range w.clusters {
+				waves[c.name] = w.name
+			}
+		}
 	}
 	var statuses []link.ClusterStatus
 	var sum tally
-	for name, m := range snap.members {
-		if slices.Contains(m.sources, source) {
+	for _, m := range snap.inOrder() {
+		if source, name := m.source(p.key), m.cluster.Name; source != nil {
 			status := t.agents.presence(m).status(source)
-			statuses = append(statuses, link.ClusterStatus{Cluster: name, Status: status})
+			statuses = append(statuses, link.ClusterStatus{Cluster: name, Wave: waves[name], Status: status})
 			sum.add(name, status)
 		}
 	}
-	slices.SortFunc(statuses, func(a, b link.ClusterStatus) int { return cmp.Compare(a.Cluster, b.Cluster) })
-	return sum.status(bundle, source), statuses, nil
+	return snap.bundleStatus(bundle, p, &sum, t.agents.presence), statuses, nil
 }
 
-// sourceOf returns the source made from this very generation of the Bundle, or nil.
-func (s *snapshot) sourceOf(bundle *v1alpha1.Bundle) *source {
-	source := s.sources[link.BundleSource(bundle.Namespace, bundle.Name)]
-	if source == nil || source.entry.UID != bundle.UID || source.entry.Generation != bundle.Generation {
+// planOf returns the plan made from this very generation of the Bundle, or nil.
+func (s *snapshot) planOf(bundle *v1alpha1.Bundle) *plan {
+	p := s.plans[link.BundleSource(bundle.Namespace, bundle.Name)]
+	if p == nil || p.bundle.UID != bundle.UID || p.bundle.Generation != bundle.Generation {
 		return nil
 	}
-	return source
+	return p
+}
+
+// History returns a Bundle's revisions. It waits a moment for the journal to catch up with an edit.
+func (s *Service) History(ctx context.Context, bundle *v1alpha1.Bundle) (h link.History, err error) {
+	t, err := s.current()
+	if err != nil {
+		return h, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for {
+		snap := t.published.Load()
+		p := snap.planOf(bundle)
+		if p != nil && p.book != nil && (p.number != nil || p.book.fault.reason != "" || ctx.Err() != nil) {
+			for _, r := range p.book.History {
+				h.Revisions = append(h.Revisions, r.PastRevision)
+			}
+			h.Target, h.Stable = p.book.Target, p.book.Stable
+			return h, nil
+		}
+		if ctx.Err() != nil {
+			return h, serve.Refuse(http.StatusServiceUnavailable, "the hub has not recorded this generation of the Bundle yet: try again")
+		}
+		select {
+		case <-snap.superseded:
+		case <-ctx.Done():
+		}
+	}
 }

@@ -57,8 +57,14 @@ func (t *tally) addProblem(cluster string, status link.Status) {
 	p.Clusters = p.Clusters[:min(len(p.Clusters), maxNamedClusters)]
 }
 
-func (t *tally) status(bundle *v1alpha1.Bundle, s *source) v1alpha1.BundleStatus {
-	status := v1alpha1.BundleStatus{Summary: t.summary}
+// bundleStatus rolls one Bundle up, from the tally of its clusters and what is known of their agents.
+func (s *snapshot) bundleStatus(bundle *v1alpha1.Bundle, p *plan, t *tally, presenceOf func(*member) presence) v1alpha1.BundleStatus {
+	status := v1alpha1.BundleStatus{Summary: t.summary, Revision: p.number}
+	var phase v1alpha1.RolloutPhase
+	if p.staged() {
+		status.Rollout = new(p.rollout(s.candidates(p, presenceOf), func(string) bool { return false }).status)
+		phase = status.Rollout.Phase
+	}
 	for _, p := range t.problems {
 		status.Problems = append(status.Problems, *p)
 	}
@@ -68,21 +74,28 @@ func (t *tally) status(bundle *v1alpha1.Bundle, s *source) v1alpha1.BundleStatus
 	status.Problems = status.Problems[:min(len(status.Problems), maxProblems)]
 
 	outcome := fault{v1alpha1.ReasonDelivered, fmt.Sprintf("%d/%d clusters ready", t.summary.Ready, t.summary.Clusters)}
+	trouble := cmp.Or(p.trouble, cycle(s.plans, p.key))
 	switch {
-	case s.fault.reason != "":
-		outcome = s.fault
+	case trouble.reason != "":
+		outcome = trouble
+	case p.target == nil && p.inline == nil:
+		outcome = fault{v1alpha1.ReasonFetching, "The hub is fetching the source. Clusters keep what they have."}
 	case t.summary.Clusters == 0:
 		outcome = fault{v1alpha1.ReasonNoClusters, "The clusterSelector matches no cluster in this Bundle's reach."}
+	case phase == v1alpha1.RolloutHalted:
+		outcome.reason = v1alpha1.ReasonHalted
 	case t.summary.Failed > 0:
 		outcome.reason = v1alpha1.ReasonFailed
 	case t.summary.Held > 0:
 		outcome.reason = v1alpha1.ReasonHeld
+	case phase == v1alpha1.RolloutPaused && p.rolling() && t.summary.Progressing > 0:
+		outcome.reason = v1alpha1.ReasonPaused
 	case t.summary.Progressing > 0:
 		outcome.reason = v1alpha1.ReasonProgressing
 	case t.summary.Unknown > 0:
 		outcome.reason = v1alpha1.ReasonAwaitingAgents
 	}
-	if len(status.Problems) > 0 && s.fault.reason == "" {
+	if len(status.Problems) > 0 && trouble.reason == "" {
 		outcome.message += fmt.Sprintf("; %s: %s", status.Problems[0].Clusters[0], status.Problems[0].Message)
 	}
 	return statusWith(bundle, status, outcome)

@@ -2,7 +2,8 @@
 // one ledger, and rolls the agents' reports up into statuses. It stores no object per cluster and Bundle.
 //
 // It upholds no-deletion-on-doubt, by confirming a withdrawal only from live reads of the source and the ground under
-// it, and quiet: at rest it writes nothing, and a restart adds only the ledger's new term.
+// it; gated-rollout, by storing each admission before it is published; and quiet: at rest it writes nothing, and a
+// restart adds only the ledger's new term.
 package delivery
 
 import (
@@ -15,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fairlead-io/fairlead/internal/fetch"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -27,23 +29,30 @@ type Options struct {
 	Metrics prometheus.Registerer
 	// Silence is how long an agent may be away before its cluster counts as disconnected. Zero means 20 seconds.
 	Silence time.Duration
+	// Fetcher reaches git and chart servers.
+	Fetcher fetch.Fetcher
 	// ArgoCD, if set, begins a term's work on Argo CD's objects. It calls changed when its offers may have.
 	ArgoCD func(changed func()) link.ArgoTerm
 }
 
 // Service delivers while Run runs. At other times it refuses agents with 503.
 type Service struct {
-	kube    *guard.Client
-	log     *slog.Logger
-	metrics *metrics
-	silence time.Duration
-	term    atomic.Pointer[term]
-	newArgo func(changed func()) link.ArgoTerm
+	kube       *guard.Client
+	log        *slog.Logger
+	metrics    *metrics
+	silence    time.Duration
+	fetcher    fetch.Fetcher
+	fetchSlots *slots
+	term       atomic.Pointer[term]
+	newArgo    func(changed func()) link.ArgoTerm
 }
 
 // New returns a Service that is not yet running.
 func New(opts Options) *Service {
-	return &Service{kube: opts.Kube, newArgo: opts.ArgoCD, log: opts.Log, metrics: newMetrics(opts.Metrics), silence: cmp.Or(opts.Silence, 20*time.Second)}
+	return &Service{
+		kube: opts.Kube, newArgo: opts.ArgoCD, log: opts.Log, metrics: newMetrics(opts.Metrics), silence: cmp.Or(opts.Silence, 20*time.Second),
+		fetcher: opts.Fetcher, fetchSlots: newSlots(),
+	}
 }
 
 // Run leads one term after another until ctx ends. The caller holds the hub's Lease.

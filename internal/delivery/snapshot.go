@@ -1,10 +1,13 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -14,9 +17,11 @@ import (
 
 // snapshot is every cluster's index at one ledger position. It does not change once published.
 type snapshot struct {
-	timeline   link.Timeline
-	sources    map[link.Source]*source
-	members    map[string]*member
+	timeline link.Timeline
+	plans    map[link.Source]*plan
+	members  map[string]*member
+	// inOrder returns the members by name.
+	inOrder    func() []*member
 	superseded chan struct{}
 	argo       argoOffers
 }
@@ -25,6 +30,8 @@ type snapshot struct {
 type member struct {
 	// cluster is current but for its status.
 	cluster *v1alpha1.Cluster
+	visible labels.Set
+	// sources are in name order.
 	sources []*source
 	nodes   *link.NodePolicy
 	tag     string
@@ -50,17 +57,63 @@ func (m *member) credential() credential {
 	return credentialOf(m.cluster)
 }
 
-func newMember(cluster *v1alpha1.Cluster, sources []*source) *member {
-	m, visible := &member{cluster: cluster, nodes: nodePolicy(cluster)}, selectable(cluster)
-	var fingerprints []string
-	for _, s := range sources {
-		if s.targets(cluster, visible) {
+func newMember(cluster *v1alpha1.Cluster, plans []*plan) *member {
+	m := &member{cluster: cluster, visible: selectable(cluster), nodes: nodePolicy(cluster)}
+	for _, p := range plans {
+		if s := p.sourceFor(cluster, m.visible); s != nil {
 			m.sources = append(m.sources, s)
-			fingerprints = append(fingerprints, s.fingerprint)
 		}
 	}
-	m.tag = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, fingerprints, m.nodes)
+	m.seal()
 	return m
+}
+
+func (m *member) seal() {
+	fingerprints := make([]string, len(m.sources))
+	for i, s := range m.sources {
+		fingerprints[i] = s.fingerprint
+	}
+	m.tag = link.Fingerprint(m.cluster.UID, m.cluster.Spec.ReleasedHolds, fingerprints, m.nodes)
+}
+
+func (m *member) find(key link.Source) (int, bool) {
+	return slices.BinarySearchFunc(m.sources, key, func(s *source, key link.Source) int { return cmp.Compare(s.entry.Source, key) })
+}
+
+// source returns what the cluster is offered of one Bundle, or nil.
+func (m *member) source(key link.Source) *source {
+	if i, found := m.find(key); found {
+		return m.sources[i]
+	}
+	return nil
+}
+
+// following returns the member under changed plans, which are nil where the Bundle is gone.
+func (m *member) following(changed map[link.Source]*plan) *member {
+	next := m
+	for key, p := range changed {
+		s := p.sourceFor(m.cluster, m.visible)
+		i, had := next.find(key)
+		if had && s != nil && s.fingerprint == next.sources[i].fingerprint || !had && s == nil {
+			continue
+		}
+		if next == m {
+			next = new(*m)
+			next.sources = slices.Clone(m.sources)
+		}
+		switch {
+		case s == nil:
+			next.sources = slices.Delete(next.sources, i, i+1)
+		case had:
+			next.sources[i] = s
+		default:
+			next.sources = slices.Insert(next.sources, i, s)
+		}
+	}
+	if next != m {
+		next.seal()
+	}
+	return next
 }
 
 func (m *member) describes(cluster *v1alpha1.Cluster) bool {
@@ -70,20 +123,25 @@ func (m *member) describes(cluster *v1alpha1.Cluster) bool {
 // compute builds the next snapshot from the caches, and names the clusters whose index or agent differs from last.
 func (t *term) compute(ctx context.Context, last *snapshot) (next *snapshot, changed []string, err error) {
 	next = &snapshot{members: make(map[string]*member, len(last.members))}
-	if next.sources, err = t.computeSources(ctx, last.sources); err != nil {
+	next.inOrder = sync.OnceValue(func() []*member {
+		return slices.SortedFunc(maps.Values(next.members), func(a, b *member) int { return cmp.Compare(a.cluster.Name, b.cluster.Name) })
+	})
+	if next.plans, err = t.computePlans(ctx, last.plans); err != nil {
 		return nil, nil, err
 	}
-	sameSources, ordered := maps.Equal(next.sources, last.sources), inOrder(next.sources)
+	changedPlans := next.plansSince(last)
+	ordered := slices.SortedFunc(maps.Values(next.plans), func(a, b *plan) int { return cmp.Compare(a.key, b.key) })
 	for _, cluster := range kube.Items[*v1alpha1.Cluster](t.clusters) {
 		if cluster.DeletionTimestamp != nil {
 			continue
 		}
 		before := last.members[cluster.Name]
-		if sameSources && before.describes(cluster) {
-			next.members[cluster.Name] = before
-			continue
+		var m *member
+		if before.describes(cluster) {
+			m = before.following(changedPlans)
+		} else {
+			m = newMember(cluster, ordered)
 		}
-		m := newMember(cluster, ordered)
 		next.members[cluster.Name] = m
 		if before == nil || before.tag != m.tag || before.credential() != m.credential() {
 			changed = append(changed, cluster.Name)
@@ -95,6 +153,19 @@ func (t *term) compute(ctx context.Context, last *snapshot) (next *snapshot, cha
 		}
 	}
 	return next, append(changed, t.offerArgo(ctx, last, next)...), nil
+}
+
+// plansSince returns the plans that differ from those of last, with nil for each that is gone.
+func (s *snapshot) plansSince(last *snapshot) map[link.Source]*plan {
+	changed := map[link.Source]*plan{}
+	for _, plans := range []map[link.Source]*plan{s.plans, last.plans} {
+		for key := range plans {
+			if s.plans[key] != last.plans[key] {
+				changed[key] = s.plans[key]
+			}
+		}
+	}
+	return changed
 }
 
 // offersNews reports whether an agent could receive one of the changed indexes. If none can, the ledger stays put.

@@ -18,6 +18,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
 )
 
 const (
@@ -73,9 +74,10 @@ func (w *statusWriter) run(ctx context.Context) {
 type fleetView struct {
 	*snapshot
 	presence map[string]presence
-	tallies  map[*source]*tally
-	// unsettled marks sources with a cluster that was connected in the last term and may still come back.
-	unsettled map[*source]bool
+	tallies  map[link.Source]*tally
+	// unsettled marks sources with a cluster that was connected in the last term and may still come back, and those
+	// whose server has not answered in this term.
+	unsettled map[link.Source]bool
 }
 
 func (w *statusWriter) changes() []statusChange {
@@ -85,9 +87,13 @@ func (w *statusWriter) changes() []statusChange {
 }
 
 func (w *statusWriter) look() fleetView {
-	view := fleetView{w.published.Load(), map[string]presence{}, map[*source]*tally{}, map[*source]bool{}}
-	for _, s := range view.sources {
-		view.tallies[s] = &tally{}
+	view := fleetView{w.published.Load(), map[string]presence{}, map[link.Source]*tally{}, map[link.Source]bool{}}
+	for key, p := range view.plans {
+		view.tallies[key] = &tally{}
+		view.unsettled[key] = p.inline == nil && p.book != nil && p.book.fetching
+		if p.target != nil && p.rolling() {
+			w.keeper.look(key, p) // reports, or their absence, move a rollout on
+		}
 	}
 	warmingUp := time.Since(w.began) < w.silence
 	for name, m := range view.members {
@@ -95,8 +101,10 @@ func (w *statusWriter) look() fleetView {
 		view.presence[name] = p
 		returning := warmingUp && p.awaited && meta.IsStatusConditionTrue(m.cluster.Status.Conditions, v1alpha1.ConditionConnected)
 		for _, s := range m.sources {
-			view.tallies[s].add(name, p.status(s))
-			view.unsettled[s] = view.unsettled[s] || returning
+			view.tallies[s.entry.Source].add(name, p.status(s))
+			if returning {
+				view.unsettled[s.entry.Source] = true
+			}
 		}
 	}
 	return view
@@ -104,13 +112,14 @@ func (w *statusWriter) look() fleetView {
 
 func (w *statusWriter) bundleChanges(view fleetView) (changes []statusChange) {
 	for _, bundle := range kube.Items[*v1alpha1.Bundle](w.bundles) {
-		s := view.sourceOf(bundle)
+		p := view.planOf(bundle)
 		// What the last term wrote stands while its agents are still finding their way back.
-		if s == nil || view.unsettled[s] && !w.rewritten[bundle.UID] && bundle.Status.ObservedGeneration == bundle.Generation {
+		if p == nil || view.unsettled[p.key] && !w.rewritten[bundle.UID] && bundle.Status.ObservedGeneration == bundle.Generation {
 			continue
 		}
-		if status := view.tallies[s].status(bundle, s); !equality.Semantic.DeepEqual(status, bundle.Status) {
-			if view.unsettled[s] {
+		status := view.bundleStatus(bundle, p, view.tallies[p.key], func(m *member) presence { return view.presence[m.cluster.Name] })
+		if !equality.Semantic.DeepEqual(status, bundle.Status) {
+			if view.unsettled[p.key] {
 				w.rewritten[bundle.UID] = true
 			}
 			next := bundle.DeepCopy()
@@ -166,7 +175,8 @@ func transition(before, after []metav1.Condition, conditionType string) []event 
 		return nil
 	case is.Status == metav1.ConditionTrue:
 		return []event{{corev1.EventTypeNormal, is.Reason, is.Message}}
-	case is.Reason == v1alpha1.ReasonProgressing, is.Reason == v1alpha1.ReasonAwaitingAgents, is.Reason == v1alpha1.ReasonNotEnrolled:
+	case is.Reason == v1alpha1.ReasonProgressing, is.Reason == v1alpha1.ReasonFetching, is.Reason == v1alpha1.ReasonPaused,
+		is.Reason == v1alpha1.ReasonAwaitingAgents, is.Reason == v1alpha1.ReasonNotEnrolled:
 		return nil
 	}
 	return []event{{corev1.EventTypeWarning, is.Reason, is.Message}}

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -23,6 +24,7 @@ type term struct {
 	bundles, clusters, tenants cache.SharedIndexInformer
 	published                  atomic.Pointer[snapshot]
 	agents                     *agents
+	keeper                     *keeper
 	// inputsChanged wakes the publisher, and statusChanged the writer of statuses.
 	inputsChanged, statusChanged kube.Signal
 	ended                        <-chan struct{}
@@ -56,6 +58,9 @@ func (s *Service) lead(ctx context.Context) error {
 		return ctx.Err()
 	}
 	t.beginArgo(ctx, &background)
+	if t.keeper, err = newKeeper(ctx, t); err != nil {
+		return err
+	}
 	first, all, err := t.compute(ctx, &snapshot{})
 	if err != nil {
 		return err
@@ -64,8 +69,9 @@ func (s *Service) lead(ctx context.Context) error {
 	s.term.Store(t)
 	defer s.term.Store(nil)
 	s.metrics.terms.Inc()
-	s.log.Info("delivering", "term", ledger.timeline.Term, "clusters", len(first.members), "bundles", len(first.sources))
+	s.log.Info("delivering", "term", ledger.timeline.Term, "clusters", len(first.members), "bundles", len(first.plans))
 
+	background.Go(func() { t.keeper.run(ctx) })
 	background.Go(func() { newStatusWriter(t).run(ctx) })
 	return t.keepPublishing(ctx)
 }
@@ -99,10 +105,13 @@ func (t *term) keepPublishing(ctx context.Context) error {
 
 func (t *term) publish(next *snapshot, changed []string) {
 	next.timeline, next.superseded = t.ledger.timeline, make(chan struct{})
+	last := cmp.Or(t.published.Load(), &snapshot{superseded: make(chan struct{})})
 	t.agents.admit(next, append(changed, next.argo.unordered...), func() {
-		if last := t.published.Swap(next); last != nil {
-			close(last.superseded)
-		}
+		t.published.Store(next)
+		close(last.superseded)
 	})
+	for key, p := range next.plansSince(last) {
+		t.keeper.look(key, p)
+	}
 	t.statusChanged.Raise()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/capi"
 	"github.com/fairlead-io/fairlead/internal/delivery"
+	"github.com/fairlead-io/fairlead/internal/fetch"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/localkube"
@@ -123,7 +124,10 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 		opts.Log.Warn("no --agent-image is set, so install documents name an image that clusters cannot pull; set it, or run 'fairlead agent' outside the cluster", "image", image)
 	}
 	metrics := serve.NewMetrics()
-	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence})}
+	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{
+		Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence,
+		Fetcher: fetch.Fetcher{AllowedHosts: opts.SourceHosts},
+	})}
 	h.forward = &forwarder{log: opts.Log}
 	var api *registry.Registry
 	h.importer = capi.New(capi.Options{

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
+	"github.com/fairlead-io/fairlead/internal/fetch"
 	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
@@ -57,6 +58,8 @@ type Options struct {
 	InstallTTL  time.Duration
 	// ImportNamespaces may have Cluster API Clusters imported although no Tenant lists them.
 	ImportNamespaces []string
+	// SourceHosts are the hosts that Bundles may fetch from. Empty means all but link-local ones.
+	SourceHosts []string
 	// AgentSilence is delivery.Options.Silence.
 	AgentSilence time.Duration
 
@@ -71,6 +74,9 @@ func (o *Options) check() (agentCA []byte, err error) {
 	o.Listen, o.InstallTTL, o.URL = cmp.Or(o.Listen, DefaultListen), cmp.Or(o.InstallTTL, DefaultInstallTTL), strings.TrimRight(o.URL, "/")
 	o.AgentRate, o.CallerRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.CallerRate, DefaultCallerRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
 	profilingHost, _, _ := net.SplitHostPort(o.Profiling)
+	if err := (fetch.Fetcher{AllowedHosts: o.SourceHosts}).Check(); err != nil {
+		return nil, fmt.Errorf("--source-host: %w", err)
+	}
 	host, _, err := net.SplitHostPort(o.Listen)
 	switch {
 	case err != nil:

@@ -50,6 +50,13 @@ type Entry struct {
 	Digest string                  `json:"digest"`
 	Policy v1alpha1.DeliveryPolicy `json:"policy"`
 	Ground Ground                  `json:"ground"`
+	// Values is nil if the cluster has none of its own.
+	Values *Values `json:"values,omitempty"`
+	// DependsOn must be ready on the cluster before new content is applied.
+	DependsOn []Source `json:"dependsOn,omitempty"`
+	// Keep means that it is not this cluster's turn. It keeps what it has, and takes the content only if it has nothing.
+	// Digest is empty if there is none to take.
+	Keep bool `json:"keep,omitempty"`
 }
 
 // Ground is what a source stands on. When one of these goes, the source goes with it, and nobody meant to withdraw it.

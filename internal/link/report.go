@@ -70,6 +70,8 @@ const (
 // ClusterStatus is a Status with the cluster that it is from.
 type ClusterStatus struct {
 	Cluster string
+	// Wave is empty for a Bundle without a rollout.
+	Wave string
 	Status
 }
 

@@ -13,6 +13,10 @@ setup:
 checks:
   ignore:
     - {resource: configmaps, name: fairlead-ledger}
+    # A revision has a random key, and one that a crash cut short is stored again or, once overtaken, not at all.
+    - {resource: configmaps, name: "journal-*"}
+    - {resource: secrets, name: "revision-*"}
+    - {resource: bundles, paths: [status.revision.number]}
   restartWrites:
     - {resource: configmaps, name: fairlead-ledger}
 # The hub gathers reports for 250 ms before it writes a status.

@@ -1,0 +1,123 @@
+package delivery
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	journalFormat = 1
+	// A history keeps this many revisions, as long as they fit into historyBytes, and always those that are in use.
+	historyLength = 10
+	historyBytes  = 32 << 20
+)
+
+// journal is what the hub remembers of one Bundle: its revisions, and how far the current one has come. It is not in
+// the Bundle's status, which a restore drops and the Bundle's author may be able to write.
+type journal struct {
+	Format int         `json:"format"`
+	Source link.Source `json:"source"`
+	UID    types.UID   `json:"uid"`
+	// Ledger tells a journal that came back from a backup from one that a namesake left.
+	Ledger types.UID `json:"ledger"`
+	// Inputs is a fingerprint of the spec that the newest revision was made from.
+	Inputs string `json:"inputs"`
+	// History has the newest revision first.
+	History []storedRevision `json:"history"`
+	// Target is what clusters are to have. Stable last reached them all, and is for clusters that have nothing.
+	Target int64 `json:"target"`
+	Stable int64 `json:"stable"`
+	// Rolling means that only the Admitted clusters are offered the target.
+	Rolling  bool      `json:"rolling,omitempty"`
+	Admitted admission `json:"admitted,omitempty"`
+}
+
+type storedRevision struct {
+	link.PastRevision
+	// Key is in the names of its Secrets. It is random, so that a deposed leader's sweep never meets them again.
+	Key    string `json:"key"`
+	Chunks int    `json:"chunks"`
+	Bytes  int    `json:"bytes"`
+}
+
+// latest is what the source last gave. It is zero in an empty journal.
+func (j *journal) latest() storedRevision {
+	if len(j.History) == 0 {
+		return storedRevision{}
+	}
+	return j.History[0]
+}
+
+func (j *journal) find(match func(storedRevision) bool) storedRevision {
+	if i := slices.IndexFunc(j.History, match); i >= 0 {
+		return j.History[i]
+	}
+	return storedRevision{}
+}
+
+func (j *journal) numbered(number int64) storedRevision {
+	return j.find(func(r storedRevision) bool { return r.Number == number })
+}
+
+// wanted is the revision that the spec asks for. It is zero if a rollback names one that the history lacks.
+func (j *journal) wanted(spec *v1alpha1.BundleSpec) (r storedRevision, rolledBack bool) {
+	if spec.Rollback == nil || spec.Rollback.From != j.latest().ID {
+		return j.latest(), false
+	}
+	if stable := j.numbered(j.Stable); stable.ID == spec.Rollback.To {
+		return stable, true
+	}
+	return j.find(func(r storedRevision) bool { return r.ID == spec.Rollback.To }), true
+}
+
+// follow aims at the revision that the spec asks for.
+func (j *journal) follow(spec *v1alpha1.BundleSpec) {
+	want, rolledBack := j.wanted(spec)
+	if want.Number == 0 {
+		return
+	}
+	if want.ID != j.numbered(j.Target).ID {
+		// Abandoning a rollout waits for no gate: the clusters go back to what they all ran.
+		j.Rolling, j.Admitted = !rolledBack || want.Number != j.Stable, nil
+	}
+	j.Target = want.Number
+	if spec.Rollout == nil && !spec.Paused {
+		j.Rolling, j.Admitted = false, nil
+	}
+	if !j.Rolling {
+		j.settle()
+	}
+}
+
+// settle makes the target the stable revision.
+func (j *journal) settle() {
+	j.Stable, j.History = j.Target, slices.Clone(j.History)
+	for i := range j.History {
+		j.History[i].Reached = j.History[i].Reached || j.History[i].Number == j.Target
+	}
+}
+
+// trim drops old revisions.
+func (j *journal) trim() {
+	var count, size int
+	j.History = slices.DeleteFunc(slices.Clone(j.History), func(r storedRevision) bool {
+		count, size = count+1, size+r.Bytes
+		return count > 1 && r.Number != j.Target && r.Number != j.Stable && (count > historyLength || size > historyBytes)
+	})
+}
+
+// adopt makes the journal that of the given Bundle.
+func (j *journal) adopt(source link.Source, uid, ledger types.UID) {
+	switch {
+	case j.UID == uid:
+	case j.Ledger == ledger:
+		*j = journal{} // a namesake inherits nothing
+	default:
+		j.Admitted = nil // restored Clusters have other UIDs too, so a rollout passes its gates again
+	}
+	j.Format, j.Source, j.UID, j.Ledger = journalFormat, source, uid, ledger
+}

@@ -1,0 +1,281 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	keeperWorkers = 4
+	// bookkeepingDelay keeps the journal off an ordinary edit's critical path, and ahead of the status.
+	bookkeepingDelay = 100 * time.Millisecond
+)
+
+// keeper keeps each Bundle's journal in line with its source and its clusters. What it decides is stored before it is
+// published, so a crash or a new leader repeats a step of a rollout and never skips one.
+type keeper struct {
+	*term
+	queue     workqueue.TypedRateLimitingInterface[link.Source]
+	followers *followers
+
+	mu    sync.Mutex
+	books map[link.Source]*book
+	// notes belong to the worker that has the Bundle.
+	notes map[link.Source]*notes
+}
+
+// notes are what the keeper knows of a Bundle beyond its book.
+type notes struct {
+	// sure means that the book is what is stored, as far as our own writes go.
+	sure bool
+	// readySince has the clusters in flight that are ready with the revision of id readyFor.
+	readySince map[string]time.Time
+	readyFor   string
+}
+
+// newKeeper reads the journals before the first index is made, so that a restart changes no index.
+func newKeeper(ctx context.Context, t *term) (*keeper, error) {
+	k := &keeper{term: t, notes: map[link.Source]*notes{}}
+	var err error
+	if k.books, err = listBooks(ctx, t.kube); err != nil {
+		return nil, err
+	}
+	for source, b := range k.books {
+		if err := b.loadInUse(ctx, t.kube, nil); err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		b.fetching, k.notes[source] = true, &notes{sure: true}
+	}
+	k.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[link.Source](50*time.Millisecond, 30*time.Second))
+	context.AfterFunc(ctx, k.queue.ShutDown)
+	k.followers = newFollowers(t.Service, k.queue.Add)
+	for source := range k.books {
+		k.queue.Add(source) // its Bundle may have been deleted meanwhile
+	}
+	return k, nil
+}
+
+func (k *keeper) allBooks() map[link.Source]*book {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return maps.Clone(k.books)
+}
+
+func (k *keeper) run(ctx context.Context) {
+	var workers sync.WaitGroup
+	for range keeperWorkers {
+		workers.Go(func() {
+			for source, stop := k.queue.Get(); !stop && ctx.Err() == nil; source, stop = k.queue.Get() {
+				if err := k.keep(ctx, source); err == nil {
+					k.queue.Forget(source)
+				} else if k.queue.AddRateLimited(source); ctx.Err() == nil {
+					k.log.Warn("a Bundle's journal is out of date", "source", source, "cause", err)
+				}
+				k.queue.Done(source)
+			}
+		})
+	}
+	workers.Wait()
+	k.followers.running.Wait()
+}
+
+// look has the keeper attend to a Bundle whose plan has changed. The plan is nil if the Bundle is gone.
+func (k *keeper) look(source link.Source, p *plan) {
+	if p == nil || p.direct() {
+		k.queue.AddAfter(source, bookkeepingDelay)
+	} else {
+		k.queue.Add(source)
+	}
+}
+
+func (k *keeper) keep(ctx context.Context, source link.Source) error {
+	k.mu.Lock()
+	if k.notes[source] == nil {
+		k.notes[source] = &notes{}
+	}
+	last, n := k.books[source], k.notes[source]
+	k.mu.Unlock()
+
+	snap := k.published.Load()
+	p := snap.plans[source]
+	fetched := k.followers.follow(ctx, source, p)
+	if p == nil {
+		n.sure = false
+		return k.forget(ctx, source)
+	}
+	next, err := k.update(ctx, snap, p, last, n, fetched)
+	if n.sure = err == nil; err != nil {
+		// One failure is mostly a lost race or a lost reply, which the next pass settles.
+		if k.queue.NumRequeues(source) == 0 || errors.Is(err, guard.ErrStale) {
+			return err
+		}
+		next = &book{}
+		if last != nil && last.UID == p.bundle.UID {
+			*next = *last
+		}
+		next.UID, next.fetching, next.fault = p.bundle.UID, false, fault{v1alpha1.ReasonStoreFailed, fmt.Sprintf("%.500v", err)}
+	}
+	if last == nil || last.object != next.object || last.fault != next.fault || last.fetching != next.fetching || !maps.Equal(last.revisions, next.revisions) {
+		k.mu.Lock()
+		k.books[source] = next
+		k.mu.Unlock()
+		k.inputsChanged.Raise()
+	}
+	return err
+}
+
+// update returns the next book, once it is stored.
+func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book, n *notes, fetched fetched) (*book, error) {
+	var b book
+	atHand := map[string]*revision{}
+	if last != nil {
+		b = *last
+		maps.Copy(atHand, last.revisions)
+	}
+	if !n.sure || last == nil {
+		read, err := readBook(ctx, k.kube, p.key)
+		if err != nil {
+			return nil, err
+		}
+		if b.object == nil || b.object.ResourceVersion != read.object.ResourceVersion {
+			b = *read
+		}
+	}
+	if b.Format > journalFormat {
+		return nil, errNewerJournal
+	}
+	b.adopt(p.key, p.bundle.UID, snap.timeline.Ledger)
+	b.fetching, b.fault = fetched.revision == nil && fetched.err == nil, fault{}
+	if fetched.err != nil {
+		b.fault = fault{v1alpha1.ReasonFetchFailed, fmt.Sprintf("%.1000v", fetched.err)}
+	}
+	// The journal comes before any revision, so that whatever a crash leaves can be found and deleted.
+	if b.object.UID == "" {
+		if err := b.save(ctx, k.kube); err != nil {
+			return nil, err
+		}
+	}
+	chunks, err := k.record(ctx, &b, p, fetched, atHand)
+	if err != nil {
+		return nil, err
+	}
+	target := b.Target
+	b.follow(&p.bundle.Spec)
+	b.trim()
+	if err := b.loadInUse(ctx, k.kube, atHand); err != nil {
+		return nil, err
+	}
+	// Reports count only if the indexes that they answer were made from this very journal.
+	if last != nil && p.book == last && b.object == last.object && p.target != nil && b.Target == target && b.Rolling {
+		if err := k.advance(ctx, snap, p, &b, n); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.save(ctx, k.kube); err != nil {
+		return nil, err
+	}
+	return &b, b.sweep(ctx, k.kube, chunks)
+}
+
+// record stores what the source gave, if that is new or was lost. It then returns the chunks that there were before.
+func (k *keeper) record(ctx context.Context, b *book, p *plan, fetched fetched, atHand map[string]*revision) ([]metav1.PartialObjectMetadata, error) {
+	r := fetched.revision
+	if r == nil {
+		return nil, nil
+	}
+	loaded, tried := atHand[r.id]
+	b.Inputs, atHand[r.id] = p.inputs, r
+	entry, earlier := b.latest(), b.History
+	switch {
+	case entry.ID != r.id:
+		entry = storedRevision{PastRevision: link.PastRevision{
+			Revision: v1alpha1.Revision{Number: entry.Number + 1, ID: r.id, Origin: fetched.origin}, Created: time.Now().UTC().Truncate(time.Second),
+		}}
+	case tried && loaded == nil:
+		earlier = earlier[1:]
+	default:
+		return nil, nil
+	}
+	chunks, err := listChunks(ctx, k.kube, p.key)
+	if err == nil {
+		err = storeRevision(ctx, k.kube, p.key, r, &entry)
+	}
+	b.History = slices.Concat([]storedRevision{entry}, earlier)
+	return chunks, err
+}
+
+// advance takes a rollout one step further.
+func (k *keeper) advance(ctx context.Context, snap *snapshot, p *plan, b *book, n *notes) error {
+	since := map[string]time.Time{}
+	if n.readyFor != p.target.id {
+		n.readySince = nil
+	}
+	step := p.rollout(snap.candidates(p, k.agents.presence), func(id string) bool {
+		if since[id] = n.readySince[id]; since[id].IsZero() {
+			since[id] = time.Now()
+		}
+		left := p.minReady() - time.Since(since[id])
+		if left > 0 {
+			k.queue.AddAfter(p.key, left)
+		}
+		return left <= 0
+	})
+	n.readySince, n.readyFor = since, p.target.id
+	if step.admits > 0 {
+		// A pause that has been answered admits nobody, however far the cache lags.
+		key, _ := p.key.Bundle()
+		live, err := readMeta(ctx, k.kube, bundleKind, key)
+		if err != nil || live.UID != p.bundle.UID || live.Generation != p.bundle.Generation {
+			return err
+		}
+	}
+	b.Admitted = step.admitted
+	if step.reachedAll {
+		b.settle()
+	}
+	if step.over {
+		b.Rolling, b.Admitted = false, nil
+	}
+	return nil
+}
+
+// forget deletes the journal and the revisions of a Bundle that is gone.
+func (k *keeper) forget(ctx context.Context, source link.Source) error {
+	b, err := readBook(ctx, k.kube, source)
+	if err != nil {
+		return err
+	}
+	// A journal from another ledger came out of a backup, and its Bundle may follow.
+	if key, isBundle := source.Bundle(); isBundle && b.Ledger == k.published.Load().timeline.Ledger {
+		chunks, err := listChunks(ctx, k.kube, source)
+		if err != nil {
+			return err
+		}
+		if live, err := readMeta(ctx, k.kube, bundleKind, key); err != nil || live.UID != "" && live.DeletionTimestamp == nil {
+			return err
+		}
+		if err := (&journal{}).sweep(ctx, k.kube, chunks); err != nil {
+			return err
+		}
+		if err := k.kube.DeleteUnchanged(ctx, b.object); err != nil {
+			return fmt.Errorf("delete the journal: %w", err)
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.books, source)
+	delete(k.notes, source)
+	return nil
+}

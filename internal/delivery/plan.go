@@ -1,0 +1,262 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+type fault struct{ reason, message string }
+
+// declared is what one generation of a Bundle asks for. It does not change once made.
+type declared struct {
+	key    link.Source
+	bundle *v1alpha1.Bundle
+	reach  reach
+	// entry has all but the content.
+	entry         link.Entry
+	selector      labels.Selector
+	waveSelectors []labels.Selector
+	// inputs is a fingerprint of the part of the spec that revisions are made from.
+	inputs string
+	// inline is nil for a git or chart Bundle.
+	inline *revision
+	// fault is what is wrong with the Bundle on any cluster.
+	fault fault
+}
+
+func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declared, error) {
+	spec := &bundle.Spec
+	ground.Tenant, ground.TenantUID = reach.tenant, reach.tenantUID
+	d := &declared{key: link.BundleSource(bundle.Namespace, bundle.Name), bundle: bundle, reach: reach}
+	d.entry = link.Entry{Source: d.key, UID: bundle.UID, Generation: bundle.Generation, Policy: spec.DeliveryPolicy, Ground: ground}
+	if spec.Paused {
+		d.entry.Generation = 0 // a later generation ends a hold, and a pause must set nothing off
+	}
+	for _, dependency := range spec.DependsOn {
+		d.entry.DependsOn = append(d.entry.DependsOn, link.BundleSource(cmp.Or(dependency.Namespace, bundle.Namespace), dependency.Name))
+	}
+	switch {
+	case spec.Git != nil:
+		d.inputs = link.Fingerprint(spec.Git.URL, spec.Git.Ref, spec.Git.Path, spec.Helm, spec.Variables, spec.Overrides)
+	case spec.Chart != nil:
+		d.inputs = link.Fingerprint(spec.Chart.Repository, spec.Chart.Name, spec.Chart.Version, spec.Helm, spec.Variables, spec.Overrides)
+	default:
+		var err error
+		if d.inline, err = inlineRevision(spec); err != nil {
+			return nil, fmt.Errorf("read %s: %w", d.key, err)
+		}
+		// Bad content is still offered: each agent then keeps its last good content, and says so.
+		d.inputs, d.fault = d.inline.id, d.inline.check()
+	}
+	d.fault = cmp.Or(d.parseSelectors(), d.fault, reach.fault)
+	return d, nil
+}
+
+// parseSelectors has the Bundle select nothing if any of its selectors is malformed.
+func (d *declared) parseSelectors() (first fault) {
+	parse := func(field string, s *metav1.LabelSelector) labels.Selector {
+		selector, err := parseSelector(s)
+		if err != nil && first.reason == "" {
+			first = fault{v1alpha1.ReasonInvalidSelector, fmt.Sprintf("The Bundle is frozen until its %sclusterSelector is corrected: %.500v", field, err)}
+		}
+		return selector
+	}
+	d.selector = parse("", &d.bundle.Spec.ClusterSelector)
+	for i, o := range d.bundle.Spec.Overrides {
+		parse(fmt.Sprintf("overrides[%d].", i), &o.ClusterSelector)
+	}
+	for i, w := range d.rolloutSpec().Waves {
+		d.waveSelectors = append(d.waveSelectors, parse(fmt.Sprintf("rollout.waves[%d].", i), w.ClusterSelector))
+	}
+	if first.reason != "" {
+		d.selector = labels.Nothing()
+	}
+	return first
+}
+
+func (d *declared) targets(cluster *v1alpha1.Cluster, visible labels.Set) bool {
+	return d.reach.covers(cluster) && d.selector.Matches(visible)
+}
+
+// direct means that the spec alone says what every cluster is to have, so that an edit need not wait for the journal.
+func (d *declared) direct() bool {
+	spec := &d.bundle.Spec
+	return d.inline != nil && spec.Rollout == nil && !spec.Paused && (spec.Rollback == nil || spec.Rollback.From != d.inline.id)
+}
+
+// plan says what each cluster is offered of one Bundle. It does not change once made.
+type plan struct {
+	*declared
+	// book is nil until the keeper has one for this Bundle.
+	book *book
+	// target is nil while the journal does not follow the spec. Every cluster then keeps what it has.
+	target, stable *revision
+	// number describes the target, once the journal has it.
+	number *v1alpha1.Revision
+	// trouble is the declared fault, or else the journal's.
+	trouble fault
+	// given and kept are shared by the clusters that have no values of their own.
+	given, kept *source
+}
+
+func newPlan(d *declared, b *book) *plan {
+	p := &plan{declared: d, book: b, trouble: d.fault}
+	if b != nil {
+		p.followBook()
+	}
+	if d.direct() {
+		p.target, p.trouble = d.inline, d.fault
+	}
+	p.given, p.kept = p.offer(p.target, false, nil), p.offer(p.stable, true, nil)
+	return p
+}
+
+func (p *plan) followBook() {
+	b := p.book
+	want, rolledBack := b.wanted(&p.bundle.Spec)
+	if rolledBack && p.trouble.reason == v1alpha1.ReasonInvalidManifest {
+		p.trouble = fault{}
+	}
+	p.stable, p.trouble = b.revision(b.Stable), cmp.Or(p.trouble, b.fault)
+	switch {
+	case b.Inputs != p.inputs && (!rolledBack || p.direct()):
+	case want.Number == 0:
+		p.trouble = fault{v1alpha1.ReasonRevisionLost, "spec.rollback names a revision that the history lacks: roll back to another, or remove the field."}
+	case want.Number != b.Target:
+	case b.revision(b.Target) == nil && rolledBack:
+		p.trouble = fault{v1alpha1.ReasonRevisionLost, fmt.Sprintf("The Secrets of revision %d are missing or damaged: roll back to another.", want.Number)}
+	default:
+		p.target, p.number = b.revision(b.Target), &want.Revision
+	}
+}
+
+// staged means that the Bundle's status shows a rollout.
+func (d *declared) staged() bool { return d.bundle.Spec.Rollout != nil || d.bundle.Spec.Paused }
+
+// rolling means that some clusters may not be offered the target.
+func (p *plan) rolling() bool { return p.target == nil || !p.direct() && p.book.Rolling }
+
+func (p *plan) admitted() admission {
+	if p.target == nil || !p.rolling() {
+		return nil
+	}
+	return p.book.Admitted
+}
+
+// source is a Bundle as one cluster is offered it. It does not change once made.
+type source struct {
+	entry       link.Entry
+	fingerprint string
+	content     []byte
+}
+
+func (p *plan) offer(r *revision, keep bool, values *link.Values) *source {
+	s := &source{entry: p.entry}
+	s.entry.Keep, s.entry.Values = keep, values
+	if r != nil {
+		s.entry.Digest, s.content = r.digest, r.content
+	}
+	s.fingerprint = link.Fingerprint(s.entry)
+	return s
+}
+
+// sourceFor returns what a cluster is offered, or nil. A cluster that waits for its turn is told to keep what it has,
+// so no lost position can take it back to an older revision.
+func (p *plan) sourceFor(cluster *v1alpha1.Cluster, visible labels.Set) *source {
+	if p == nil || !p.targets(cluster, visible) {
+		return nil
+	}
+	r, shared := p.target, p.given
+	if p.rolling() && p.admitted()[admissionID(cluster.UID)] == "" {
+		r, shared = p.stable, p.kept
+	}
+	if r != nil {
+		if values := r.valuesFor(cluster, visible); values != nil {
+			return p.offer(r, shared.entry.Keep, values)
+		}
+	}
+	return shared
+}
+
+// computePlans turns the cached Bundles and their journals into plans, and reuses those of last that still hold.
+func (t *term) computePlans(ctx context.Context, last map[link.Source]*plan) (map[link.Source]*plan, error) {
+	owners, books := ownersOf(kube.Items[*v1alpha1.Tenant](t.tenants)), t.keeper.allBooks()
+	plans := make(map[link.Source]*plan, len(last))
+	add := func(d *declared, err error) error {
+		if err != nil {
+			return err
+		}
+		b := books[d.key]
+		if b != nil && b.UID != d.bundle.UID {
+			b = nil
+		}
+		if plans[d.key] = last[d.key]; last[d.key] == nil || last[d.key].declared != d || last[d.key].book != b {
+			plans[d.key] = newPlan(d, b)
+		}
+		return nil
+	}
+	var unseen []*v1alpha1.Bundle
+	for _, bundle := range kube.Items[*v1alpha1.Bundle](t.bundles) {
+		var err error
+		switch known, reach := last[link.BundleSource(bundle.Namespace, bundle.Name)], owners.reach(bundle.Namespace); {
+		case bundle.DeletionTimestamp != nil:
+		case known == nil || known.bundle.UID != bundle.UID:
+			unseen = append(unseen, bundle)
+		case known.bundle.Generation == bundle.Generation && known.reach == reach:
+			err = add(known.declared, nil)
+		default:
+			err = add(declare(bundle, reach, known.entry.Ground))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	grounds, err := readGrounds(ctx, t.kube, unseen)
+	if err != nil {
+		return nil, err
+	}
+	for bundle, ground := range grounds {
+		if err := add(declare(bundle, owners.reach(bundle.Namespace), ground)); err != nil {
+			return nil, err
+		}
+	}
+	return plans, nil
+}
+
+// cycle returns a fault if a Bundle depends on itself, through however many others.
+func cycle(plans map[link.Source]*plan, start link.Source) fault {
+	seen := map[link.Source]bool{}
+	var walk func(from link.Source) []string
+	walk = func(from link.Source) []string {
+		p := plans[from]
+		if p == nil || seen[from] {
+			return nil
+		}
+		seen[from] = true
+		for _, next := range p.entry.DependsOn {
+			path := []string{string(start)}
+			if next != start {
+				path = walk(next)
+			}
+			if path != nil {
+				return slices.Insert(path, 0, string(from))
+			}
+		}
+		return nil
+	}
+	if path := walk(start); path != nil {
+		return fault{v1alpha1.ReasonDependencyCycle, fmt.Sprintf("dependsOn goes round in a circle: %.1000s. Remove one of these links.",
+			strings.ReplaceAll(strings.Join(path, " -> "), "Bundle/", ""))}
+	}
+	return fault{}
+}

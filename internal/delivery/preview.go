@@ -1,0 +1,64 @@
+package delivery
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/render"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// Preview renders a Bundle, which need not be stored, as one cluster would, beside what that cluster is offered now.
+// It writes nothing. Charts see the cluster's Kubernetes version, and apiVersions in place of the APIs that it serves.
+func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterName string, apiVersions []string) (out link.Preview, err error) {
+	t, err := s.current()
+	if err != nil {
+		return out, err
+	}
+	reach := ownersOf(kube.Items[*v1alpha1.Tenant](t.tenants)).reach(bundle.Namespace)
+	m := t.published.Load().members[clusterName]
+	if m == nil || !reach.covers(m.cluster) {
+		return out, serve.Refuse(http.StatusNotFound, "no cluster '%.100s' is in the reach of Bundles in namespace '%.100s'", clusterName, bundle.Namespace)
+	}
+	capabilities := func(context.Context) (render.Capabilities, error) {
+		c := render.Capabilities{APIVersions: append(render.BuiltInAPIVersions(), apiVersions...)}
+		if cached, found, _ := t.clusters.GetStore().GetByKey(clusterName); found { // a member's status is not current
+			c.KubeVersion = cached.(*v1alpha1.Cluster).Status.KubernetesVersion
+		}
+		return c, nil
+	}
+	unusable := func(err any) error { return serve.Refuse(http.StatusUnprocessableEntity, "%.2000v", err) }
+	d, err := declare(bundle, reach, link.Ground{})
+	if err != nil {
+		return out, unusable(err)
+	}
+	if d.fault.reason != "" {
+		return out, unusable(d.fault.message)
+	}
+	next := d.inline
+	if next == nil {
+		if next, err = (&resolver{Service: s, bundle: bundle}).resolve(ctx); err != nil {
+			return out, unusable(err)
+		}
+	}
+	leave, err := s.fetchSlots.enter(ctx, bundle.Namespace)
+	if err != nil {
+		return out, err
+	}
+	defer leave()
+	if out.Selected = d.targets(m.cluster, m.visible); out.Selected {
+		if out.After, err = next.valuesFor(m.cluster, m.visible).Render(ctx, next.content, capabilities); err != nil {
+			return out, unusable(err)
+		}
+	}
+	if now := m.source(d.key); now != nil && now.content != nil {
+		// A preview is most wanted when what is offered now is broken.
+		if out.Before, err = now.entry.Values.Render(ctx, now.content, capabilities); err != nil {
+			out.BeforeError = err.Error()
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,65 @@
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/render"
+)
+
+// Values are what one cluster renders a source with. Its index alone carries them.
+type Values struct {
+	// Variables has those that the source refers to, by names such as facts.cloud.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Helm is merged over the source's own values.
+	Helm json.RawMessage `json:"helm,omitempty"`
+}
+
+// Render turns content into the manifests of the cluster that has these values, which may be nil.
+func (v *Values) Render(ctx context.Context, content []byte, capabilities func(context.Context) (render.Capabilities, error)) ([]byte, error) {
+	in := render.Input{Capabilities: capabilities}
+	if v != nil {
+		in.Variables = v.Variables
+		if len(v.Helm) > 0 {
+			var err error
+			if in.Values, err = render.ParseValues("the overrides' values", v.Helm); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return render.Render(ctx, content, in)
+}
+
+// Input names all that an entry is rendered from. It is the content's digest if the cluster has no values.
+func (e Entry) Input() string {
+	if e.Values == nil {
+		return e.Digest
+	}
+	return Fingerprint(e.Digest, e.Values)
+}
+
+// PastRevision is a line of a Bundle's history.
+type PastRevision struct {
+	v1alpha1.Revision
+	Created time.Time `json:"created"`
+	// Reached means that it was once offered to every cluster.
+	Reached bool `json:"reached,omitempty"`
+}
+
+// History is a Bundle's revisions, the newest first.
+type History struct {
+	Revisions []PastRevision
+	// Target is the number of the revision that clusters are to have, and Stable that of the last to reach them all.
+	Target, Stable int64
+}
+
+// Preview is what a cluster is offered of a Bundle and what it would be offered, each as a JSON list of manifests.
+type Preview struct {
+	Before, After []byte
+	// Selected says whether the Bundle would select the cluster.
+	Selected bool
+	// BeforeError is why what is offered now does not render.
+	BeforeError string
+}
