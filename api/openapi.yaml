@@ -281,9 +281,7 @@ paths:
         '404': {$ref: '#/components/responses/NotFound'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /bundles/{namespace}/{name}:
-    parameters:
-      - {name: namespace, in: path, required: true, schema: {type: string}}
-      - {name: name, in: path, required: true, schema: {type: string}}
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
     get:
       operationId: getBundleStatus
       summary: Get a Bundle's state on each cluster
@@ -298,6 +296,84 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}/history:
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
+    get:
+      operationId: getBundleHistory
+      summary: List a Bundle's revisions, the newest first
+      responses:
+        '200':
+          description: The revisions that are kept.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/PastRevision'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}/pause:
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
+    post:
+      operationId: pauseBundle
+      summary: Keep new revisions from clusters that do not have them yet
+      responses:
+        '204': {description: The Bundle is paused.}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}/resume:
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
+    post:
+      operationId: resumeBundle
+      summary: End a pause
+      responses:
+        '204': {description: The Bundle is not paused.}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}/rollback:
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
+    post:
+      operationId: rollBackBundle
+      summary: Deliver an earlier revision until the source gives a new one
+      parameters:
+        - name: to
+          in: query
+          description: A revision's number. By default, the last one before the newest to reach every cluster.
+          schema: {type: integer, format: int64, minimum: 1}
+      responses:
+        '200':
+          description: The revision that is now delivered.
+          content: {application/json: {schema: {$ref: '#/components/schemas/PastRevision'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}/preview:
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
+    post:
+      operationId: previewBundle
+      summary: Render a Bundle for one cluster, without changing anything
+      description: Needs the verb update on the Bundle, which need not exist if the body has a spec.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/PreviewRequest'}}}
+      responses:
+        '200':
+          description: The objects, with the data of Secrets hidden.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Preview'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /imports:
     get:
@@ -371,6 +447,8 @@ components:
   securitySchemes:
     bearer: {type: http, scheme: bearer, description: Any token that the hub's Kubernetes API server accepts.}
   parameters:
+    BundleNamespace: {name: namespace, in: path, required: true, schema: {type: string}}
+    BundleName: {name: name, in: path, required: true, schema: {type: string}}
     ID: {name: id, in: path, required: true, schema: {type: string}}
     IdempotencyKey:
       name: Idempotency-Key
@@ -515,6 +593,7 @@ components:
       required: [cluster, source, state, objects, readyObjects, failedObjects]
       properties:
         cluster: {type: string}
+        wave: {type: string, description: Only in the status of a Bundle that has a rollout.}
         source: {type: string, example: Bundle/fairlead-system/base}
         state: {type: string, enum: [Ready, Progressing, Failed, Held, Unknown]}
         reason: {type: string}
@@ -534,8 +613,76 @@ components:
         reason: {type: string}
         message: {type: string}
         summary: {$ref: '#/components/schemas/BundleSummary'}
+        revision: {allOf: [{$ref: '#/components/schemas/Revision'}], x-go-type-skip-optional-pointer: false}
+        rollout: {allOf: [{$ref: '#/components/schemas/RolloutStatus'}], x-go-type-skip-optional-pointer: false}
+        problems: {type: array, description: The ten most common causes of failures and holds., items: {$ref: '#/components/schemas/BundleProblem'}}
         clusters: {type: array, items: {$ref: '#/components/schemas/Delivery'}}
         next: {type: string, description: Present when there is another page.}
+    BundleProblem:
+      type: object
+      x-go-type: v1alpha1.BundleProblem
+      required: [reason, message, count, clusters]
+      properties:
+        reason: {type: string}
+        message: {type: string}
+        count: {type: integer}
+        clusters: {type: array, description: The first five., items: {type: string}}
+    Revision:
+      type: object
+      x-go-type: v1alpha1.Revision
+      required: [number, id]
+      properties:
+        number: {type: integer}
+        id: {type: string}
+        origin: {type: string, description: The commit or chart version.}
+    PastRevision:
+      type: object
+      required: [number, id, created, current, stable]
+      properties:
+        number: {type: integer, format: int64}
+        id: {type: string}
+        origin: {type: string, description: The commit or chart version.}
+        created: {type: string, format: date-time}
+        current: {type: boolean, description: Clusters are to have it.}
+        stable: {type: boolean, description: It is the last to have passed every wave.}
+    RolloutStatus:
+      type: object
+      x-go-type: v1alpha1.RolloutStatus
+      required: [phase]
+      properties:
+        phase: {type: string, enum: [Progressing, Waiting, Paused, Halted, Complete]}
+        message: {type: string}
+        waves:
+          type: array
+          items:
+            type: object
+            required: [name, clusters, admitted, ready, failed, offline]
+            properties:
+              name: {type: string}
+              clusters: {type: integer}
+              admitted: {type: integer}
+              ready: {type: integer}
+              failed: {type: integer}
+              offline: {type: integer}
+    PreviewRequest:
+      type: object
+      required: [cluster]
+      properties:
+        cluster: {type: string}
+        spec:
+          type: object
+          description: A Bundle's spec. Without it, the stored one is rendered from what its source holds now.
+          x-go-type: v1alpha1.BundleSpec
+          x-go-type-skip-optional-pointer: false
+        apiVersions: {type: array, description: APIs that charts see beside Kubernetes' own., maxItems: 1000, items: {type: string}}
+    Preview:
+      type: object
+      required: [selected, objects, offered]
+      properties:
+        selected: {type: boolean, description: Whether the Bundle would select the cluster. If not there are no objects.}
+        objects: {type: array, description: What the cluster would have., items: {type: object, additionalProperties: true}}
+        offered: {type: array, description: What the cluster is offered now., items: {type: object, additionalProperties: true}}
+        offeredError: {type: string, description: Why that does not render.}
     BundleSummary:
       type: object
       x-go-type: v1alpha1.BundleSummary

@@ -2,8 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,31 +14,96 @@ import (
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
+// bundleFlags are shared by the commands on Bundles.
+type bundleFlags struct {
+	clientFlags
+	namespace string
+}
+
 func newBundleCommand() *cobra.Command {
-	var f clientFlags
-	var namespace string
-	group := newGroup("bundle", "Follow Bundles, which are written with kubectl")
+	var f bundleFlags
+	group := newGroup("bundle", "Follow and steer Bundles, which are written with kubectl")
 	f.add(group)
-	status := &cobra.Command{
-		Use:     "status [NAMESPACE/]NAME",
-		Short:   "Show a Bundle's state on each cluster",
-		Example: "  fairlead bundle status base\n  fairlead bundle status shop/frontend -o json",
-		Args:    oneArgument, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: f.run(func(s session, args []string) error {
-			status, err := s.bundleStatus(qualifiedBundle(namespace, args[0]))
-			if err != nil {
-				return err
-			}
-			return s.print(status, func() {
-				s.line("Bundle %s/%s, generation %d: %s", status.Namespace, status.Name, status.Generation, status.Reason)
-				s.line("%s", status.Message)
-				s.deliveries("CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
-			})
-		}),
-	}
-	status.Flags().StringVarP(&namespace, "namespace", "n", v1alpha1.HubNamespace, "namespace of the Bundle on the hub")
-	group.AddCommand(status)
+	group.PersistentFlags().StringVarP(&f.namespace, "namespace", "n", v1alpha1.HubNamespace, "namespace of the Bundle on the hub")
+	group.AddCommand(
+		f.statusCommand(), f.historyCommand(), f.rollbackCommand(), f.renderCommand(), f.diffCommand(),
+		f.actionCommand("pause", "Keep new revisions from clusters that do not have them yet", "paused"),
+		f.actionCommand("resume", "End a pause", "resumed"),
+	)
 	return group
+}
+
+// command is a subcommand whose one argument names a Bundle. do gets it as NAMESPACE/NAME.
+func (f *bundleFlags) command(cmd cobra.Command, do func(s session, bundle string) error) *cobra.Command {
+	cmd.Use, cmd.Args, cmd.ValidArgsFunction = cmd.Use+" [NAMESPACE/]NAME", oneArgument, cobra.NoFileCompletions
+	cmd.RunE = f.run(func(s session, args []string) error { return do(s, qualifiedBundle(f.namespace, args[0])) })
+	return &cmd
+}
+
+func (f *bundleFlags) actionCommand(verb, short, done string) *cobra.Command {
+	return f.command(cobra.Command{Use: verb, Short: short}, func(s session, bundle string) error {
+		if err := s.do(http.MethodPost, bundlePath(bundle)+"/"+verb, nil, nil); err != nil {
+			return err
+		}
+		return s.print(map[string]bool{"paused": verb == "pause"}, func() { s.line("Bundle %s is %s.", bundle, done) })
+	})
+}
+
+func (f *bundleFlags) historyCommand() *cobra.Command {
+	return f.command(cobra.Command{Use: "history", Short: "List a Bundle's revisions"}, func(s session, bundle string) error {
+		var history []restapi.PastRevision
+		if err := s.get(bundlePath(bundle)+"/history", &history); err != nil {
+			return err
+		}
+		return s.print(history, func() {
+			rows := [][]string{{"REVISION", "STATE", "CREATED", "ID", "ORIGIN"}}
+			for i, r := range history {
+				var state string
+				switch {
+				case r.Current:
+					state = "current"
+				case i == 0:
+					state = "rolled back"
+				case r.Stable:
+					state = "stable"
+				}
+				rows = append(rows, []string{strconv.FormatInt(r.Number, 10), state, r.Created.Format(time.RFC3339), fmt.Sprintf("%.12s", r.ID), r.Origin})
+			}
+			s.table(rows)
+		})
+	})
+}
+
+func (f *bundleFlags) rollbackCommand() *cobra.Command {
+	var to uint32
+	cmd := f.command(cobra.Command{
+		Use:   "rollback",
+		Short: "Deliver an earlier revision until the source gives a new one",
+		Long: `Set the newest revision aside, and deliver an earlier one until an edit or a commit makes another.
+
+In mid-rollout, the clusters go back at once to the revision that all of them ran. Any other revision goes through
+the waves. To undo a rollback, roll back to the newest revision.`,
+		Example: "  fairlead bundle rollback base\n  fairlead bundle rollback base --to 3",
+	}, func(s session, bundle string) error {
+		path := bundlePath(bundle) + "/rollback"
+		if s.cmd.Flags().Changed("to") {
+			path += fmt.Sprintf("?to=%d", to)
+		}
+		var r restapi.PastRevision
+		if err := s.do(http.MethodPost, path, nil, &r); err != nil {
+			return err
+		}
+		return s.print(r, func() {
+			s.line("Bundle %s goes back to revision %d. Follow it with 'fairlead bundle status --watch'.", bundle, r.Number)
+		})
+	})
+	cmd.Flags().Uint32Var(&to, "to", 0, "number of a revision in 'fairlead bundle history' (default: the one before the newest)")
+	return cmd
+}
+
+func bundlePath(bundle string) string {
+	namespace, name, _ := strings.Cut(bundle, "/")
+	return fmt.Sprintf("/bundles/%s/%s", url.PathEscape(namespace), url.PathEscape(name))
 }
 
 func qualifiedBundle(defaultNamespace, name string) string {
@@ -43,22 +111,6 @@ func qualifiedBundle(defaultNamespace, name string) string {
 		return name
 	}
 	return defaultNamespace + "/" + name
-}
-
-// bundleStatus joins all pages.
-func (s session) bundleStatus(bundle string) (restapi.BundleStatus, error) {
-	namespace, name, _ := strings.Cut(bundle, "/")
-	path := fmt.Sprintf("/bundles/%s/%s?limit=1000&after=", url.PathEscape(namespace), url.PathEscape(name))
-	clusters := []restapi.Delivery{}
-	for after := ""; ; {
-		var page restapi.BundleStatus
-		err := s.get(path+url.QueryEscape(after), &page)
-		clusters = append(clusters, page.Clusters...)
-		if after = page.Next; err != nil || after == "" {
-			page.Clusters = clusters
-			return page, err
-		}
-	}
 }
 
 func (p printer) deliveries(heading string, deliveries []restapi.Delivery, name func(restapi.Delivery) string) {

@@ -27,6 +27,8 @@ import (
 type Fleet interface {
 	OnCluster(*v1alpha1.Cluster) ([]link.Status, error)
 	OfBundle(*v1alpha1.Bundle) (v1alpha1.BundleStatus, []link.ClusterStatus, error)
+	History(context.Context, *v1alpha1.Bundle) (link.History, error)
+	Preview(ctx context.Context, bundle *v1alpha1.Bundle, cluster string, apiVersions []string) (link.Preview, error)
 	// CutOff is told of a Cluster as it was before it lost its agent.
 	CutOff(before *v1alpha1.Cluster)
 }

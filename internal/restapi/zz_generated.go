@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/oapi-codegen/runtime"
@@ -63,6 +64,9 @@ func (e ListClustersParamsSortBy) Valid() bool {
 	}
 }
 
+// BundleProblem defines model for BundleProblem.
+type BundleProblem = v1alpha1.BundleProblem
+
 // BundleStatus defines model for BundleStatus.
 type BundleStatus struct {
 	Clusters   []Delivery `json:"clusters"`
@@ -72,10 +76,15 @@ type BundleStatus struct {
 	Namespace  string     `json:"namespace"`
 
 	// Next Present when there is another page.
-	Next    string        `json:"next,omitempty,omitzero"`
-	Ready   bool          `json:"ready"`
-	Reason  string        `json:"reason"`
-	Summary BundleSummary `json:"summary"`
+	Next string `json:"next,omitempty,omitzero"`
+
+	// Problems The ten most common causes of failures and holds.
+	Problems []BundleProblem `json:"problems,omitempty,omitzero"`
+	Ready    bool            `json:"ready"`
+	Reason   string          `json:"reason"`
+	Revision *Revision       `json:"revision,omitempty"`
+	Rollout  *RolloutStatus  `json:"rollout,omitempty"`
+	Summary  BundleSummary   `json:"summary"`
 }
 
 // BundleSummary defines model for BundleSummary.
@@ -155,6 +164,9 @@ type Delivery struct {
 	// Source Example: Bundle/fairlead-system/base
 	Source string        `json:"source"`
 	State  DeliveryState `json:"state"`
+
+	// Wave Only in the status of a Bundle that has a rollout.
+	Wave string `json:"wave,omitempty,omitzero"`
 }
 
 // DeliveryState defines model for Delivery.State.
@@ -188,6 +200,53 @@ type InstallDocument struct {
 
 // MergePatch An RFC 7396 merge patch of the input fields, in which null removes a value. Unknown fields, id and tenant are refused.
 type MergePatch map[string]interface{}
+
+// PastRevision defines model for PastRevision.
+type PastRevision struct {
+	Created time.Time `json:"created"`
+
+	// Current Clusters are to have it.
+	Current bool   `json:"current"`
+	ID      string `json:"id"`
+	Number  int64  `json:"number"`
+
+	// Origin The commit or chart version.
+	Origin string `json:"origin,omitempty,omitzero"`
+
+	// Stable It is the last to have passed every wave.
+	Stable bool `json:"stable"`
+}
+
+// Preview defines model for Preview.
+type Preview struct {
+	// Objects What the cluster would have.
+	Objects []map[string]interface{} `json:"objects"`
+
+	// Offered What the cluster is offered now.
+	Offered []map[string]interface{} `json:"offered"`
+
+	// OfferedError Why that does not render.
+	OfferedError string `json:"offeredError,omitempty,omitzero"`
+
+	// Selected Whether the Bundle would select the cluster. If not there are no objects.
+	Selected bool `json:"selected"`
+}
+
+// PreviewRequest defines model for PreviewRequest.
+type PreviewRequest struct {
+	// APIVersions APIs that charts see beside Kubernetes' own.
+	APIVersions []string `json:"apiVersions,omitempty,omitzero"`
+	Cluster     string   `json:"cluster"`
+
+	// Spec A Bundle's spec. Without it, the stored one is rendered from what its source holds now.
+	Spec *v1alpha1.BundleSpec `json:"spec,omitempty"`
+}
+
+// Revision defines model for Revision.
+type Revision = v1alpha1.Revision
+
+// RolloutStatus defines model for RolloutStatus.
+type RolloutStatus = v1alpha1.RolloutStatus
 
 // Strings defines model for Strings.
 type Strings map[string]string
@@ -223,6 +282,12 @@ type TenantInput struct {
 	// Namespaces The hub namespaces whose Bundles may target this tenant's clusters.
 	Namespaces []string `json:"namespaces,omitempty,omitzero"`
 }
+
+// BundleName defines model for BundleName.
+type BundleName = string
+
+// BundleNamespace defines model for BundleNamespace.
+type BundleNamespace = string
 
 // ID defines model for ID.
 type ID = string
@@ -262,6 +327,12 @@ type GetBundleStatusParams struct {
 	After string `form:"after,omitempty" json:"after,omitempty,omitzero"`
 }
 
+// RollBackBundleParams defines parameters for RollBackBundle.
+type RollBackBundleParams struct {
+	// To A revision's number. By default, the last one before the newest to reach every cluster.
+	To int64 `form:"to,omitempty" json:"to,omitempty,omitzero"`
+}
+
 // ListClustersParams defines parameters for ListClusters.
 type ListClustersParams struct {
 	// Tenant Only this tenant's clusters.
@@ -295,6 +366,9 @@ type CreateTenantParams struct {
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
 }
 
+// PreviewBundleJSONRequestBody defines body for PreviewBundle for application/json ContentType.
+type PreviewBundleJSONRequestBody = PreviewRequest
+
 // CreateClusterJSONRequestBody defines body for CreateCluster for application/json ContentType.
 type CreateClusterJSONRequestBody = ClusterInput
 
@@ -320,7 +394,22 @@ type PutTenantJSONRequestBody = TenantInput
 type ServerInterface interface {
 	// GetBundleStatus Get a Bundle's state on each cluster
 	// (GET /bundles/{namespace}/{name})
-	GetBundleStatus(w http.ResponseWriter, r *http.Request, namespace string, name string, params GetBundleStatusParams)
+	GetBundleStatus(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName, params GetBundleStatusParams)
+	// GetBundleHistory List a Bundle's revisions, the newest first
+	// (GET /bundles/{namespace}/{name}/history)
+	GetBundleHistory(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName)
+	// PauseBundle Keep new revisions from clusters that do not have them yet
+	// (POST /bundles/{namespace}/{name}/pause)
+	PauseBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName)
+	// PreviewBundle Render a Bundle for one cluster, without changing anything
+	// (POST /bundles/{namespace}/{name}/preview)
+	PreviewBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName)
+	// ResumeBundle End a pause
+	// (POST /bundles/{namespace}/{name}/resume)
+	ResumeBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName)
+	// RollBackBundle Deliver an earlier revision until the source gives a new one
+	// (POST /bundles/{namespace}/{name}/rollback)
+	RollBackBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName, params RollBackBundleParams)
 	// ListClusters List clusters
 	// (GET /clusters)
 	ListClusters(w http.ResponseWriter, r *http.Request, params ListClustersParams)
@@ -399,7 +488,7 @@ func (siw *ServerInterfaceWrapper) GetBundleStatus(w http.ResponseWriter, r *htt
 	_ = err
 
 	// ------------- Path parameter "namespace" -------------
-	var namespace string
+	var namespace BundleNamespace
 
 	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
 	if err != nil {
@@ -408,7 +497,7 @@ func (siw *ServerInterfaceWrapper) GetBundleStatus(w http.ResponseWriter, r *htt
 	}
 
 	// ------------- Path parameter "name" -------------
-	var name string
+	var name BundleName
 
 	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
 	if err != nil {
@@ -447,6 +536,197 @@ func (siw *ServerInterfaceWrapper) GetBundleStatus(w http.ResponseWriter, r *htt
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.GetBundleStatus(w, r, namespace, name, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetBundleHistory operation middleware
+func (siw *ServerInterfaceWrapper) GetBundleHistory(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "namespace" -------------
+	var namespace BundleNamespace
+
+	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "namespace", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name BundleName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetBundleHistory(w, r, namespace, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PauseBundle operation middleware
+func (siw *ServerInterfaceWrapper) PauseBundle(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "namespace" -------------
+	var namespace BundleNamespace
+
+	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "namespace", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name BundleName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PauseBundle(w, r, namespace, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// PreviewBundle operation middleware
+func (siw *ServerInterfaceWrapper) PreviewBundle(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "namespace" -------------
+	var namespace BundleNamespace
+
+	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "namespace", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name BundleName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.PreviewBundle(w, r, namespace, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ResumeBundle operation middleware
+func (siw *ServerInterfaceWrapper) ResumeBundle(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "namespace" -------------
+	var namespace BundleNamespace
+
+	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "namespace", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name BundleName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeBundle(w, r, namespace, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RollBackBundle operation middleware
+func (siw *ServerInterfaceWrapper) RollBackBundle(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "namespace" -------------
+	var namespace BundleNamespace
+
+	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "namespace", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name BundleName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params RollBackBundleParams
+
+	// ------------- Optional query parameter "to" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "to", r.URL.Query(), &params.To, runtime.BindQueryParameterOptions{Type: "integer", Format: "int64"})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "to"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "to", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RollBackBundle(w, r, namespace, name, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1151,6 +1431,11 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/release", wrapper.ReleaseCluster)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/clusters/{id}/deliveries", wrapper.ListClusterDeliveries)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/bundles/{namespace}/{name}", wrapper.GetBundleStatus)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/bundles/{namespace}/{name}/history", wrapper.GetBundleHistory)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/pause", wrapper.PauseBundle)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/resume", wrapper.ResumeBundle)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/rollback", wrapper.RollBackBundle)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/preview", wrapper.PreviewBundle)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/imports", wrapper.ListImports)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/install/agent.json", wrapper.GetInstallDocument)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/openapi.json", wrapper.GetOpenAPI)

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+const (
+	watchPeriod = 500 * time.Millisecond
+	barWidth    = 30
+)
+
+func (f *bundleFlags) statusCommand() *cobra.Command {
+	var watch bool
+	var timeout time.Duration
+	cmd := f.command(cobra.Command{
+		Use:   "status",
+		Short: "Show a Bundle's state on each cluster",
+		Long: `Show a Bundle's revision, its rollout by wave, and its state on each cluster.
+
+With --watch, follow the waves until the Bundle is ready (exit 0), or until its rollout halts or --timeout passes (exit 1).`,
+		Example: "  fairlead bundle status base\n  fairlead bundle status base --watch --timeout 10m\n  fairlead bundle status shop/frontend -o json",
+	}, func(s session, bundle string) error {
+		if watch {
+			return s.watchBundle(bundle, timeout)
+		}
+		status, err := s.bundleStatus(bundle)
+		if err != nil {
+			return err
+		}
+		return s.print(status, func() {
+			s.bundleSummary(status, status.Rollout != nil)
+			s.deliveries("CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
+		})
+	})
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show a progress bar for each wave until the Bundle is ready or halts")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "with --watch, give up after this long (default: never)")
+	return cmd
+}
+
+// bundleStatus joins all pages.
+func (s session) bundleStatus(bundle string) (restapi.BundleStatus, error) {
+	clusters := []restapi.Delivery{}
+	for after := ""; ; {
+		var page restapi.BundleStatus
+		err := s.get(bundlePath(bundle)+"?limit=1000&after="+url.QueryEscape(after), &page)
+		clusters = append(clusters, page.Clusters...)
+		if after = page.Next; err != nil || after == "" {
+			page.Clusters = clusters
+			return page, err
+		}
+	}
+}
+
+func (p printer) bundleSummary(status restapi.BundleStatus, bars bool) {
+	p.line("Bundle %s/%s, generation %d: %s", status.Namespace, status.Name, status.Generation, status.Reason)
+	p.line("%s", status.Message)
+	if r := status.Revision; r != nil {
+		p.line("%s", strings.TrimSuffix(fmt.Sprintf("Revision %d, from %s", r.Number, r.Origin), ", from "))
+	}
+	sum := status.Summary
+	waves := []v1alpha1.WaveStatus{{Name: "all", Clusters: sum.Clusters, Admitted: sum.Clusters - sum.Unknown, Ready: sum.Ready, Failed: sum.Failed + sum.Held, Offline: sum.Unknown}}
+	if r := status.Rollout; r != nil {
+		p.line("%s", strings.TrimSpace(fmt.Sprintf("Rollout: %s. %s", r.Phase, r.Message)))
+		waves = r.Waves
+	}
+	if bars {
+		var rows [][]string
+		for _, w := range waves {
+			rows = append(rows, []string{"  " + w.Name, waveBar(w), waveCounts(w)})
+		}
+		p.table(rows)
+	}
+}
+
+// waveBar draws ready clusters as #, failed ones as ! and those in flight as >. One cluster always shows.
+func waveBar(w v1alpha1.WaveStatus) string {
+	var bar string
+	share := func(n int32) int { return int((n*barWidth + w.Clusters - 1) / max(1, w.Clusters)) }
+	unready := strings.Repeat("!", share(w.Failed)) + strings.Repeat(">", share(max(0, w.Admitted-w.Ready-w.Failed)))
+	if w.Clusters > 0 {
+		bar = strings.Repeat("#", max(0, min(int(w.Ready*barWidth/w.Clusters), barWidth-len(unready)))) + unready
+	}
+	return fmt.Sprintf("[%.*s]", barWidth, bar+strings.Repeat(".", barWidth))
+}
+
+func waveCounts(w v1alpha1.WaveStatus) string {
+	text := fmt.Sprintf("%d/%d ready", w.Ready, w.Clusters)
+	for _, part := range []struct {
+		count int32
+		what  string
+	}{{w.Admitted - w.Ready - w.Failed, "in flight"}, {w.Failed, "failed"}, {w.Offline, "offline"}} {
+		if part.count > 0 {
+			text += fmt.Sprintf(", %d %s", part.count, part.what)
+		}
+	}
+	return text
+}
+
+// watchBundle redraws in place on a terminal, and elsewhere prints each new state. It outlasts a restart of the hub.
+func (s session) watchBundle(bundle string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(s.cmd.Context(), cmp.Or(timeout, time.Duration(1<<62)))
+	defer cancel()
+	var shown string
+	for {
+		var status restapi.BundleStatus
+		var frame bytes.Buffer
+		err := s.Do(ctx, http.MethodGet, bundlePath(bundle)+"?limit=1", nil, &status)
+		refusal, refused := errors.AsType[*serve.Refusal](err)
+		switch next := (printer{&frame, s.format}); {
+		case err == nil:
+			status.Clusters, status.Next = []restapi.Delivery{}, ""
+			if err := next.print(status, func() { next.bundleSummary(status, true) }); err != nil {
+				return err
+			}
+			shown = s.redraw(shown, frame.String())
+		case ctx.Err() == nil && (refused && refusal.Code < 500 && refusal.Code != http.StatusTooManyRequests || !refused && shown == ""):
+			return err
+		}
+		switch rollout := cmp.Or(status.Rollout, &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutComplete}); {
+		case rollout.Phase == v1alpha1.RolloutHalted:
+			return fmt.Errorf("the rollout of %s has halted", bundle)
+		case status.Ready && (rollout.Phase == v1alpha1.RolloutComplete || rollout.Phase == v1alpha1.RolloutPaused):
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(fmt.Errorf("%s is not ready yet", bundle), s.cmd.Context().Err())
+		case <-time.After(watchPeriod):
+		}
+	}
+}
+
+func (p printer) redraw(shown, frame string) string {
+	if frame == shown {
+		return shown
+	}
+	var width int
+	if file, isFile := p.out.(*os.File); isFile && p.format.String() == "table" {
+		width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	switch {
+	case shown == "":
+	case width > 0:
+		var rows int
+		for line := range strings.Lines(shown) {
+			rows += 1 + max(0, len([]rune(line))-2)/width
+		}
+		fmt.Fprintf(p.out, "\x1b[%dA\x1b[J", rows)
+	case p.format == "yaml":
+		fmt.Fprintln(p.out, "---")
+	default:
+		fmt.Fprintln(p.out)
+	}
+	fmt.Fprint(p.out, frame)
+	return frame
+}

@@ -1,0 +1,87 @@
+package registry
+
+import (
+	"maps"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/fairlead-io/fairlead/internal/manifest"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// previewBundle needs the right to write the Bundle, since it fetches and reads whatever the given spec refers to.
+func previewBundle(c *call, namespace, name string) (reply, error) {
+	bundle, err := c.bundleFor("update", namespace, name)
+	if err != nil {
+		return reply{}, err
+	}
+	var in restapi.PreviewRequest
+	body, err := c.readBody(jsonType)
+	if err == nil {
+		err = decode(body.data, &in, kjson.DisallowUnknownFields)
+	}
+	switch {
+	case err != nil:
+	case in.Cluster == "":
+		err = serve.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster to render for")
+	case in.Spec == nil:
+		err = bundleMissing(bundle, c.Kube.Refresh(c.ctx, bundle))
+	case in.Spec.Git != nil && in.Spec.Chart != nil, in.Spec.Resources != nil && (in.Spec.Git != nil || in.Spec.Chart != nil):
+		err = serve.Refuse(http.StatusUnprocessableEntity, "a Bundle has one source: keep resources, git or chart")
+	default:
+		bundle.Spec = *in.Spec
+	}
+	if err != nil {
+		return reply{}, err
+	}
+	preview, err := c.Fleet.Preview(c.ctx, bundle, in.Cluster, in.APIVersions)
+	if err != nil {
+		return reply{}, err
+	}
+	before, _ := parseRendered(preview.Before) // a cluster is offered bad manifests too
+	after, err := parseRendered(preview.After)
+	if err != nil {
+		return reply{}, serve.Refuse(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return ok(restapi.Preview{
+		Selected: preview.Selected, OfferedError: preview.BeforeError,
+		Offered: withoutSecrets(before, nil), Objects: withoutSecrets(after, before),
+	}, nil)
+}
+
+func parseRendered(data []byte) ([]*unstructured.Unstructured, error) {
+	if data == nil {
+		return nil, nil
+	}
+	return manifest.Parse(data)
+}
+
+// withoutSecrets hides the values of Secrets, and marks those that differ from the earlier ones.
+func withoutSecrets(objects, earlier []*unstructured.Unstructured) []map[string]any {
+	was := map[manifest.ID]map[string]any{}
+	for _, obj := range earlier {
+		was[manifest.IDOf(obj)], _ = obj.Object["data"].(map[string]any)
+	}
+	out := make([]map[string]any, len(objects))
+	for i, obj := range objects {
+		out[i] = maps.Clone(obj.Object)
+		if obj.GetKind() != manifest.SecretKind.Kind {
+			continue
+		}
+		data, _ := obj.Object["data"].(map[string]any)
+		hidden := map[string]string{}
+		for key, value := range data {
+			hidden[key] = "(hidden)"
+			now, _ := value.(string)
+			if old, had := was[manifest.IDOf(obj)][key].(string); had && old != now {
+				hidden[key] = "(hidden, changed)"
+			}
+		}
+		out[i]["data"] = hidden
+		delete(out[i], "stringData") // only a malformed Secret still has it
+	}
+	return out
+}

@@ -1,0 +1,193 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+func (r routes) GetBundleHistory(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return bundleHistory(c, namespace, name) })
+}
+
+func (r routes) PauseBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return setPaused(c, namespace, name, true) })
+}
+
+func (r routes) ResumeBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return setPaused(c, namespace, name, false) })
+}
+
+func (r routes) RollBackBundle(w http.ResponseWriter, req *http.Request, namespace, name string, params restapi.RollBackBundleParams) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return rollBack(c, namespace, name, params.To) })
+}
+
+func (r routes) PreviewBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return previewBundle(c, namespace, name) })
+}
+
+// bundleFor returns a Bundle with nothing but its name, once the caller's right to it is checked.
+func (c *call) bundleFor(verb, namespace, name string) (*v1alpha1.Bundle, error) {
+	if err := c.require(right{verb: verb, resource: "bundles", namespace: namespace, name: name}); err != nil {
+		return nil, err
+	}
+	bundle := &v1alpha1.Bundle{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, bundleMissing(bundle, guard.ErrGone)
+	}
+	return bundle, nil
+}
+
+func bundleMissing(bundle *v1alpha1.Bundle, err error) error {
+	if errors.Is(err, guard.ErrGone) {
+		return serve.Refuse(http.StatusNotFound, "bundle '%.300s' not found in namespace '%.100s'", bundle.Name, bundle.Namespace)
+	}
+	return err
+}
+
+func (c *call) readBundle(verb, namespace, name string) (*v1alpha1.Bundle, error) {
+	bundle, err := c.bundleFor(verb, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return bundle, bundleMissing(bundle, c.Kube.Refresh(c.ctx, bundle))
+}
+
+func bundleStatus(c *call, namespace, name string, params restapi.GetBundleStatusParams) (reply, error) {
+	limit := cmp.Or(params.Limit, defaultPage)
+	if limit < 1 || limit > maxPage {
+		return reply{}, serve.Refuse(http.StatusBadRequest, "limit is %d: use 1 to %d", limit, maxPage)
+	}
+	bundle, err := c.readBundle("get", namespace, name)
+	if err != nil {
+		return reply{}, err
+	}
+	status, statuses, err := c.Fleet.OfBundle(bundle)
+	if err != nil {
+		return reply{}, err
+	}
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	out := restapi.BundleStatus{
+		Namespace: namespace, Name: name, Generation: bundle.Generation, Summary: status.Summary, Clusters: []restapi.Delivery{},
+		Ready: ready.Status == metav1.ConditionTrue, Reason: ready.Reason, Message: ready.Message,
+		Revision: status.Revision, Rollout: status.Rollout, Problems: status.Problems,
+	}
+	for _, s := range statuses {
+		if len(out.Clusters) == limit {
+			out.Next = out.Clusters[limit-1].Cluster
+			break
+		}
+		if s.Cluster > params.After {
+			row := deliveryOutput(s.Cluster, s.Status)
+			row.Wave = s.Wave
+			out.Clusters = append(out.Clusters, row)
+		}
+	}
+	return ok(out, nil)
+}
+
+func revisionOutput(h link.History, r link.PastRevision) restapi.PastRevision {
+	return restapi.PastRevision{Number: r.Number, ID: r.ID, Origin: r.Origin, Created: r.Created, Current: r.Number == h.Target, Stable: r.Number == h.Stable}
+}
+
+func bundleHistory(c *call, namespace, name string) (reply, error) {
+	bundle, err := c.readBundle("get", namespace, name)
+	if err != nil {
+		return reply{}, err
+	}
+	h, err := c.Fleet.History(c.ctx, bundle)
+	out := make([]restapi.PastRevision, len(h.Revisions))
+	for i, r := range h.Revisions {
+		out[i] = revisionOutput(h, r)
+	}
+	return ok(out, err)
+}
+
+// steer edits a Bundle for the caller, and leaves an Event with what edit says that it did.
+func (c *call) steer(namespace, name, reason string, edit func(*v1alpha1.Bundle) (string, error)) error {
+	bundle, err := c.bundleFor("update", namespace, name)
+	if err != nil {
+		return err
+	}
+	var did string
+	var before int64
+	err = c.Kube.Mutate(c.ctx, bundle, func() (err error) {
+		before = bundle.Generation
+		did, err = edit(bundle)
+		return err
+	})
+	if err == nil && bundle.Generation != before {
+		c.Kube.Event(c.ctx, bundle, corev1.EventTypeNormal, reason, fmt.Sprintf("%s %s.", c.user.GetName(), did))
+	}
+	return bundleMissing(bundle, err)
+}
+
+func setPaused(c *call, namespace, name string, paused bool) (reply, error) {
+	reason, did := "Resumed", "resumed the Bundle"
+	if paused {
+		reason, did = v1alpha1.ReasonPaused, "paused the Bundle"
+	}
+	return reply{code: http.StatusNoContent}, c.steer(namespace, name, reason, func(bundle *v1alpha1.Bundle) (string, error) {
+		bundle.Spec.Paused = paused
+		return did, nil
+	})
+}
+
+// rollBack names revisions by id in the spec, so that the rollback outlives a restore and ends with the next revision.
+func rollBack(c *call, namespace, name string, number int64) (reply, error) {
+	var out restapi.PastRevision
+	err := c.steer(namespace, name, "RolledBack", func(bundle *v1alpha1.Bundle) (string, error) {
+		h, err := c.Fleet.History(c.ctx, bundle)
+		if err != nil {
+			return "", err
+		}
+		to, err := rollbackTarget(h, number, c.req.URL.Query().Has("to"))
+		if err != nil {
+			return "", err
+		}
+		bundle.Spec.Rollback = &v1alpha1.Rollback{From: h.Revisions[0].ID, To: to.ID}
+		if to.ID == h.Revisions[0].ID {
+			bundle.Spec.Rollback = nil
+		}
+		h.Target = to.Number
+		out = revisionOutput(h, to)
+		return fmt.Sprintf("rolled the Bundle back to revision %d", to.Number), nil
+	})
+	return ok(out, err)
+}
+
+// rollbackTarget picks the same revision however often it is asked, so that a repeated call goes no further back.
+func rollbackTarget(h link.History, number int64, given bool) (link.PastRevision, error) {
+	i := slices.IndexFunc(h.Revisions, func(r link.PastRevision) bool {
+		newest := h.Revisions[0]
+		switch {
+		case given:
+			return r.Number == number
+		case h.Target != newest.Number:
+			return r.Number == h.Target
+		case h.Stable != newest.Number:
+			return r.Number == h.Stable
+		}
+		return r.Reached && r.ID != newest.ID
+	})
+	switch {
+	case i >= 0:
+		return h.Revisions[i], nil
+	case given:
+		return link.PastRevision{}, serve.Refuse(http.StatusUnprocessableEntity, "the history has no revision %d: see 'fairlead bundle history'", number)
+	}
+	return link.PastRevision{}, serve.Refuse(http.StatusUnprocessableEntity, "no earlier revision has reached every cluster: name one from 'fairlead bundle history' with --to")
+}
