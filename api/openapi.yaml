@@ -5,17 +5,31 @@ info:
   license: {name: Apache-2.0}
   description: >-
     The hub's REST API. Callers present a Kubernetes bearer token and get what Kubernetes RBAC gives them on the
-    fairlead.io group. A call takes effect wholly or not at all, and a read sees every earlier write. A trailing slash
+    fairlead.io group, or present a tenant's token and get that tenant's clusters. A call takes effect wholly or not at all, and a read sees every earlier write. A trailing slash
     is ignored. An unknown route gives 404, and a known route with another method 405.
 security: [{bearer: []}]
 paths:
+  /:
+    get:
+      operationId: discover
+      summary: Get the hub's version and login settings
+      security: []
+      responses:
+        '200':
+          description: The settings.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Discovery'}}}
+        '302':
+          description: The request prefers text/html, and is sent to the dashboard.
   /tenants:
     get:
       operationId: listTenants
       summary: List tenants
+      description: A tenant's token sees that tenant alone.
+      parameters: [{$ref: '#/components/parameters/Limit'}, {$ref: '#/components/parameters/After'}]
       responses:
         '200':
           description: The tenants.
+          headers: {Link: {$ref: '#/components/headers/Link'}}
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Tenant'}}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
@@ -32,6 +46,7 @@ paths:
       responses:
         '201':
           description: The new tenant.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
@@ -48,6 +63,7 @@ paths:
       responses:
         '200':
           description: The tenant.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
@@ -57,43 +73,52 @@ paths:
     put:
       operationId: putTenant
       summary: Replace or create a tenant
-      description: Keeps labels and namespaces where the body leaves them out.
+      description: Keeps labels, namespaces, clusterTemplate and deletion protection where the body leaves them out.
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/TenantInput'}}}
       responses:
         '200':
           description: Replaced.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
         '201':
           description: Created.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
+        '412': {$ref: '#/components/responses/Changed'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
     patch:
       operationId: patchTenant
       summary: Change a tenant
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       requestBody:
         required: true
         content: {application/merge-patch+json: {schema: {$ref: '#/components/schemas/MergePatch'}}}
       responses:
         '200':
           description: The changed tenant.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Tenant'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
     delete:
       operationId: deleteTenant
       summary: Delete a tenant
+      description: Refused with 403 while the tenant is protected or has clusters.
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       responses:
         '204':
           description: Deleted. Nothing is removed from any cluster.
@@ -101,18 +126,74 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /tenants/{id}/tokens:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    get:
+      operationId: listTenantTokens
+      summary: List a tenant's tokens
+      description: Needs the verb update on the tenant.
+      responses:
+        '200':
+          description: The tokens that have not expired, without their secrets.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/TenantToken'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    post:
+      operationId: createTenantToken
+      summary: Make a token that manages a tenant's clusters
+      description: Needs the verbs update and use on the tenant.
+      parameters:
+        - {name: ttl, in: query, description: 'How long it lasts, from 1s to 87600h.', schema: {type: string, default: 2160h}}
+      responses:
+        '201':
+          description: The token. It is not shown again.
+          content: {application/json: {schema: {$ref: '#/components/schemas/TenantToken'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /tenants/{id}/tokens/{tokenID}:
+    parameters:
+      - {$ref: '#/components/parameters/ID'}
+      - {name: tokenID, in: path, required: true, schema: {type: string}}
+    delete:
+      operationId: deleteTenantToken
+      summary: Revoke a tenant's token
+      description: Needs the verb update on the tenant.
+      responses:
+        '204':
+          description: The token no longer works, on any replica.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /clusters:
     get:
       operationId: listClusters
       summary: List clusters
+      description: A tenant's token sees that tenant's clusters alone.
       parameters:
         - {name: tenant, in: query, description: Only this tenant's clusters., schema: {type: string}}
         - {name: sort_by, in: query, schema: {type: string, enum: [id, tenant, displayName], default: id}}
+        - {name: selector, in: query, description: 'A Kubernetes label selector over facts and labels, as in cloud in (aws,gcp),!legacy.', schema: {type: string, maxLength: 4096}}
+        - {name: fact, in: query, description: 'KEY=VALUE, for a fact with any text. All must match.', schema: {type: array, items: {type: string}}}
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/After'}
       responses:
         '200':
           description: The clusters.
+          headers: {Link: {$ref: '#/components/headers/Link'}}
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Cluster'}}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
@@ -121,7 +202,7 @@ paths:
     post:
       operationId: createCluster
       summary: Create a cluster
-      description: An id without the prefix c- gets it, and a missing id is generated. Needs the verb use on the tenant.
+      description: An id without the prefix c- gets it, and a missing id is generated. Needs the verb use on the tenant, whose clusterTemplate fills empty fields.
       parameters: [{$ref: '#/components/parameters/IdempotencyKey'}]
       requestBody:
         required: true
@@ -129,6 +210,7 @@ paths:
       responses:
         '201':
           description: The new cluster, with an install URL that works at once.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
@@ -145,6 +227,7 @@ paths:
       responses:
         '200':
           description: The cluster.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
@@ -154,43 +237,53 @@ paths:
     put:
       operationId: putCluster
       summary: Replace or create a cluster
-      description: Keeps labels, the deploy key, dynamicFacts, compileMeta and the enrolment where the body leaves them out. Changing the tenant needs the verb use on the new one.
+      description: Keeps labels, the deploy key, dynamicFacts, compileMeta, deletion protection and the enrolment where the body leaves them out. Changing the tenant needs the verb use on the new one.
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/ClusterInput'}}}
       responses:
         '200':
           description: Replaced.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '201':
           description: Created.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
+        '412': {$ref: '#/components/responses/Changed'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
     patch:
       operationId: patchCluster
       summary: Change a cluster
+      description: Steward's token may send gitRepo.deployKey, dynamicFacts, and the facts cloud, region and distribution, for its own cluster.
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       requestBody:
         required: true
         content: {application/merge-patch+json: {schema: {$ref: '#/components/schemas/MergePatch'}}}
       responses:
         '200':
           description: The changed cluster.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
     delete:
       operationId: deleteCluster
       summary: Delete a cluster
+      description: Refused with 403 while the cluster has the annotation syn.tools/protected-delete with any value but false.
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       responses:
         '204':
           description: Deleted. Nothing is removed from any cluster.
@@ -198,6 +291,7 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /clusters/{id}/compileMeta:
@@ -205,6 +299,7 @@ paths:
     post:
       operationId: postCompileMeta
       summary: Replace a cluster's compileMeta
+      parameters: [{$ref: '#/components/parameters/IfMatch'}]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/CompileMeta'}}}
@@ -215,6 +310,7 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '413': {$ref: '#/components/responses/TooLarge'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
@@ -227,11 +323,13 @@ paths:
       responses:
         '200':
           description: The cluster, with its new install URL.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /clusters/{id}/revoke:
@@ -242,11 +340,13 @@ paths:
       responses:
         '200':
           description: The cluster.
+          headers: {ETag: {$ref: '#/components/headers/ETag'}}
           content: {application/json: {schema: {$ref: '#/components/schemas/Cluster'}}}
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /clusters/{id}/release:
@@ -264,6 +364,7 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /clusters/{id}/deliveries:
@@ -388,6 +489,60 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '503': {$ref: '#/components/responses/Unavailable'}
+  /inventory:
+    get:
+      operationId: listInventory
+      summary: List what each cluster's agents reported
+      description: For those who may list clusters. A tenant's token sees that tenant's alone.
+      parameters:
+        - {name: q, in: query, description: A Kubernetes label selector over facts and labels., schema: {type: string, maxLength: 4096}}
+        - {name: tenant, in: query, description: Only this tenant's clusters., schema: {type: string}}
+        - {$ref: '#/components/parameters/Limit'}
+        - {$ref: '#/components/parameters/After'}
+      responses:
+        '200':
+          description: One entry for each cluster, by id.
+          headers: {Link: {$ref: '#/components/headers/Link'}}
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Inventory'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+    post:
+      operationId: reportInventory
+      summary: Report a cluster's inventory
+      description: Each key replaces the dynamic fact of that name, and null removes it. For the cluster's Steward, and those who may update it.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Inventory'}}}
+      responses:
+        '201':
+          description: The cluster's whole inventory.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Inventory'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
+        '413': {$ref: '#/components/responses/TooLarge'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /install/steward.json:
+    get:
+      operationId: getStewardDocument
+      summary: Get the manifests that install Project Syn's Steward
+      description: The token is spent before the reply is sent, so exactly one fetch gets Steward's credential.
+      security: []
+      parameters:
+        - {name: token, in: query, required: true, schema: {type: string}}
+      responses:
+        '200':
+          description: A v1 List for kubectl apply.
+          content: {application/json: {schema: {$ref: '#/components/schemas/InstallDocument'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
   /install/agent.json:
     get:
       operationId: getInstallDocument
@@ -403,6 +558,15 @@ paths:
         '400': {$ref: '#/components/responses/BadRequest'}
         '401': {$ref: '#/components/responses/Unauthorized'}
         '503': {$ref: '#/components/responses/Unavailable'}
+  /docs:
+    get:
+      operationId: getDocs
+      summary: Get this document as a page
+      security: []
+      responses:
+        '200':
+          description: A page that loads nothing else.
+          content: {text/html: {}}
   /openapi.json:
     get:
       operationId: getOpenAPI
@@ -445,7 +609,7 @@ paths:
           content: {text/plain: {schema: {type: string}}}
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: Any token that the hub's Kubernetes API server accepts.}
+    bearer: {type: http, scheme: bearer, description: Any token that the hub's Kubernetes API server accepts, a tenant's token, or a Steward's.}
   parameters:
     BundleNamespace: {name: namespace, in: path, required: true, schema: {type: string}}
     BundleName: {name: name, in: path, required: true, schema: {type: string}}
@@ -457,7 +621,29 @@ components:
         Repeating a create with the same key and body answers 201 with the object that the first call made, for as long
         as that object exists. Keys are per caller.
       schema: {type: string, maxLength: 255}
+    IfMatch:
+      name: If-Match
+      in: header
+      description: Act only if the object still has one of these ETags, or with *, if it exists.
+      schema: {type: string}
+    Limit:
+      name: limit
+      in: query
+      description: The most entries on a page. Without it the list is whole.
+      schema: {type: integer, minimum: 1, maximum: 1000, x-go-type-skip-optional-pointer: false}
+    After: {name: after, in: query, description: Where the page before ended. Take it from the Link header., schema: {type: string}}
+  headers:
+    ETag:
+      description: Changes with every field that a caller can write, and differs for a later object of the same id. The status does not count.
+      required: true
+      schema: {type: string}
+    Link:
+      description: 'The URL of the next page with rel="next", if there is one.'
+      schema: {type: string}
   responses:
+    Changed:
+      description: The object does not have the ETag in If-Match. Nothing was changed.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     BadRequest:
       description: The request is malformed, or has no bearer token.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
@@ -465,7 +651,7 @@ components:
       description: The token is wrong, spent or expired.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     Forbidden:
-      description: RBAC or an admission policy refuses the call.
+      description: RBAC, the token's scope, deletion protection or an admission policy refuses the call.
       content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
     NotFound:
       description: There is no such object.
@@ -495,6 +681,7 @@ components:
       type: object
       description: >-
         An RFC 7396 merge patch of the input fields, in which null removes a value. Unknown fields, id and tenant are refused.
+        compileMeta is replaced whole.
       additionalProperties: true
     TenantInput:
       type: object
@@ -510,6 +697,60 @@ components:
         gitRepo: {$ref: '#/components/schemas/GitRepo'}
         globalGitRepoURL: {type: string}
         globalGitRepoRevision: {type: string}
+        clusterTemplate: {$ref: '#/components/schemas/ClusterTemplate'}
+    ClusterTemplate:
+      type: object
+      description: Defaults for the tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
+      x-go-type: v1alpha1.ClusterTemplate
+      x-go-type-skip-optional-pointer: false
+      properties:
+        displayName: {type: string}
+        facts: {$ref: '#/components/schemas/Strings'}
+        gitRepo:
+          type: object
+          properties:
+            url: {type: string}
+            type: {type: string, enum: [auto, unmanaged]}
+            hostKeys: {type: string}
+        tenantGitRepoRevision: {type: string}
+        globalGitRepoRevision: {type: string}
+        tokenLifeTime: {type: string, example: 4h}
+    TenantToken:
+      type: object
+      required: [id, expires]
+      properties:
+        id: {type: string}
+        expires: {type: string, format: date-time}
+        token: {type: string, description: The bearer token. Only the reply that made it has this.}
+    Discovery:
+      type: object
+      required: [apiVersion]
+      properties:
+        apiVersion: {type: string, description: The hub's version.}
+        oidc: {$ref: '#/components/schemas/OIDC'}
+        vault: {$ref: '#/components/schemas/Vault'}
+    OIDC:
+      type: object
+      required: [clientId, discoveryUrl]
+      properties:
+        clientId: {type: string}
+        discoveryUrl: {type: string}
+    Vault:
+      type: object
+      required: [addr]
+      properties:
+        addr: {type: string}
+        loginMethod: {type: string}
+    Inventory:
+      type: object
+      required: [cluster]
+      properties:
+        cluster: {type: string}
+        inventory:
+          type: object
+          description: The cluster's dynamic facts, and under fairleadAgent what Fairlead's own agent reported.
+          additionalProperties: true
+          x-go-type: map[string]apiextensionsv1.JSON
     Tenant:
       allOf:
         - {$ref: '#/components/schemas/TenantInput'}
@@ -551,6 +792,7 @@ components:
       properties:
         enrolled: {type: boolean}
         connected: {type: boolean}
+        steward: {type: boolean, description: True while a Steward has a credential for the cluster.}
         reason: {type: string}
         message: {type: string}
         origin: {type: string, description: 'The Cluster API Cluster that it was imported from, as NAMESPACE/NAME.'}

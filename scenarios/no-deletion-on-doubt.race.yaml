@@ -1,6 +1,8 @@
 description: A selector changes under a lagging cache, a Tenant is deleted, and the hub loses its ledger and a Bundle.
 include: [common/edge.yaml]
 setup:
+  - patch: {resource: tenants, name: t-lab, merge: {metadata: {annotations: {fairlead.io/abandon-clusters: "true"}}}}
+    settle: false
   - start: agent
     settle: false
   - apply:

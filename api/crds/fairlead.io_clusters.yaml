@@ -223,6 +223,15 @@ spec:
                   spent:
                     description: Spent is true once the token was used or revoked.
                     type: boolean
+                  spentOnSteward:
+                    description: SpentOnSteward is true once the token was used to
+                      fetch Steward's install document, which enrols no agent.
+                    type: boolean
+                  steward:
+                    description: Steward is the digest of the token with which the
+                      cluster's Steward reports, if it has one.
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
                 type: object
               facts:
                 additionalProperties:
@@ -486,6 +495,12 @@ spec:
                 description: TenantGitRepoRevision overrides the revision of the tenant's
                   repository.
                 maxLength: 256
+                type: string
+              tokenLifeTime:
+                description: TokenLifeTime is how long the cluster's install tokens
+                  last, as in 4h or 1h30m. It overrides the hub's setting.
+                maxLength: 21
+                pattern: ^([0-9]{1,6}[hms]){1,3}$
                 type: string
             type: object
             x-kubernetes-validations:

@@ -55,6 +55,59 @@ spec:
           spec:
             description: TenantSpec describes a tenant.
             properties:
+              clusterTemplate:
+                description: ClusterTemplate fills the empty fields of a cluster that
+                  is created or replaced through the REST API.
+                properties:
+                  displayName:
+                    description: DisplayName is the name shown to people.
+                    maxLength: 2048
+                    type: string
+                  facts:
+                    additionalProperties:
+                      type: string
+                    description: Facts are added where the cluster has no fact of
+                      that key.
+                    maxProperties: 100
+                    type: object
+                  gitRepo:
+                    description: GitRepo is for a cluster that names no repository
+                      and is not of type unmanaged.
+                    properties:
+                      hostKeys:
+                        description: HostKeys is known_hosts text for the repository's
+                          host. It is not a template.
+                        maxLength: 65536
+                        type: string
+                      type:
+                        description: Type says whether some tool manages the repository.
+                          The default is auto.
+                        enum:
+                        - auto
+                        - unmanaged
+                        type: string
+                      url:
+                        description: URL of a cluster's repository.
+                        maxLength: 2048
+                        type: string
+                    type: object
+                  globalGitRepoRevision:
+                    description: GlobalGitRepoRevision overrides the revision of the
+                      repository of shared defaults.
+                    maxLength: 2048
+                    type: string
+                  tenantGitRepoRevision:
+                    description: TenantGitRepoRevision overrides the revision of the
+                      tenant's repository.
+                    maxLength: 2048
+                    type: string
+                  tokenLifeTime:
+                    description: TokenLifeTime is how long install tokens last, as
+                      in 4h or 1h30m. It is not a template.
+                    maxLength: 21
+                    pattern: ^([0-9]{1,6}[hms]){1,3}$
+                    type: string
+                type: object
               displayName:
                 description: DisplayName is the name shown to people.
                 maxLength: 256
@@ -98,6 +151,37 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
+              tokens:
+                description: 'Tokens are the credentials that manage this tenant''s
+                  clusters. The hub writes them: see ''fairlead tenant token''.'
+                items:
+                  description: TenantToken is one credential of a tenant. It holds
+                    no secret.
+                  properties:
+                    digest:
+                      description: Digest is what the hub checks a token against.
+                      pattern: ^[0-9a-f]{64}$
+                      type: string
+                    expires:
+                      description: Expires is when the token stops working.
+                      format: date-time
+                      pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$
+                      type: string
+                    id:
+                      description: ID names the token in the audit log, and for revoking
+                        it.
+                      pattern: ^[a-z0-9]{1,32}$
+                      type: string
+                  required:
+                  - digest
+                  - expires
+                  - id
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
             type: object
           status:
             description: TenantStatus is what the hub observes about a tenant.

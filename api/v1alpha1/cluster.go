@@ -66,6 +66,10 @@ type ClusterSpec struct {
 	// CompileMeta describes the last compilation of the cluster's catalog. Fairlead stores it for other tools.
 	// +optional
 	CompileMeta CompileMeta `json:"compileMeta,omitzero"`
+	// TokenLifeTime is how long the cluster's install tokens last, as in 4h or 1h30m. It overrides the hub's setting.
+	// +kubebuilder:validation:MaxLength=21
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}[hms]){1,3}$`
+	TokenLifeTime string `json:"tokenLifeTime,omitempty"`
 	// Origin is set on a cluster that was imported from Cluster API.
 	Origin *Origin `json:"origin,omitempty"`
 	// Enrolment is written by the hub when an agent enrols, and by a reissue or a revocation.
@@ -108,6 +112,10 @@ type Enrolment struct {
 	Spent bool `json:"spent,omitempty"`
 	// Agent is the enrolled agent, if there is one.
 	Agent *AgentIdentity `json:"agent,omitempty"`
+	// SpentOnSteward is true once the token was used to fetch Steward's install document, which enrols no agent.
+	SpentOnSteward bool `json:"spentOnSteward,omitempty"`
+	// Steward is the digest of the token with which the cluster's Steward reports, if it has one.
+	Steward TokenDigest `json:"steward,omitempty"`
 }
 
 // AgentIdentity is what the hub checks an agent's requests against.

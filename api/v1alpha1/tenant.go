@@ -46,6 +46,61 @@ type TenantSpec struct {
 	// GlobalGitRepoRevision is the revision of that repository.
 	// +kubebuilder:validation:MaxLength=256
 	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+	// ClusterTemplate fills the empty fields of a cluster that is created or replaced through the REST API.
+	ClusterTemplate *ClusterTemplate `json:"clusterTemplate,omitempty"`
+	// Tokens are the credentials that manage this tenant's clusters. The hub writes them: see 'fairlead tenant token'.
+	// +listType=map
+	// +listMapKey=id
+	// +kubebuilder:validation:MaxItems=100
+	Tokens []TenantToken `json:"tokens,omitempty"`
+}
+
+// ClusterTemplate holds defaults for a tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
+type ClusterTemplate struct {
+	// DisplayName is the name shown to people.
+	// +kubebuilder:validation:MaxLength=2048
+	DisplayName string `json:"displayName,omitempty"`
+	// Facts are added where the cluster has no fact of that key.
+	// +kubebuilder:validation:MaxProperties=100
+	Facts map[string]string `json:"facts,omitempty"`
+	// GitRepo is for a cluster that names no repository and is not of type unmanaged.
+	// +optional
+	GitRepo TemplateGitRepo `json:"gitRepo,omitzero"`
+	// TenantGitRepoRevision overrides the revision of the tenant's repository.
+	// +kubebuilder:validation:MaxLength=2048
+	TenantGitRepoRevision string `json:"tenantGitRepoRevision,omitempty"`
+	// GlobalGitRepoRevision overrides the revision of the repository of shared defaults.
+	// +kubebuilder:validation:MaxLength=2048
+	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
+	// TokenLifeTime is how long install tokens last, as in 4h or 1h30m. It is not a template.
+	// +kubebuilder:validation:MaxLength=21
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,6}[hms]){1,3}$`
+	TokenLifeTime string `json:"tokenLifeTime,omitempty"`
+}
+
+// TemplateGitRepo says where a tenant's catalog repositories are.
+type TemplateGitRepo struct {
+	// URL of a cluster's repository.
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url,omitempty"`
+	// Type says whether some tool manages the repository. The default is auto.
+	Type GitRepoType `json:"type,omitempty"`
+	// HostKeys is known_hosts text for the repository's host. It is not a template.
+	// +kubebuilder:validation:MaxLength=65536
+	HostKeys string `json:"hostKeys,omitempty"`
+}
+
+// TenantToken is one credential of a tenant. It holds no secret.
+type TenantToken struct {
+	// ID names the token in the audit log, and for revoking it.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]{1,32}$`
+	ID string `json:"id"`
+	// Digest is what the hub checks a token against.
+	Digest TokenDigest `json:"digest"`
+	// Expires is when the token stops working.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$`
+	Expires metav1.Time `json:"expires"`
 }
 
 // TenantGitRepo locates a tenant's configuration repository.

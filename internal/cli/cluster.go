@@ -82,20 +82,24 @@ func (s session) printInstallURL(cluster restapi.Cluster, done string) error {
 }
 
 func newClusterListCommand(f *clientFlags) *cobra.Command {
-	var tenant string
+	var tenant, selector string
+	var facts []string
 	cmd := &cobra.Command{
 		Use: "list", Short: "List clusters", Example: "  fairlead cluster list --tenant t-lab", Args: cobra.NoArgs,
 		RunE: f.run(func(s session, _ []string) error {
 			var clusters []restapi.Cluster
-			if err := s.get(string(clusterPath)+"?tenant="+url.QueryEscape(tenant), &clusters); err != nil {
+			query := url.Values{"tenant": {tenant}, "selector": {selector}, "fact": facts}
+			if err := s.get(string(clusterPath)+"?"+query.Encode(), &clusters); err != nil {
 				return err
 			}
 			return s.print(clusters, func() {
-				s.clusterTable(clusters, tenant == "")
+				s.clusterTable(clusters, tenant == "" && selector == "" && len(facts) == 0)
 			})
 		}),
 	}
 	cmd.Flags().StringVar(&tenant, "tenant", "", "list only this tenant's clusters")
+	cmd.Flags().StringVarP(&selector, "selector", "l", "", "label selector over facts and labels, as in 'cloud in (aws,gcp),env=prod'")
+	cmd.Flags().StringArrayVar(&facts, "fact", nil, "KEY=VALUE fact that a cluster must have; may be repeated")
 	_ = cmd.RegisterFlagCompletionFunc("tenant", f.completeIDs(tenantPath))
 	return cmd
 }
@@ -140,6 +144,8 @@ func clusterState(status restapi.ClusterStatus) (state string) {
 		state = "Connected"
 	case status.Enrolled:
 		state = "Disconnected"
+	case status.Steward:
+		state = "Steward"
 	case status.Reason == v1alpha1.ReasonNotEnrolled:
 		state = v1alpha1.ReasonNotEnrolled
 	default:

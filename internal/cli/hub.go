@@ -63,6 +63,7 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 	flags.DurationVar(&opts.InstallTTL, "install-ttl", hub.DefaultInstallTTL, "how long an install URL works")
 	flags.StringSliceVar(&opts.ImportNamespaces, "import-namespaces", nil, "namespaces outside every Tenant from which Cluster API Clusters may be imported; * is all")
 	flags.StringSliceVar(&opts.SourceHosts, "source-host", nil, "host, *.domain or address range that Bundles may fetch from; repeatable (default: all but link-local addresses)")
+	addSynFlags(cmd, &opts.Syn)
 	logging.add(cmd)
 	return cmd
 }

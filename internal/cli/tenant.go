@@ -13,7 +13,8 @@ func newTenantCommand() *cobra.Command {
 	group := newGroup("tenant", "Manage the tenants that clusters belong to")
 	f.add(group)
 	group.AddCommand(
-		newTenantCreateCommand(&f),
+		newTenantCreateCommand(&f), newTenantTokenCommand(&f), newTenantRevokeCommand(&f),
+		f.idCommand(tenantPath, cobra.Command{Use: "tokens ID", Short: "List a tenant's tokens", Example: "  fairlead tenant tokens t-lab"}, listTenantTokens),
 		&cobra.Command{
 			Use: "list", Short: "List tenants", Example: "  fairlead tenant list -o yaml", Args: cobra.NoArgs,
 			RunE: f.run(func(s session, _ []string) error {
@@ -32,9 +33,9 @@ func newTenantCommand() *cobra.Command {
 			return s.print(tenant, func() { s.tenants(tenant) })
 		}),
 		f.idCommand(tenantPath, cobra.Command{
-			Use: "delete ID", Short: "Delete a tenant, and leave its clusters as they are", Example: "  fairlead tenant delete t-lab",
+			Use: "delete ID", Short: "Delete a tenant that has no clusters", Example: "  fairlead tenant delete t-lab",
 		}, func(s session, id string) error {
-			return s.remove(tenantPath, id, "Its clusters stay, and hold what its Bundles delivered.")
+			return s.remove(tenantPath, id, "Its tokens no longer work.")
 		}),
 	)
 	return group

@@ -135,6 +135,7 @@ func TestDeletingATenantOrItsNamespaceHoldsUntilReleased(t *testing.T) {
 	f.remove(first) // as the namespace controller would, some seconds later
 	m.awaitDelivery(first, link.Held, "Namespace "+first.Namespace+" was deleted")
 	second := deliver("b")
+	f.call("PATCH", "/tenants/t-lab", `{"annotations":{"fairlead.io/abandon-clusters":"true"}}`).want(200)
 	f.call("DELETE", "/tenants/t-lab", "").want(204)
 	m.awaitDelivery(second, link.Held, "Tenant t-lab was deleted")
 	eventually(t, func() error { return f.call("GET", "/clusters/c-one", "").is(200, `"heldDeliveries":2`) })

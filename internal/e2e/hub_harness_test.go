@@ -96,6 +96,14 @@ func newFleet(t *testing.T, configure ...func(*hub.Options)) *fleet {
 
 func emptied(t *testing.T, plane *localkube.ControlPlane) *localkube.ControlPlane {
 	c := kubetest.Client(t, plane)
+	// No hub runs that could release a Tenant.
+	var tenants v1alpha1.TenantList
+	if err := c.List(t.Context(), &tenants); !meta.IsNoMatchError(err) {
+		must(t, err)
+	}
+	for _, tenant := range tenants.Items {
+		must(t, c.Patch(t.Context(), &tenant, mergePatch(`{"metadata":{"finalizers":null,"annotations":{"fairlead.io/abandon-clusters":"true"}}}`)))
+	}
 	for _, kind := range []client.Object{&v1alpha1.Cluster{}, &v1alpha1.Tenant{}} {
 		if err := c.DeleteAllOf(t.Context(), kind); !meta.IsNoMatchError(err) {
 			must(t, err)
@@ -162,12 +170,16 @@ var openAPI = sync.OnceValues(func() (routers.Router, error) {
 })
 
 type response struct {
-	t    *testing.T
-	code int
-	body []byte
+	t      *testing.T
+	code   int
+	body   []byte
+	header http.Header
 }
 
-var httpClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+var httpClient = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // call sends a request as the administrator, and checks the reply against the OpenAPI document. Headers come in
 // pairs. It is safe to call from any goroutine.
@@ -178,7 +190,7 @@ func (f *fleet) call(method, path, body string, headers ...string) response {
 	}
 	req, err := http.NewRequest(method, path, strings.NewReader(body))
 	if err != nil {
-		return response{f.T, 0, []byte(err.Error())}
+		return response{t: f.T, body: []byte(err.Error())}
 	}
 	req.Header.Set("Authorization", "Bearer "+f.plane.Token)
 	req.Header.Set("Content-Type", "application/json")
@@ -190,10 +202,10 @@ func (f *fleet) call(method, path, body string, headers ...string) response {
 	}
 	resp, err := httpClient.Do(req)
 	if err != nil {
-		return response{f.T, 0, []byte(err.Error())}
+		return response{t: f.T, body: []byte(err.Error())}
 	}
 	defer resp.Body.Close()
-	r := response{t: f.T, code: resp.StatusCode}
+	r := response{t: f.T, code: resp.StatusCode, header: resp.Header}
 	r.body, _ = io.ReadAll(resp.Body)
 	if err := documented(req, resp, r.body); err != nil {
 		f.Errorf("%s %s answered %d against the OpenAPI document: %v", method, req.URL.Path, r.code, err)

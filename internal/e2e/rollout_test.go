@@ -123,7 +123,9 @@ func (f *fleet) awaitRollout(b *v1alpha1.Bundle, phase v1alpha1.RolloutPhase, me
 func (f *fleet) staged(rollout v1alpha1.Rollout) *v1alpha1.Bundle {
 	b := f.deliver(revisionOf("1"))
 	f.call("GET", bundleURL(b)+"/history", "").want(200)
-	f.change(b, func(spec *v1alpha1.BundleSpec) { spec.Rollout, spec.Resources = &rollout, f.resources([]string{revisionOf("2")}) })
+	f.change(b, func(spec *v1alpha1.BundleSpec) {
+		spec.Rollout, spec.Resources = &rollout, f.resources([]string{revisionOf("2")})
+	})
 	return b
 }
 
@@ -145,7 +147,9 @@ func TestARolloutGoesWaveByWaveAcrossRestartsAndHaltsOnFailure(t *testing.T) {
 	f.awaitRollout(b, v1alpha1.RolloutHalted, "c-a", all, "22112")
 	f.awaitBundle(b, v1alpha1.ReasonHalted)
 	all[1].say("2", link.Ready)
-	eventually(t, func() error { return f.call("GET", bundleURL(b), "").is(200, `"admitted":2,"ready":1,"failed":1`, `"wave":"rest"`) })
+	eventually(t, func() error {
+		return f.call("GET", bundleURL(b), "").is(200, `"admitted":2,"ready":1,"failed":1`, `"wave":"rest"`)
+	})
 
 	// Neither a restart nor a retry on the cluster hides the failure.
 	f.stop()
@@ -267,7 +271,9 @@ func TestTheHistoryIsBounded(t *testing.T) {
 	f := newFleet(t)
 	b := f.create(f.bundle(revisionOf("0")))
 	for i := range 12 {
-		eventually(t, func() error { return f.call("GET", bundleURL(b)+"/history", "").is(200, fmt.Sprintf(`"number":%d`, i+1)) })
+		eventually(t, func() error {
+			return f.call("GET", bundleURL(b)+"/history", "").is(200, fmt.Sprintf(`"number":%d`, i+1))
+		})
 		f.edit(b, revisionOf(fmt.Sprint(i+1)))
 	}
 	eventually(t, func() error { return f.call("GET", bundleURL(b)+"/history", "").is(200, `"number":13`) })

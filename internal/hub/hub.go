@@ -106,6 +106,7 @@ type hub struct {
 	kube     *guard.Client
 	delivery *delivery.Service
 	importer *capi.Importer
+	registry *registry.Registry
 	handler  http.Handler
 	forward  *forwarder
 	standby  atomic.Bool
@@ -142,11 +143,12 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	api, err = registry.New(ctx, registry.Options{
 		Config: opts.Config, Kube: kube, Fleet: fleet{h.delivery, h.forward}, Imports: h.importer.States, Log: opts.Log,
 		URL: opts.URL, BehindProxy: opts.BehindProxy, AgentImage: image, AgentCA: agentCA, InstallTTL: opts.InstallTTL,
-		Callers: registry.NewCallerLimit(opts.CallerRate),
+		Callers: registry.NewCallerLimit(opts.CallerRate), Syn: opts.Syn,
 	})
 	if err != nil {
 		return nil, err
 	}
+	h.registry = api
 	mux := serve.NewMux(metrics, h.ready)
 	api.Register(mux)
 	link.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
@@ -167,6 +169,7 @@ func (h *hub) lead(ctx context.Context, opts Options, contact string) error {
 		duties, ctx := errgroup.WithContext(ctx)
 		duties.Go(func() error { return h.delivery.Run(ctx) })
 		duties.Go(func() error { return h.importer.Run(ctx) })
+		duties.Go(func() error { return h.registry.KeepTenants(ctx) })
 		return duties.Wait()
 	})
 }

@@ -42,3 +42,90 @@ metadata:
 spec:
   policyName: fairlead-use-tenant
   validationActions: [Deny]
+---
+# Whoever adds a token to a Tenant can put Clusters into it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: fairlead-tenant-tokens
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [fairlead.io]
+        apiVersions: ["*"]
+        resources: [tenants]
+        operations: [CREATE, UPDATE]
+  validations:
+    - expression: >-
+        object.?spec.?tokens.orValue([]).all(t, oldObject != null && t in oldObject.?spec.?tokens.orValue([])) ||
+        authorizer.group('fairlead.io').resource('tenants').name(object.metadata.name).check('use').allowed()
+      reason: Forbidden
+      message: adding to spec.tokens needs the verb use on the Tenant
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: fairlead-tenant-tokens
+spec:
+  policyName: fairlead-tenant-tokens
+  validationActions: [Deny]
+---
+# The values are those that v1alpha1.Protected reads as false.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: fairlead-delete-protection
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [fairlead.io]
+        apiVersions: ["*"]
+        resources: [clusters, tenants]
+        operations: [DELETE]
+  validations:
+    - expression: >-
+        oldObject.metadata.?annotations[?'syn.tools/protected-delete'].orValue('false') in ['false', 'False', 'FALSE', 'f', 'F', '0']
+      reason: Forbidden
+      message: it is protected from deletion; first set its annotation syn.tools/protected-delete to false
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: fairlead-delete-protection
+spec:
+  policyName: fairlead-delete-protection
+  validationActions: [Deny]
+---
+# Every Cluster is a parameter, from a cache in the API server. Where that lags or is missing, the Tenant's finalizer
+# holds, so a failure here need not stop anyone.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: fairlead-tenant-has-clusters
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: fairlead.io/v1alpha1, kind: Cluster}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [fairlead.io]
+        apiVersions: ["*"]
+        resources: [tenants]
+        operations: [DELETE]
+  validations:
+    - expression: >-
+        params.?spec.?tenant.orValue('') != oldObject.metadata.name ||
+        oldObject.metadata.?annotations[?'fairlead.io/abandon-clusters'].orValue('') == 'true'
+      reason: Forbidden
+      messageExpression: >-
+        'the Tenant still has clusters, such as ' + string(params.metadata.name) + '; delete them or move them to another Tenant first'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: fairlead-tenant-has-clusters
+spec:
+  policyName: fairlead-tenant-has-clusters
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]

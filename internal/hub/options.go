@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/fairlead-io/fairlead/internal/fetch"
+	"github.com/fairlead-io/fairlead/internal/registry"
 	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
@@ -60,6 +61,8 @@ type Options struct {
 	ImportNamespaces []string
 	// SourceHosts are the hosts that Bundles may fetch from. Empty means all but link-local ones.
 	SourceHosts []string
+	// Syn is for Project Syn's clients.
+	Syn registry.Syn
 	// AgentSilence is delivery.Options.Silence.
 	AgentSilence time.Duration
 
@@ -76,6 +79,9 @@ func (o *Options) check() (agentCA []byte, err error) {
 	profilingHost, _, _ := net.SplitHostPort(o.Profiling)
 	if err := (fetch.Fetcher{AllowedHosts: o.SourceHosts}).Check(); err != nil {
 		return nil, fmt.Errorf("--source-host: %w", err)
+	}
+	if err := o.Syn.Check(); err != nil {
+		return nil, err
 	}
 	host, _, err := net.SplitHostPort(o.Listen)
 	switch {

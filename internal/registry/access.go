@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -61,11 +60,7 @@ func newAccess(cfg *rest.Config) (*access, error) {
 	return &access{tokens: tokencache.New(reviewer, false, allowTTL, denyTTL), rights: rights}, err
 }
 
-func (a *access) authenticate(ctx context.Context, req *http.Request) (user.Info, error) {
-	scheme, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return nil, serve.Refuse(http.StatusBadRequest, "there is no bearer token: send 'Authorization: Bearer TOKEN' with a Kubernetes token")
-	}
+func (a *access) authenticate(ctx context.Context, token string) (user.Info, error) {
 	result, known, err := a.tokens.AuthenticateToken(ctx, token)
 	// The reviewer also reports a wrong token as an error. Only one from the request itself means that we could not ask.
 	var status apierrors.APIStatus
@@ -83,6 +78,12 @@ func (a *access) authenticate(ctx context.Context, req *http.Request) (user.Info
 type right struct{ verb, resource, namespace, name string }
 
 func (c *call) may(r right) (bool, error) {
+	switch {
+	case c.ownTenant != nil:
+		return c.tenantMay(r)
+	case c.ownCluster != nil:
+		return false, nil // the routes for a Steward ask isStewardOf
+	}
 	decision, _, err := c.access.rights.Authorize(c.ctx, authorizer.AttributesRecord{
 		User: c.user, ResourceRequest: true, APIGroup: v1alpha1.Group, APIVersion: v1alpha1.GroupVersion.Version,
 		Verb: r.verb, Resource: r.resource, Namespace: r.namespace, Name: r.name,
@@ -98,9 +99,20 @@ func (c *call) require(r right) error {
 	if err != nil || allowed {
 		return err
 	}
+	return c.forbid(r)
+}
+
+func (c *call) forbid(r right) error {
 	what := r.resource + "." + v1alpha1.Group
 	if r.name != "" {
 		what += fmt.Sprintf(" '%.300s'", path.Join(r.namespace, r.name))
 	}
-	return serve.Refuse(http.StatusForbidden, "%s may not %s %s: grant that verb with Kubernetes RBAC on the hub", c.user.GetName(), r.verb, what)
+	remedy := "grant that verb with Kubernetes RBAC on the hub"
+	switch {
+	case c.ownTenant != nil:
+		remedy = "a tenant's token is for that tenant's clusters alone"
+	case c.ownCluster != nil:
+		remedy = "a Steward's token is for reporting on its own cluster alone"
+	}
+	return serve.Refuse(http.StatusForbidden, "%s may not %s %s: %s", c.user.GetName(), r.verb, what, remedy)
 }

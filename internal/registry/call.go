@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
@@ -24,9 +23,16 @@ func NewCallerLimit(rate int) *serve.Limiter {
 // call is one request.
 type call struct {
 	*Registry
-	ctx  context.Context
-	req  *http.Request
-	user user.Info
+	caller
+	ctx context.Context
+	req *http.Request
+	// header is the reply's.
+	header http.Header
+	// entry is set while the call puts a cluster into a tenant.
+	entry *entry
+	// notes go into the audit line, of which there is none if the call is known to have changed nothing.
+	notes     []any
+	unchanged bool
 }
 
 type reply struct {
@@ -42,7 +48,7 @@ func ok(body any, err error) (reply, error) { return reply{http.StatusOK, body},
 func (r *Registry) open(w http.ResponseWriter, req *http.Request, handle handler) {
 	ctx, cancel := context.WithTimeout(req.Context(), callTimeout)
 	defer cancel()
-	answer, err := handle(&call{Registry: r, ctx: ctx, req: req})
+	answer, err := handle(&call{Registry: r, ctx: ctx, req: req, header: w.Header()})
 	if err != nil {
 		serve.Error(w, r.refusal(err))
 		return
@@ -51,8 +57,8 @@ func (r *Registry) open(w http.ResponseWriter, req *http.Request, handle handler
 }
 
 func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handle handler) {
-	r.open(w, req, func(c *call) (_ reply, err error) {
-		if c.user, err = r.access.authenticate(c.ctx, req); err != nil {
+	r.open(w, req, func(c *call) (reply, error) {
+		if err := c.identify(); err != nil {
 			return reply{}, err
 		}
 		done, err := r.Callers.Enter(c.ctx, c.user.GetName(), 1)
@@ -60,7 +66,15 @@ func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handl
 			return reply{}, err
 		}
 		defer done()
-		return handle(c)
+		answer, err := handle(c)
+		if err != nil {
+			refusal, _ := errors.AsType[*serve.Refusal](r.refusal(err))
+			answer.code, err = refusal.Code, refusal
+		}
+		if req.Method != http.MethodGet && req.Method != http.MethodHead {
+			c.audit(answer.code)
+		}
+		return answer, err
 	})
 }
 

@@ -5,13 +5,13 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/clustertemplate"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
@@ -20,7 +20,9 @@ var clusters = collection[*v1alpha1.Cluster, restapi.ClusterInput]{
 	noun: "cluster", prefix: "c-",
 	empty: func() *v1alpha1.Cluster { return &v1alpha1.Cluster{} },
 	idOf:  func(in restapi.ClusterInput) string { return in.ID },
-	input: clusterInput, store: storeCluster, complete: completeCluster, admit: admitCluster, output: showCluster,
+	input: clusterInput, store: storeCluster, complete: completeCluster, output: showCluster,
+	admit: admitCluster, fill: fillCluster, confirm: confirmEntry,
+	tenantOf: func(cluster *v1alpha1.Cluster) string { return cluster.Spec.Tenant },
 }
 
 func clusterInput(cluster *v1alpha1.Cluster) restapi.ClusterInput {
@@ -54,6 +56,8 @@ func completeCluster(given, current restapi.ClusterInput) (restapi.ClusterInput,
 	if given.Labels == nil {
 		given.Labels = current.Labels
 	}
+	given.Annotations = keepKey(given.Annotations, current.Annotations, v1alpha1.ProtectedAnnotation)
+	given.Facts = keepKey(given.Facts, current.Facts, instanceFact)
 	if given.DynamicFacts == nil {
 		given.DynamicFacts = current.DynamicFacts
 	}
@@ -64,24 +68,29 @@ func completeCluster(given, current restapi.ClusterInput) (restapi.ClusterInput,
 	return given, nil
 }
 
-// admitCluster guards entry into a tenant, whose Secrets go to whoever enrols.
-func admitCluster(c *call, before, after restapi.ClusterInput) error {
-	if after.Tenant == before.Tenant {
-		return nil
+// fillCluster adds the defaults of the hub, to a new cluster, and those of its tenant.
+func fillCluster(c *call, cluster *v1alpha1.Cluster) (err error) {
+	if cluster.UID == "" && (c.Syn.Instance != "" || c.Syn.InstallSteward) {
+		cluster.Spec.Facts = labels.Merge(cluster.Spec.Facts, labels.Set{instanceFact: c.Syn.Instance})
 	}
-	if err := c.require(tenants.right(v1alpha1.VerbUse, after.Tenant)); err != nil {
+	if cluster.UID == "" && c.Syn.ProtectClusters {
+		cluster.Annotations = labels.Merge(labels.Set{v1alpha1.ProtectedAnnotation: "true"}, cluster.Annotations)
+	}
+	var tenant *v1alpha1.Tenant
+	if c.entry != nil {
+		tenant = c.entry.tenant
+	} else if tenant, err = c.livingTenant(cluster.Spec.Tenant); tenant == nil {
 		return err
 	}
-	tenant, err := tenants.read(c, after.Tenant)
-	if serve.Refused(err, http.StatusNotFound) || err == nil && tenant.DeletionTimestamp != nil {
-		return serve.Refuse(http.StatusUnprocessableEntity, "tenant '%.100s' does not exist: create it first, or give its whole id, as in t-lab", after.Tenant)
+	if err := clustertemplate.Fill(cluster, tenant); err != nil {
+		return serve.Refuse(http.StatusUnprocessableEntity, "the template of tenant '%s' fails for this cluster: %v", tenant.Name, err)
 	}
-	return err
+	return nil
 }
 
 func showCluster(c *call, cluster *v1alpha1.Cluster, as standing) (any, error) {
 	// A creator who repeats a create does not thereby get a URL that someone has reissued since.
-	trusted := as == updater || as == creator && cluster.Spec.Enrolment == nil
+	trusted := as == updater || c.ownTenant != nil && c.ownTenant.Name == cluster.Spec.Tenant || as == creator && cluster.Spec.Enrolment == nil
 	if !trusted && c.tokens.open(cluster) {
 		var err error
 		if trusted, err = c.may(right{verb: "update", resource: "clusters", name: cluster.Name}); err != nil {
@@ -98,7 +107,7 @@ func (c *call) clusterOutput(cluster *v1alpha1.Cluster, withURL bool) restapi.Cl
 		Facts: in.Facts, DynamicFacts: in.DynamicFacts, CompileMeta: in.CompileMeta, GitRepo: in.GitRepo,
 		TenantGitRepoRevision: in.TenantGitRepoRevision, GlobalGitRepoRevision: in.GlobalGitRepoRevision,
 		Status: restapi.ClusterStatus{
-			Enrolled: cluster.EnrolledAgent() != nil, AgentVersion: status.AgentVersion,
+			Enrolled: cluster.EnrolledAgent() != nil, Steward: enrolmentOf(cluster).Steward != "", AgentVersion: status.AgentVersion,
 			KubernetesVersion: status.KubernetesVersion, NodeCount: status.NodeCount, HeldDeliveries: status.HeldDeliveries,
 		},
 	}
@@ -110,48 +119,17 @@ func (c *call) clusterOutput(cluster *v1alpha1.Cluster, withURL bool) restapi.Cl
 		out.Status.Origin = origin.Namespace + "/" + origin.Name
 	}
 	if withURL && c.tokens.open(cluster) {
-		out.InstallURL = c.hubURL() + "/install/agent.json?token=" + url.QueryEscape(c.tokens.issue(cluster))
+		document := "agent.json"
+		if c.Syn.InstallSteward {
+			document = "steward.json"
+		}
+		out.InstallURL = c.hubURL() + "/install/" + document + "?token=" + url.QueryEscape(c.tokens.issue(cluster))
 	}
 	return out
 }
 
-func listClusters(c *call, params restapi.ListClustersParams) (reply, error) {
-	if params.SortBy != "" && !params.SortBy.Valid() {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "sort_by is '%.100s': use id, tenant or displayName", params.SortBy)
-	}
-	if err := c.require(clusters.right("list", "")); err != nil {
-		return reply{}, err
-	}
-	withURLs, err := c.may(clusters.right("update", "")) // one review for the list, and not one for each cluster
-	if err != nil {
-		return reply{}, err
-	}
-	var filter []client.ListOption
-	if params.Tenant != "" {
-		filter = append(filter, client.MatchingFields{"spec.tenant": params.Tenant})
-	}
-	var list v1alpha1.ClusterList
-	if err := c.Kube.List(c.ctx, &list, filter...); err != nil {
-		return reply{}, err
-	}
-	out := make([]restapi.Cluster, len(list.Items))
-	for i := range list.Items {
-		out[i] = c.clusterOutput(&list.Items[i], withURLs)
-	}
-	slices.SortFunc(out, func(a, b restapi.Cluster) (order int) {
-		switch params.SortBy {
-		case restapi.ListClustersParamsSortByTenant:
-			order = cmp.Compare(a.Tenant, b.Tenant)
-		case restapi.ListClustersParamsSortByDisplayName:
-			order = cmp.Compare(a.DisplayName, b.DisplayName)
-		}
-		return cmp.Or(order, cmp.Compare(a.ID, b.ID))
-	})
-	return ok(out, nil)
-}
-
 func deleteCluster(c *call, id string) (reply, error) {
-	cluster, err := clusters.remove(c, id)
+	cluster, err := clusters.remove(c, id, nil)
 	if err == nil {
 		c.Fleet.CutOff(cluster)
 	}

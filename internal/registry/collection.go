@@ -2,18 +2,12 @@ package registry
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"maps"
 	"net/http"
-	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
@@ -35,7 +29,11 @@ type collection[T client.Object, In any] struct {
 	// complete checks a POST or PUT body, and fills in from current what a PUT keeps.
 	complete func(given, current In) (In, error)
 	// admit, if set, checks a change against rights and other objects.
-	admit func(c *call, before, after In) error
+	admit func(c *call, before T, after In) error
+	// fill, if set, adds defaults to an object made from a whole body. confirm, if set, runs once that is stored.
+	fill, confirm func(*call, T) error
+	// tenantOf is set for a kind that a tenant's token manages.
+	tenantOf func(T) string
 	// output gives the reply. The caller's standing decides whether it may hold an install URL.
 	output func(*call, T, standing) (any, error)
 }
@@ -78,29 +76,94 @@ func (k collection[T, In]) read(c *call, id string) (T, error) {
 
 // readFor reads an object for a caller who has the verb on it.
 func (k collection[T, In]) readFor(c *call, verb, id string) (obj T, err error) {
-	if err := c.require(k.right(verb, id)); err != nil {
+	if err := k.authorise(c, verb, id); err != nil {
 		return obj, err
 	}
-	return k.read(c, id)
+	if obj, err = k.read(c, id); err != nil {
+		return obj, err
+	}
+	return obj, k.checkOwner(c, verb, obj)
+}
+
+// authorise is the check ahead of a read. A tenant's token is judged by checkOwner instead, on the very object that
+// is shown or changed, since that may move to another tenant at any moment.
+func (k collection[T, In]) authorise(c *call, verb, id string) error {
+	if c.ownTenant != nil && k.tenantOf != nil {
+		return nil
+	}
+	return c.require(k.right(verb, id))
+}
+
+func (k collection[T, In]) checkOwner(c *call, verb string, obj T) error {
+	if c.ownTenant != nil && k.tenantOf != nil && k.tenantOf(obj) != c.ownTenant.Name {
+		return c.forbid(k.right(verb, obj.GetName()))
+	}
+	return nil
 }
 
 // update changes an object in one write, for a caller who may. The change is run again after a lost race.
 func (k collection[T, In]) update(c *call, id string, change func(T) error) (T, error) {
 	obj := k.named(id)
-	if err := c.require(k.right("update", id)); err != nil {
+	if err := k.authorise(c, "update", id); err != nil {
 		return obj, err
 	}
+	return obj, k.mutate(c, obj, change)
+}
+
+// mutate is update for a caller whose right is settled.
+func (k collection[T, In]) mutate(c *call, obj T, change func(T) error) error {
+	id := obj.GetName()
 	if checkID(id) != nil {
-		return obj, k.missing(id, guard.ErrGone)
+		return k.missing(id, guard.ErrGone)
 	}
+	c.note(k.noun, id)
 	c.writing.LockKey(id)
 	defer func() { _ = c.writing.UnlockKey(id) }()
-	return obj, k.missing(id, c.Kube.Mutate(c.ctx, obj, func() error { return change(obj) }))
+	change = k.ifMatch(c, change)
+	return k.missing(id, c.Kube.Mutate(c.ctx, obj, func() error {
+		if err := k.checkOwner(c, "update", obj); err != nil {
+			return err
+		}
+		return change(obj)
+	}))
+}
+
+// remove deletes the object that has the id now, and returns it as it was. The checks, and prepare if it is set, hold
+// for the very version that is deleted.
+func (k collection[T, In]) remove(c *call, id string, prepare func(T) error) (T, error) {
+	obj, err := k.readFor(c, "delete", id)
+	if err != nil {
+		return obj, err
+	}
+	c.note(k.noun, id)
+	again := false
+	err = guard.Retry(c.ctx, func() error {
+		if again {
+			live := obj.DeepCopyObject().(T) // a failed read must not cost obj its identity
+			if err := c.Kube.Refresh(c.ctx, live); err != nil || live.GetDeletionTimestamp() != nil {
+				return err
+			}
+			obj = live
+		}
+		again = true
+		err := cmp.Or(k.checkOwner(c, "delete", obj), k.checkMatch(c, obj), refuseIfProtected(k.noun, obj))
+		if err == nil && prepare != nil {
+			err = prepare(obj)
+		}
+		if err != nil {
+			return err
+		}
+		return c.Kube.DeleteUnchanged(c.ctx, obj)
+	})
+	if errors.Is(err, guard.ErrGone) {
+		return obj, nil
+	}
+	return obj, err
 }
 
 func (k collection[T, In]) write(c *call, in In, obj T) error {
 	if k.admit != nil {
-		if err := k.admit(c, k.input(obj), in); err != nil {
+		if err := k.admit(c, obj, in); err != nil {
 			return err
 		}
 	}
@@ -110,10 +173,21 @@ func (k collection[T, In]) write(c *call, in In, obj T) error {
 // replace is write for a whole body.
 func (k collection[T, In]) replace(c *call, given In, obj T) error {
 	in, err := k.complete(given, k.input(obj))
-	if err != nil {
+	if err == nil {
+		err = k.write(c, in, obj)
+	}
+	if err == nil && k.fill != nil {
+		err = k.fill(c, obj)
+	}
+	return err
+}
+
+// confirmed follows the write of a whole body, which ended with err.
+func (k collection[T, In]) confirmed(c *call, obj T, err error) error {
+	if err != nil || k.confirm == nil {
 		return err
 	}
-	return k.write(c, in, obj)
+	return k.confirm(c, obj)
 }
 
 func (k collection[T, In]) reply(c *call, code int, obj T, as standing, err error) (reply, error) {
@@ -121,155 +195,8 @@ func (k collection[T, In]) reply(c *call, code int, obj T, as standing, err erro
 		return reply{}, err
 	}
 	out, err := k.output(c, obj, as)
+	if err == nil {
+		c.header.Set("ETag", k.etag(obj))
+	}
 	return reply{code, out}, err
-}
-
-func (k collection[T, In]) readInput(c *call) (in In, err error) {
-	b, err := c.readBody(jsonType)
-	if err == nil {
-		err = cmp.Or(decode(b.data, &in), b.refuseNulls("facts", "labels", "annotations"))
-	}
-	return in, err
-}
-
-func (k collection[T, In]) get(c *call, id string) (reply, error) {
-	obj, err := k.readFor(c, "get", id)
-	return k.reply(c, http.StatusOK, obj, reader, err)
-}
-
-func (k collection[T, In]) post(c *call, key string) (reply, error) {
-	if len(key) > maxKeyLength {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "the Idempotency-Key is longer than the limit of %d characters", maxKeyLength)
-	}
-	in, err := k.readInput(c)
-	if err != nil {
-		return reply{}, err
-	}
-	// Without a key from the caller, one of our own still settles a reply lost between the hub and Kubernetes.
-	request := link.Fingerprint(c.user.GetName(), cmp.Or(key, rand.Text()))
-	for attempt := 0; ; attempt++ {
-		id := cmp.Or(k.idOf(in), generateID(k.prefix, request, attempt))
-		obj, err := k.create(c, withPrefix(k.prefix, id), in, request)
-		if !serve.Refused(err, http.StatusConflict) || k.idOf(in) != "" || attempt == maxIDAttempts {
-			return k.reply(c, http.StatusCreated, obj, creator, err)
-		}
-	}
-}
-
-// create is one write. An object that the same request made earlier counts as made now.
-func (k collection[T, In]) create(c *call, id string, in In, request string) (T, error) {
-	obj, stamp := k.named(id), request+"."+link.Fingerprint(in)
-	obj.SetAnnotations(map[string]string{requestAnnotation: stamp})
-	if err := cmp.Or(c.require(k.right("create", "")), checkID(id)); err != nil {
-		return obj, err
-	}
-	if err := k.replace(c, in, obj); err != nil {
-		return obj, err
-	}
-	err := guard.Ensure(c.ctx, c.Kube, obj, func(existing T) bool { return existing.GetAnnotations()[requestAnnotation] == stamp })
-	switch {
-	case !errors.Is(err, guard.ErrExists):
-		return obj, err
-	case strings.HasPrefix(obj.GetAnnotations()[requestAnnotation], request+"."):
-		return obj, serve.Refuse(http.StatusUnprocessableEntity, "this Idempotency-Key made %s '%s' from another body: use a new key", k.noun, id)
-	}
-	return obj, serve.Refuse(http.StatusConflict, "%s '%s' already exists: choose another id", k.noun, id)
-}
-
-func (k collection[T, In]) put(c *call, id string) (reply, error) {
-	in, err := k.readInput(c)
-	if err != nil {
-		return reply{}, err
-	}
-	// An object made with kubectl may have no prefix. Otherwise the id means what a POST would have made of it.
-	if _, err := k.read(c, id); serve.Refused(err, http.StatusNotFound) {
-		id = withPrefix(k.prefix, id)
-	} else if err != nil {
-		return reply{}, err
-	}
-	for c.ctx.Err() == nil { // each round lost a race with a create or a delete
-		if _, err := k.read(c, id); serve.Refused(err, http.StatusNotFound) {
-			if obj, err := k.create(c, id, in, link.Fingerprint(rand.Text())); !serve.Refused(err, http.StatusConflict) {
-				return k.reply(c, http.StatusCreated, obj, creator, err)
-			}
-		}
-		if obj, err := k.update(c, id, func(obj T) error { return k.replace(c, in, obj) }); !serve.Refused(err, http.StatusNotFound) {
-			return k.reply(c, http.StatusOK, obj, updater, err)
-		}
-	}
-	return reply{}, c.ctx.Err()
-}
-
-func (k collection[T, In]) patch(c *call, id string) (reply, error) {
-	b, err := c.readBody(mergePatchType)
-	if err == nil {
-		err = cmp.Or(b.refuse("id", "tenant"), decode(b.data, new(In), kjson.DisallowUnknownFields))
-	}
-	if err != nil {
-		return reply{}, err
-	}
-	obj, err := k.update(c, id, func(obj T) error {
-		in, err := mergePatch(k.input(obj), b.data)
-		if err != nil {
-			return err
-		}
-		return k.write(c, in, obj)
-	})
-	return k.reply(c, http.StatusOK, obj, updater, err)
-}
-
-func mergePatch[In any](current In, patch []byte) (patched In, err error) {
-	data, err := json.Marshal(current)
-	if err != nil {
-		return patched, err
-	}
-	err = decode(merge(data, patch), &patched)
-	return patched, err
-}
-
-// merge is RFC 7396, for valid JSON. The usual library also strips nulls inside arrays, which the RFC leaves alone.
-func merge(target, patch json.RawMessage) json.RawMessage {
-	var changes, fields map[string]json.RawMessage
-	if json.Unmarshal(patch, &changes) != nil {
-		return patch
-	}
-	if json.Unmarshal(target, &fields) != nil || fields == nil {
-		fields = map[string]json.RawMessage{}
-	}
-	for name, change := range changes {
-		if string(change) == "null" {
-			delete(fields, name)
-		} else {
-			fields[name] = merge(fields[name], change)
-		}
-	}
-	merged, _ := json.Marshal(fields) // each part is valid
-	return merged
-}
-
-// remove deletes the object that has the id now, and returns it as it was.
-func (k collection[T, In]) remove(c *call, id string) (T, error) {
-	obj, err := k.readFor(c, "delete", id)
-	if err != nil {
-		return obj, err
-	}
-	return obj, c.Kube.Delete(c.ctx, obj)
-}
-
-// shownAnnotations leaves out the one that is ours.
-func shownAnnotations(obj client.Object) map[string]string {
-	annotations := maps.Clone(obj.GetAnnotations())
-	delete(annotations, requestAnnotation)
-	return annotations
-}
-
-func storeMetadata(obj client.Object, labels, given map[string]string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, given)
-	delete(annotations, requestAnnotation)
-	if stamp, ok := obj.GetAnnotations()[requestAnnotation]; ok {
-		annotations[requestAnnotation] = stamp
-	}
-	obj.SetAnnotations(annotations)
-	obj.SetLabels(labels)
 }

@@ -42,6 +42,7 @@ func (r *Registry) Enrol(ctx context.Context, request link.Enrolment) error {
 	case before != nil:
 		r.Fleet.CutOff(before)
 		r.Log.Info("an agent enrolled", "cluster", name, "kubeSystemUID", request.Agent.KubeSystemUID)
+		r.Log.Info("audit", "caller", "install-token:"+name, "route", "POST /link/v1/enrol", "cluster", name)
 		r.Kube.Event(ctx, cluster, corev1.EventTypeNormal, "Enrolled", "An agent enrolled from the cluster whose kube-system UID is "+request.Agent.KubeSystemUID+".")
 	}
 	return nil

@@ -23,9 +23,6 @@ import (
 const agentName = "fairlead-agent"
 
 func getInstallDocument(c *call, token string) (reply, error) {
-	if token == "" {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "the token is empty: use the whole install URL, in quotes")
-	}
 	name, err := c.tokens.clusterOf(token)
 	if err != nil {
 		return reply{}, err
@@ -44,7 +41,7 @@ func getInstallDocument(c *call, token string) (reply, error) {
 // expired unused, but not one that was spent or revoked.
 func (r *Registry) InstallDocument(ctx context.Context, hubURL string, cluster *v1alpha1.Cluster) ([]any, error) {
 	err := r.Kube.Mutate(ctx, cluster, func() error {
-		if cluster.Inert() || enrolmentOf(cluster).Spent {
+		if cluster.Inert() || spent(cluster) {
 			return errors.New("the cluster has no install token")
 		}
 		if !r.tokens.open(cluster) {

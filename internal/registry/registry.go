@@ -1,7 +1,8 @@
 // Package registry is the hub's REST API for clusters and tenants, with install documents and enrolment.
 //
 // It upholds usable-on-create: a create is one write, and the install token is derived from what that write returns.
-// It upholds one-enrolment, with one compare-and-swap on the Cluster. Every read is live, so any replica can serve.
+// It upholds one-enrolment, with one compare-and-swap on the Cluster, and never-stuck for the Tenant's finalizer.
+// Every read is live, so any replica can serve.
 package registry
 
 import (
@@ -52,14 +53,16 @@ type Options struct {
 	InstallTTL time.Duration
 	// Callers limits each user's calls.
 	Callers *serve.Limiter
+	Syn     Syn
 }
 
 // Registry serves the REST API.
 type Registry struct {
 	Options
-	access  *access
-	tokens  tokens
-	openAPI json.RawMessage
+	access      *access
+	tokens      tokens
+	openAPI     json.RawMessage
+	tenantReads *tenantReads
 	// writing queues this replica's writes to one object, which would otherwise only make each other retry.
 	writing keymutex.KeyMutex
 }
@@ -67,6 +70,7 @@ type Registry struct {
 // New reads the hub's key, and creates it on a new hub.
 func New(ctx context.Context, opts Options) (*Registry, error) {
 	r := &Registry{Options: opts, tokens: tokens{ttl: opts.InstallTTL}, writing: keymutex.NewHashed(256)}
+	r.tenantReads = &tenantReads{kube: opts.Kube, next: map[string]*tenantRead{}}
 	var err error
 	if r.access, err = newAccess(opts.Config); err != nil {
 		return nil, err

@@ -7,11 +7,11 @@ import (
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
-// routes joins the generated router to the handlers.
+// routes joins the generated router to the handlers. If-Match is read where an object is changed, for every route alike.
 type routes struct{ *Registry }
 
-func (r routes) ListTenants(w http.ResponseWriter, req *http.Request) {
-	r.authenticated(w, req, listTenants)
+func (r routes) ListTenants(w http.ResponseWriter, req *http.Request, params restapi.ListTenantsParams) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return listTenants(c, params) })
 }
 
 func (r routes) CreateTenant(w http.ResponseWriter, req *http.Request, params restapi.CreateTenantParams) {
@@ -22,16 +22,28 @@ func (r routes) GetTenant(w http.ResponseWriter, req *http.Request, id string) {
 	r.authenticated(w, req, on(id, tenants.get))
 }
 
-func (r routes) PutTenant(w http.ResponseWriter, req *http.Request, id string) {
+func (r routes) PutTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutTenantParams) {
 	r.authenticated(w, req, on(id, tenants.put))
 }
 
-func (r routes) PatchTenant(w http.ResponseWriter, req *http.Request, id string) {
+func (r routes) PatchTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchTenantParams) {
 	r.authenticated(w, req, on(id, tenants.patch))
 }
 
-func (r routes) DeleteTenant(w http.ResponseWriter, req *http.Request, id string) {
+func (r routes) DeleteTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteTenantParams) {
 	r.authenticated(w, req, on(id, deleteTenant))
+}
+
+func (r routes) ListTenantTokens(w http.ResponseWriter, req *http.Request, id string) {
+	r.authenticated(w, req, on(id, listTenantTokens))
+}
+
+func (r routes) CreateTenantToken(w http.ResponseWriter, req *http.Request, id string, params restapi.CreateTenantTokenParams) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return createTenantToken(c, id, params.TTL) })
+}
+
+func (r routes) DeleteTenantToken(w http.ResponseWriter, req *http.Request, id, tokenID string) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return deleteTenantToken(c, id, tokenID) })
 }
 
 func (r routes) ListClusters(w http.ResponseWriter, req *http.Request, params restapi.ListClustersParams) {
@@ -43,22 +55,22 @@ func (r routes) CreateCluster(w http.ResponseWriter, req *http.Request, params r
 }
 
 func (r routes) GetCluster(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, clusters.get))
+	r.authenticated(w, req, on(id, getCluster))
 }
 
-func (r routes) PutCluster(w http.ResponseWriter, req *http.Request, id string) {
+func (r routes) PutCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutClusterParams) {
 	r.authenticated(w, req, on(id, clusters.put))
 }
 
-func (r routes) PatchCluster(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, clusters.patch))
+func (r routes) PatchCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchClusterParams) {
+	r.authenticated(w, req, on(id, patchCluster))
 }
 
-func (r routes) DeleteCluster(w http.ResponseWriter, req *http.Request, id string) {
+func (r routes) DeleteCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteClusterParams) {
 	r.authenticated(w, req, on(id, deleteCluster))
 }
 
-func (r routes) PostCompileMeta(w http.ResponseWriter, req *http.Request, id string) {
+func (r routes) PostCompileMeta(w http.ResponseWriter, req *http.Request, id string, _ restapi.PostCompileMetaParams) {
 	r.authenticated(w, req, on(id, postCompileMeta))
 }
 
@@ -83,12 +95,19 @@ func (r routes) GetBundleStatus(w http.ResponseWriter, req *http.Request, namesp
 }
 
 func (r routes) ListImports(w http.ResponseWriter, req *http.Request) {
-	r.authenticated(w, req, func(c *call) (reply, error) {
-		if err := c.require(clusters.right("list", "")); err != nil {
-			return reply{}, err
-		}
-		return ok(c.Imports())
-	})
+	r.authenticated(w, req, listImports)
+}
+
+func (r routes) ListInventory(w http.ResponseWriter, req *http.Request, params restapi.ListInventoryParams) {
+	r.authenticated(w, req, func(c *call) (reply, error) { return listInventory(c, params) })
+}
+
+func (r routes) ReportInventory(w http.ResponseWriter, req *http.Request) {
+	r.authenticated(w, req, reportInventory)
+}
+
+func (r routes) GetStewardDocument(w http.ResponseWriter, req *http.Request, params restapi.GetStewardDocumentParams) {
+	r.open(w, req, on(params.Token, getStewardDocument))
 }
 
 func (r routes) GetInstallDocument(w http.ResponseWriter, req *http.Request, params restapi.GetInstallDocumentParams) {

@@ -2,8 +2,12 @@ package registry
 
 import (
 	"net/http"
+	"reflect"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/clustertemplate"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
@@ -20,7 +24,7 @@ func tenantInput(t *v1alpha1.Tenant) restapi.TenantInput {
 	return restapi.TenantInput{
 		ID: t.Name, DisplayName: t.Spec.DisplayName, Labels: t.Labels, Annotations: shownAnnotations(t), Namespaces: t.Spec.Namespaces,
 		GitRepo:          restapi.GitRepo{URL: t.Spec.GitRepo.URL, Type: string(t.Spec.GitRepo.Type), Revision: t.Spec.GitRepo.Revision},
-		GlobalGitRepoURL: t.Spec.GlobalGitRepoURL, GlobalGitRepoRevision: t.Spec.GlobalGitRepoRevision,
+		GlobalGitRepoURL: t.Spec.GlobalGitRepoURL, GlobalGitRepoRevision: t.Spec.GlobalGitRepoRevision, ClusterTemplate: t.Spec.ClusterTemplate,
 	}
 }
 
@@ -30,8 +34,14 @@ func storeTenant(in restapi.TenantInput, t *v1alpha1.Tenant) error {
 	if err != nil {
 		return err
 	}
+	if err := clustertemplate.Check(in.ClusterTemplate); err != nil && !reflect.DeepEqual(in.ClusterTemplate, t.Spec.ClusterTemplate) {
+		return serve.Refuse(http.StatusUnprocessableEntity, "%v", err)
+	}
+	if t.UID == "" {
+		controllerutil.AddFinalizer(t, v1alpha1.TenantFinalizer)
+	}
 	storeMetadata(t, in.Labels, in.Annotations)
-	t.Spec.DisplayName, t.Spec.Namespaces = in.DisplayName, in.Namespaces
+	t.Spec.DisplayName, t.Spec.Namespaces, t.Spec.ClusterTemplate = in.DisplayName, in.Namespaces, in.ClusterTemplate
 	t.Spec.GitRepo = v1alpha1.TenantGitRepo{URL: in.GitRepo.URL, Type: repoType, Revision: in.GitRepo.Revision}
 	t.Spec.GlobalGitRepoURL, t.Spec.GlobalGitRepoRevision = in.GlobalGitRepoURL, in.GlobalGitRepoRevision
 	return nil
@@ -45,28 +55,12 @@ func completeTenant(given, current restapi.TenantInput) (restapi.TenantInput, er
 	if given.Labels == nil {
 		given.Labels = current.Labels
 	}
+	if given.ClusterTemplate == nil {
+		given.ClusterTemplate = current.ClusterTemplate
+	}
+	given.Annotations = keepKey(given.Annotations, current.Annotations, v1alpha1.ProtectedAnnotation)
 	if given.Namespaces == nil {
 		given.Namespaces = current.Namespaces
 	}
 	return given, nil
-}
-
-func listTenants(c *call) (reply, error) {
-	if err := c.require(tenants.right("list", "")); err != nil {
-		return reply{}, err
-	}
-	var list v1alpha1.TenantList
-	if err := c.Kube.List(c.ctx, &list); err != nil {
-		return reply{}, err
-	}
-	out := make([]restapi.Tenant, len(list.Items))
-	for i := range list.Items {
-		out[i] = restapi.Tenant(tenantInput(&list.Items[i]))
-	}
-	return ok(out, nil)
-}
-
-func deleteTenant(c *call, id string) (reply, error) {
-	_, err := tenants.remove(c, id)
-	return reply{code: http.StatusNoContent}, err
 }

@@ -72,7 +72,19 @@ func (t tokens) expiry(cluster *v1alpha1.Cluster) time.Time {
 	if expires := enrolmentOf(cluster).Expires; expires != nil {
 		return expires.Time
 	}
-	return cluster.CreationTimestamp.Add(t.ttl)
+	return cluster.CreationTimestamp.Add(t.lifetime(cluster))
+}
+
+func (t tokens) lifetime(cluster *v1alpha1.Cluster) time.Duration {
+	if own, err := time.ParseDuration(cluster.Spec.TokenLifeTime); err == nil && own > 0 {
+		return own
+	}
+	return t.ttl
+}
+
+func spent(cluster *v1alpha1.Cluster) bool {
+	enrolment := enrolmentOf(cluster)
+	return enrolment.Spent || enrolment.SpentOnSteward
 }
 
 func (t tokens) issue(cluster *v1alpha1.Cluster) string {
@@ -80,14 +92,15 @@ func (t tokens) issue(cluster *v1alpha1.Cluster) string {
 		t.mac("install", cluster.UID, t.expiry(cluster).Unix(), enrolmentOf(cluster).Nonce)
 }
 
-// reissued returns the cluster's enrolment with a new token. Its agent stays.
+// reissued returns the cluster's enrolment with a new token. Its agent and its Steward stay.
 func (t tokens) reissued(cluster *v1alpha1.Cluster, nonce string) *v1alpha1.Enrolment {
-	return &v1alpha1.Enrolment{Nonce: nonce, Expires: new(metav1.NewTime(time.Now().Add(t.ttl).Truncate(time.Second))), Agent: cluster.EnrolledAgent()}
+	expires := metav1.NewTime(time.Now().Add(t.lifetime(cluster)).Truncate(time.Second))
+	return &v1alpha1.Enrolment{Nonce: nonce, Expires: &expires, Agent: cluster.EnrolledAgent(), Steward: enrolmentOf(cluster).Steward}
 }
 
 // open reports whether the cluster has a token that would work.
 func (t tokens) open(cluster *v1alpha1.Cluster) bool {
-	return !cluster.Inert() && !enrolmentOf(cluster).Spent && time.Now().Before(t.expiry(cluster))
+	return !cluster.Inert() && !spent(cluster) && time.Now().Before(t.expiry(cluster))
 }
 
 func refuseToken(why string) error {
@@ -98,6 +111,9 @@ var errDeadToken = refuseToken("is no longer valid, since it was reissued or rev
 
 // clusterOf returns the name of the Cluster that this hub once issued the token for.
 func (t tokens) clusterOf(token string) (string, error) {
+	if token == "" {
+		return "", serve.Refuse(http.StatusBadRequest, "the token is empty: use the whole install URL, in quotes")
+	}
 	dot := strings.LastIndexByte(token, '.')
 	name, proof := token[:max(dot, 0)], token[dot+1:]
 	if len(proof) < tagLength || !hmac.Equal([]byte(proof[:tagLength]), []byte(t.mac("tag", name)[:tagLength])) {
@@ -110,7 +126,7 @@ func (t tokens) check(token string, cluster *v1alpha1.Cluster) error {
 	switch {
 	case !hmac.Equal([]byte(token), []byte(t.issue(cluster))), cluster.Inert():
 		return errDeadToken
-	case enrolmentOf(cluster).Spent:
+	case spent(cluster):
 		return refuseToken("was already used by another agent")
 	case !t.open(cluster):
 		return refuseToken("expired at " + t.expiry(cluster).UTC().Format(time.RFC3339))

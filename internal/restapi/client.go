@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -55,7 +56,7 @@ func (c *Client) InstallDocument(ctx context.Context, installURL string) (doc In
 	if err != nil {
 		return doc, errors.New("the hub sent a malformed install URL")
 	}
-	err = c.Do(ctx, http.MethodGet, "/install/agent.json?"+parsed.RawQuery, nil, &doc)
+	err = c.Do(ctx, http.MethodGet, "/install/"+path.Base(parsed.Path)+"?"+parsed.RawQuery, nil, &doc)
 	return doc, err
 }
 

@@ -141,7 +141,13 @@ type ClusterStatus struct {
 	// Origin The Cluster API Cluster that it was imported from, as NAMESPACE/NAME.
 	Origin string `json:"origin,omitempty,omitzero"`
 	Reason string `json:"reason,omitempty,omitzero"`
+
+	// Steward True while a Steward has a credential for the cluster.
+	Steward bool `json:"steward,omitempty,omitzero"`
 }
+
+// ClusterTemplate Defaults for the tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
+type ClusterTemplate = v1alpha1.ClusterTemplate
 
 // CompileInput defines model for CompileInput.
 type CompileInput = v1alpha1.CompileInput
@@ -172,6 +178,14 @@ type Delivery struct {
 // DeliveryState defines model for Delivery.State.
 type DeliveryState string
 
+// Discovery defines model for Discovery.
+type Discovery struct {
+	// APIVersion The hub's version.
+	APIVersion string `json:"apiVersion"`
+	Oidc       OIDC   `json:"oidc,omitempty,omitzero"`
+	Vault      Vault  `json:"vault,omitempty,omitzero"`
+}
+
 // Error defines model for Error.
 type Error struct {
 	Reason string `json:"reason"`
@@ -198,8 +212,22 @@ type InstallDocument struct {
 	Kind       string `json:"kind"`
 }
 
-// MergePatch An RFC 7396 merge patch of the input fields, in which null removes a value. Unknown fields, id and tenant are refused.
+// Inventory defines model for Inventory.
+type Inventory struct {
+	Cluster string `json:"cluster"`
+
+	// Inventory The cluster's dynamic facts, and under fairleadAgent what Fairlead's own agent reported.
+	Inventory map[string]apiextensionsv1.JSON `json:"inventory,omitempty,omitzero"`
+}
+
+// MergePatch An RFC 7396 merge patch of the input fields, in which null removes a value. Unknown fields, id and tenant are refused. compileMeta is replaced whole.
 type MergePatch map[string]interface{}
+
+// OIDC defines model for OIDC.
+type OIDC struct {
+	ClientID     string `json:"clientId"`
+	DiscoveryURL string `json:"discoveryUrl"`
+}
 
 // PastRevision defines model for PastRevision.
 type PastRevision struct {
@@ -254,7 +282,10 @@ type Strings map[string]string
 // Tenant defines model for Tenant.
 type Tenant struct {
 	Annotations Strings `json:"annotations,omitempty,omitzero"`
-	DisplayName string  `json:"displayName,omitempty,omitzero"`
+
+	// ClusterTemplate Defaults for the tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
+	ClusterTemplate *ClusterTemplate `json:"clusterTemplate,omitempty"`
+	DisplayName     string           `json:"displayName,omitempty,omitzero"`
 
 	// GitRepo Stored for other tools. A tenant has no keys, and a cluster no revision.
 	GitRepo               GitRepo `json:"gitRepo"`
@@ -270,7 +301,10 @@ type Tenant struct {
 // TenantInput defines model for TenantInput.
 type TenantInput struct {
 	Annotations Strings `json:"annotations,omitempty,omitzero"`
-	DisplayName string  `json:"displayName,omitempty,omitzero"`
+
+	// ClusterTemplate Defaults for the tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
+	ClusterTemplate *ClusterTemplate `json:"clusterTemplate,omitempty"`
+	DisplayName     string           `json:"displayName,omitempty,omitzero"`
 
 	// GitRepo Stored for other tools. A tenant has no keys, and a cluster no revision.
 	GitRepo               GitRepo `json:"gitRepo,omitempty,omitzero"`
@@ -282,6 +316,24 @@ type TenantInput struct {
 	// Namespaces The hub namespaces whose Bundles may target this tenant's clusters.
 	Namespaces []string `json:"namespaces,omitempty,omitzero"`
 }
+
+// TenantToken defines model for TenantToken.
+type TenantToken struct {
+	Expires time.Time `json:"expires"`
+	ID      string    `json:"id"`
+
+	// Token The bearer token. Only the reply that made it has this.
+	Token string `json:"token,omitempty,omitzero"`
+}
+
+// Vault defines model for Vault.
+type Vault struct {
+	Addr        string `json:"addr"`
+	LoginMethod string `json:"loginMethod,omitempty,omitzero"`
+}
+
+// After defines model for After.
+type After = string
 
 // BundleName defines model for BundleName.
 type BundleName = string
@@ -295,8 +347,17 @@ type ID = string
 // IdempotencyKey defines model for IdempotencyKey.
 type IdempotencyKey = string
 
+// IfMatch defines model for IfMatch.
+type IfMatch = string
+
+// Limit defines model for Limit.
+type Limit = int
+
 // BadRequest defines model for BadRequest.
 type BadRequest = Error
+
+// Changed defines model for Changed.
+type Changed = Error
 
 // Duplicate defines model for Duplicate.
 type Duplicate = Error
@@ -338,6 +399,18 @@ type ListClustersParams struct {
 	// Tenant Only this tenant's clusters.
 	Tenant string                   `form:"tenant,omitempty" json:"tenant,omitempty,omitzero"`
 	SortBy ListClustersParamsSortBy `form:"sort_by,omitempty" json:"sort_by,omitempty,omitzero"`
+
+	// Selector A Kubernetes label selector over facts and labels, as in cloud in (aws,gcp),!legacy.
+	Selector string `form:"selector,omitempty" json:"selector,omitempty,omitzero"`
+
+	// Fact KEY=VALUE, for a fact with any text. All must match.
+	Fact []string `form:"fact,omitempty" json:"fact,omitempty,omitzero"`
+
+	// Limit The most entries on a page. Without it the list is whole.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// After Where the page before ended. Take it from the Link header.
+	After After `form:"after,omitempty" json:"after,omitempty,omitzero"`
 }
 
 // ListClustersParamsSortBy defines parameters for ListClusters.
@@ -347,6 +420,30 @@ type ListClustersParamsSortBy string
 type CreateClusterParams struct {
 	// IdempotencyKey Repeating a create with the same key and body answers 201 with the object that the first call made, for as long as that object exists. Keys are per caller.
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// DeleteClusterParams defines parameters for DeleteCluster.
+type DeleteClusterParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
+}
+
+// PatchClusterParams defines parameters for PatchCluster.
+type PatchClusterParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
+}
+
+// PutClusterParams defines parameters for PutCluster.
+type PutClusterParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
+}
+
+// PostCompileMetaParams defines parameters for PostCompileMeta.
+type PostCompileMetaParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
 }
 
 // ReleaseClusterParams defines parameters for ReleaseCluster.
@@ -360,10 +457,63 @@ type GetInstallDocumentParams struct {
 	Token string `form:"token" json:"token"`
 }
 
+// GetStewardDocumentParams defines parameters for GetStewardDocument.
+type GetStewardDocumentParams struct {
+	Token string `form:"token" json:"token"`
+}
+
+// ListInventoryParams defines parameters for ListInventory.
+type ListInventoryParams struct {
+	// Q A Kubernetes label selector over facts and labels.
+	Q string `form:"q,omitempty" json:"q,omitempty,omitzero"`
+
+	// Tenant Only this tenant's clusters.
+	Tenant string `form:"tenant,omitempty" json:"tenant,omitempty,omitzero"`
+
+	// Limit The most entries on a page. Without it the list is whole.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// After Where the page before ended. Take it from the Link header.
+	After After `form:"after,omitempty" json:"after,omitempty,omitzero"`
+}
+
+// ListTenantsParams defines parameters for ListTenants.
+type ListTenantsParams struct {
+	// Limit The most entries on a page. Without it the list is whole.
+	Limit *Limit `form:"limit,omitempty" json:"limit,omitempty"`
+
+	// After Where the page before ended. Take it from the Link header.
+	After After `form:"after,omitempty" json:"after,omitempty,omitzero"`
+}
+
 // CreateTenantParams defines parameters for CreateTenant.
 type CreateTenantParams struct {
 	// IdempotencyKey Repeating a create with the same key and body answers 201 with the object that the first call made, for as long as that object exists. Keys are per caller.
 	IdempotencyKey IdempotencyKey `json:"Idempotency-Key,omitempty,omitzero"`
+}
+
+// DeleteTenantParams defines parameters for DeleteTenant.
+type DeleteTenantParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
+}
+
+// PatchTenantParams defines parameters for PatchTenant.
+type PatchTenantParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
+}
+
+// PutTenantParams defines parameters for PutTenant.
+type PutTenantParams struct {
+	// IfMatch Act only if the object still has one of these ETags, or with *, if it exists.
+	IfMatch IfMatch `json:"If-Match,omitempty,omitzero"`
+}
+
+// CreateTenantTokenParams defines parameters for CreateTenantToken.
+type CreateTenantTokenParams struct {
+	// TTL How long it lasts, from 1s to 87600h.
+	TTL string `form:"ttl,omitempty" json:"ttl,omitempty,omitzero"`
 }
 
 // PreviewBundleJSONRequestBody defines body for PreviewBundle for application/json ContentType.
@@ -381,6 +531,9 @@ type PutClusterJSONRequestBody = ClusterInput
 // PostCompileMetaJSONRequestBody defines body for PostCompileMeta for application/json ContentType.
 type PostCompileMetaJSONRequestBody = CompileMeta
 
+// ReportInventoryJSONRequestBody defines body for ReportInventory for application/json ContentType.
+type ReportInventoryJSONRequestBody = Inventory
+
 // CreateTenantJSONRequestBody defines body for CreateTenant for application/json ContentType.
 type CreateTenantJSONRequestBody = TenantInput
 
@@ -392,6 +545,9 @@ type PutTenantJSONRequestBody = TenantInput
 
 // ServerInterface represents all server handlers.
 type ServerInterface interface {
+	// Discover Get the hub's version and login settings
+	// (GET /)
+	Discover(w http.ResponseWriter, r *http.Request)
 	// GetBundleStatus Get a Bundle's state on each cluster
 	// (GET /bundles/{namespace}/{name})
 	GetBundleStatus(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName, params GetBundleStatusParams)
@@ -418,19 +574,19 @@ type ServerInterface interface {
 	CreateCluster(w http.ResponseWriter, r *http.Request, params CreateClusterParams)
 	// DeleteCluster Delete a cluster
 	// (DELETE /clusters/{id})
-	DeleteCluster(w http.ResponseWriter, r *http.Request, id ID)
+	DeleteCluster(w http.ResponseWriter, r *http.Request, id ID, params DeleteClusterParams)
 	// GetCluster Get a cluster
 	// (GET /clusters/{id})
 	GetCluster(w http.ResponseWriter, r *http.Request, id ID)
 	// PatchCluster Change a cluster
 	// (PATCH /clusters/{id})
-	PatchCluster(w http.ResponseWriter, r *http.Request, id ID)
+	PatchCluster(w http.ResponseWriter, r *http.Request, id ID, params PatchClusterParams)
 	// PutCluster Replace or create a cluster
 	// (PUT /clusters/{id})
-	PutCluster(w http.ResponseWriter, r *http.Request, id ID)
+	PutCluster(w http.ResponseWriter, r *http.Request, id ID, params PutClusterParams)
 	// PostCompileMeta Replace a cluster's compileMeta
 	// (POST /clusters/{id}/compileMeta)
-	PostCompileMeta(w http.ResponseWriter, r *http.Request, id ID)
+	PostCompileMeta(w http.ResponseWriter, r *http.Request, id ID, params PostCompileMetaParams)
 	// ListClusterDeliveries List a cluster's deliveries
 	// (GET /clusters/{id}/deliveries)
 	ListClusterDeliveries(w http.ResponseWriter, r *http.Request, id ID)
@@ -443,33 +599,54 @@ type ServerInterface interface {
 	// RevokeCluster Cut off a cluster's agent and kill its install URL
 	// (POST /clusters/{id}/revoke)
 	RevokeCluster(w http.ResponseWriter, r *http.Request, id ID)
+	// GetDocs Get this document as a page
+	// (GET /docs)
+	GetDocs(w http.ResponseWriter, r *http.Request)
 	// ListImports List where each Cluster API import stands
 	// (GET /imports)
 	ListImports(w http.ResponseWriter, r *http.Request)
 	// GetInstallDocument Get the manifests that install the agent
 	// (GET /install/agent.json)
 	GetInstallDocument(w http.ResponseWriter, r *http.Request, params GetInstallDocumentParams)
+	// GetStewardDocument Get the manifests that install Project Syn's Steward
+	// (GET /install/steward.json)
+	GetStewardDocument(w http.ResponseWriter, r *http.Request, params GetStewardDocumentParams)
+	// ListInventory List what each cluster's agents reported
+	// (GET /inventory)
+	ListInventory(w http.ResponseWriter, r *http.Request, params ListInventoryParams)
+	// ReportInventory Report a cluster's inventory
+	// (POST /inventory)
+	ReportInventory(w http.ResponseWriter, r *http.Request)
 	// GetOpenAPI Get this document
 	// (GET /openapi.json)
 	GetOpenAPI(w http.ResponseWriter, r *http.Request)
 	// ListTenants List tenants
 	// (GET /tenants)
-	ListTenants(w http.ResponseWriter, r *http.Request)
+	ListTenants(w http.ResponseWriter, r *http.Request, params ListTenantsParams)
 	// CreateTenant Create a tenant
 	// (POST /tenants)
 	CreateTenant(w http.ResponseWriter, r *http.Request, params CreateTenantParams)
 	// DeleteTenant Delete a tenant
 	// (DELETE /tenants/{id})
-	DeleteTenant(w http.ResponseWriter, r *http.Request, id ID)
+	DeleteTenant(w http.ResponseWriter, r *http.Request, id ID, params DeleteTenantParams)
 	// GetTenant Get a tenant
 	// (GET /tenants/{id})
 	GetTenant(w http.ResponseWriter, r *http.Request, id ID)
 	// PatchTenant Change a tenant
 	// (PATCH /tenants/{id})
-	PatchTenant(w http.ResponseWriter, r *http.Request, id ID)
+	PatchTenant(w http.ResponseWriter, r *http.Request, id ID, params PatchTenantParams)
 	// PutTenant Replace or create a tenant
 	// (PUT /tenants/{id})
-	PutTenant(w http.ResponseWriter, r *http.Request, id ID)
+	PutTenant(w http.ResponseWriter, r *http.Request, id ID, params PutTenantParams)
+	// ListTenantTokens List a tenant's tokens
+	// (GET /tenants/{id}/tokens)
+	ListTenantTokens(w http.ResponseWriter, r *http.Request, id ID)
+	// CreateTenantToken Make a token that manages a tenant's clusters
+	// (POST /tenants/{id}/tokens)
+	CreateTenantToken(w http.ResponseWriter, r *http.Request, id ID, params CreateTenantTokenParams)
+	// DeleteTenantToken Revoke a tenant's token
+	// (DELETE /tenants/{id}/tokens/{tokenID})
+	DeleteTenantToken(w http.ResponseWriter, r *http.Request, id ID, tokenID string)
 }
 
 // ServerInterfaceWrapper converts contexts to parameters.
@@ -480,6 +657,20 @@ type ServerInterfaceWrapper struct {
 }
 
 type MiddlewareFunc func(http.Handler) http.Handler
+
+// Discover operation middleware
+func (siw *ServerInterfaceWrapper) Discover(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.Discover(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
 
 // GetBundleStatus operation middleware
 func (siw *ServerInterfaceWrapper) GetBundleStatus(w http.ResponseWriter, r *http.Request) {
@@ -771,6 +962,58 @@ func (siw *ServerInterfaceWrapper) ListClusters(w http.ResponseWriter, r *http.R
 		return
 	}
 
+	// ------------- Optional query parameter "selector" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "selector", r.URL.Query(), &params.Selector, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "selector"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "selector", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "fact" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "fact", r.URL.Query(), &params.Fact, runtime.BindQueryParameterOptions{Type: "array", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "fact"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "fact", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "after" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "after", r.URL.Query(), &params.After, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "after"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "after", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ListClusters(w, r, params)
 	}))
@@ -838,8 +1081,32 @@ func (siw *ServerInterfaceWrapper) DeleteCluster(w http.ResponseWriter, r *http.
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DeleteClusterParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.DeleteCluster(w, r, id)
+		siw.Handler.DeleteCluster(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -890,8 +1157,32 @@ func (siw *ServerInterfaceWrapper) PatchCluster(w http.ResponseWriter, r *http.R
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PatchClusterParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.PatchCluster(w, r, id)
+		siw.Handler.PatchCluster(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -916,8 +1207,32 @@ func (siw *ServerInterfaceWrapper) PutCluster(w http.ResponseWriter, r *http.Req
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PutClusterParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.PutCluster(w, r, id)
+		siw.Handler.PutCluster(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -942,8 +1257,32 @@ func (siw *ServerInterfaceWrapper) PostCompileMeta(w http.ResponseWriter, r *htt
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PostCompileMetaParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.PostCompileMeta(w, r, id)
+		siw.Handler.PostCompileMeta(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1073,6 +1412,20 @@ func (siw *ServerInterfaceWrapper) RevokeCluster(w http.ResponseWriter, r *http.
 	handler.ServeHTTP(w, r)
 }
 
+// GetDocs operation middleware
+func (siw *ServerInterfaceWrapper) GetDocs(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetDocs(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListImports operation middleware
 func (siw *ServerInterfaceWrapper) ListImports(w http.ResponseWriter, r *http.Request) {
 
@@ -1120,6 +1473,125 @@ func (siw *ServerInterfaceWrapper) GetInstallDocument(w http.ResponseWriter, r *
 	handler.ServeHTTP(w, r)
 }
 
+// GetStewardDocument operation middleware
+func (siw *ServerInterfaceWrapper) GetStewardDocument(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetStewardDocumentParams
+
+	// ------------- Required query parameter "token" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, true, "token", r.URL.Query(), &params.Token, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "token"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "token", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetStewardDocument(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListInventory operation middleware
+func (siw *ServerInterfaceWrapper) ListInventory(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListInventoryParams
+
+	// ------------- Optional query parameter "q" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "q", r.URL.Query(), &params.Q, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "q"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "q", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "tenant" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "tenant", r.URL.Query(), &params.Tenant, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "tenant"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tenant", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "after" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "after", r.URL.Query(), &params.After, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "after"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "after", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListInventory(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ReportInventory operation middleware
+func (siw *ServerInterfaceWrapper) ReportInventory(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ReportInventory(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // GetOpenAPI operation middleware
 func (siw *ServerInterfaceWrapper) GetOpenAPI(w http.ResponseWriter, r *http.Request) {
 
@@ -1137,8 +1609,40 @@ func (siw *ServerInterfaceWrapper) GetOpenAPI(w http.ResponseWriter, r *http.Req
 // ListTenants operation middleware
 func (siw *ServerInterfaceWrapper) ListTenants(w http.ResponseWriter, r *http.Request) {
 
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ListTenantsParams
+
+	// ------------- Optional query parameter "limit" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "limit", r.URL.Query(), &params.Limit, runtime.BindQueryParameterOptions{Type: "integer", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "limit"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "limit", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "after" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "after", r.URL.Query(), &params.After, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "after"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "after", Err: err})
+		}
+		return
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.ListTenants(w, r)
+		siw.Handler.ListTenants(w, r, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1204,8 +1708,32 @@ func (siw *ServerInterfaceWrapper) DeleteTenant(w http.ResponseWriter, r *http.R
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params DeleteTenantParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.DeleteTenant(w, r, id)
+		siw.Handler.DeleteTenant(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1256,8 +1784,32 @@ func (siw *ServerInterfaceWrapper) PatchTenant(w http.ResponseWriter, r *http.Re
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PatchTenantParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.PatchTenant(w, r, id)
+		siw.Handler.PatchTenant(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1282,8 +1834,135 @@ func (siw *ServerInterfaceWrapper) PutTenant(w http.ResponseWriter, r *http.Requ
 		return
 	}
 
+	// Parameter object where we will unmarshal all parameters from the context
+	var params PutTenantParams
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-Match")]; found {
+		var IfMatch IfMatch
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-Match", valueList[0], &IfMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-Match", Err: err})
+			return
+		}
+
+		params.IfMatch = IfMatch
+
+	}
+
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		siw.Handler.PutTenant(w, r, id)
+		siw.Handler.PutTenant(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListTenantTokens operation middleware
+func (siw *ServerInterfaceWrapper) ListTenantTokens(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListTenantTokens(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// CreateTenantToken operation middleware
+func (siw *ServerInterfaceWrapper) CreateTenantToken(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params CreateTenantTokenParams
+
+	// ------------- Optional query parameter "ttl" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "ttl", r.URL.Query(), &params.TTL, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "ttl"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "ttl", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.CreateTenantToken(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// DeleteTenantToken operation middleware
+func (siw *ServerInterfaceWrapper) DeleteTenantToken(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "tokenID" -------------
+	var tokenID string
+
+	err = runtime.BindStyledParameterWithOptions("simple", "tokenID", r.PathValue("tokenID"), &tokenID, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "tokenID", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.DeleteTenantToken(w, r, id, tokenID)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1413,12 +2092,16 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 		ErrorHandlerFunc:   options.ErrorHandlerFunc,
 	}
 
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/{$}", wrapper.Discover)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/tenants", wrapper.ListTenants)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/tenants", wrapper.CreateTenant)
 	m.HandleFunc(http.MethodDelete+" "+options.BaseURL+"/tenants/{id}", wrapper.DeleteTenant)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/tenants/{id}", wrapper.GetTenant)
 	m.HandleFunc(http.MethodPatch+" "+options.BaseURL+"/tenants/{id}", wrapper.PatchTenant)
 	m.HandleFunc(http.MethodPut+" "+options.BaseURL+"/tenants/{id}", wrapper.PutTenant)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/tenants/{id}/tokens", wrapper.ListTenantTokens)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/tenants/{id}/tokens", wrapper.CreateTenantToken)
+	m.HandleFunc(http.MethodDelete+" "+options.BaseURL+"/tenants/{id}/tokens/{tokenID}", wrapper.DeleteTenantToken)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/clusters", wrapper.ListClusters)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters", wrapper.CreateCluster)
 	m.HandleFunc(http.MethodDelete+" "+options.BaseURL+"/clusters/{id}", wrapper.DeleteCluster)
@@ -1437,7 +2120,11 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/rollback", wrapper.RollBackBundle)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/preview", wrapper.PreviewBundle)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/imports", wrapper.ListImports)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/inventory", wrapper.ListInventory)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/inventory", wrapper.ReportInventory)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/install/steward.json", wrapper.GetStewardDocument)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/install/agent.json", wrapper.GetInstallDocument)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/docs", wrapper.GetDocs)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/openapi.json", wrapper.GetOpenAPI)
 
 	return m

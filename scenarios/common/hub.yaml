@@ -8,7 +8,12 @@ programs:
 setup:
   - start: hub
     settle: false
-  - apply: {apiVersion: fairlead.io/v1alpha1, kind: Tenant, metadata: {name: t-lab}, spec: {namespaces: [default]}}
+  - apply:
+      apiVersion: fairlead.io/v1alpha1
+      kind: Tenant
+      # With its finalizer, as the REST API makes it, so that every story need not explore the hub adding that.
+      metadata: {name: t-lab, finalizers: [fairlead.io/clusters]}
+      spec: {namespaces: [default]}
     settle: false
 checks:
   ignore:

@@ -1,0 +1,65 @@
+package registry
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// etag covers the UID and what callers write. The resourceVersion would fail an edit whenever an agent reconnects.
+func (k collection[T, In]) etag(obj T) string {
+	// Through plain values, since the API server respells dynamic facts and drops empty maps.
+	data, _ := json.Marshal(k.input(obj)) // it came from JSON
+	var fields map[string]any
+	_ = utiljson.Unmarshal(data, &fields)
+	for name, value := range fields {
+		if m, isMap := value.(map[string]any); isMap && len(m) == 0 {
+			delete(fields, name)
+		}
+	}
+	return `"` + link.Fingerprint(obj.GetUID(), fields) + `"`
+}
+
+func (c *call) conditional() bool { return len(c.req.Header.Values("If-Match")) > 0 }
+
+func (k collection[T, In]) errChanged(id string) error {
+	return serve.Refuse(http.StatusPreconditionFailed, "%s '%.100s' does not have the ETag in If-Match: get it again, and decide again", k.noun, id)
+}
+
+// checkMatch also takes a tag that a compressing proxy has weakened, or a shell has stripped of its quotes.
+func (k collection[T, In]) checkMatch(c *call, obj T) error {
+	if !c.conditional() {
+		return nil
+	}
+	current := strings.Trim(k.etag(obj), `"`)
+	for tag := range strings.SplitSeq(strings.Join(c.req.Header.Values("If-Match"), ","), ",") {
+		if tag = strings.TrimSpace(tag); tag == "*" || strings.Trim(strings.TrimPrefix(tag, "W/"), `"`) == current {
+			return nil
+		}
+	}
+	return k.errChanged(obj.GetName())
+}
+
+// ifMatch makes a change depend on the request's If-Match. After a lost reply the change runs again, and must not take
+// its own result for a rival's.
+func (k collection[T, In]) ifMatch(c *call, change func(T) error) func(T) error {
+	if !c.conditional() {
+		return change
+	}
+	var attempted string
+	return func(obj T) error {
+		if err := k.checkMatch(c, obj); err != nil && k.etag(obj) != attempted {
+			return err
+		} else if err != nil {
+			return nil
+		}
+		err := change(obj)
+		attempted = k.etag(obj)
+		return err
+	}
+}

@@ -1,0 +1,165 @@
+package registry
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// No write spans a Tenant and a Cluster. So each side writes its own object and then reads the other, and at least one
+// of them sees its rival:
+//
+//   - A delete marks the Tenant, looks for clusters, and deletes the Tenant only if it is still exactly as marked.
+//   - A create stores the Cluster and reads the Tenant again. It takes a mark away, which makes that delete start
+//     over and find the cluster. If the Tenant has gone already, it takes the cluster back.
+//
+// A delete by kubectl sets no mark. An admission policy refuses it, and the finalizer covers that policy's lag.
+const closingAnnotation = "fairlead.io/closing"
+
+func errNoTenant(id string) error {
+	return serve.Refuse(http.StatusUnprocessableEntity, "tenant '%.100s' does not exist: create it first, or give its whole id, as in t-lab", id)
+}
+
+// admitCluster guards entry into a tenant, whose Secrets go to whoever enrols.
+func admitCluster(c *call, before *v1alpha1.Cluster, after restapi.ClusterInput) (err error) {
+	if after.Tenant == before.Spec.Tenant {
+		return nil
+	}
+	if err := c.require(tenants.right(v1alpha1.VerbUse, after.Tenant)); err != nil {
+		return err
+	}
+	tenant := c.ownTenant
+	if tenant == nil {
+		if tenant, err = c.livingTenant(after.Tenant); err != nil {
+			return err
+		}
+	}
+	if tenant == nil {
+		return cmp.Or(c.takeBackEarlierAttempt(before), errNoTenant(after.Tenant))
+	}
+	c.entry = &entry{tenant: tenant, before: before.DeepCopy()}
+	return nil
+}
+
+// entry is a cluster's way into a tenant, between admitCluster and confirmEntry.
+type entry struct {
+	tenant *v1alpha1.Tenant
+	// before has no UID if the cluster is new.
+	before *v1alpha1.Cluster
+}
+
+// confirmEntry runs once the cluster is stored. It writes only after meeting a delete, or for a Tenant so new that
+// it lacks its finalizer.
+func confirmEntry(c *call, cluster *v1alpha1.Cluster) error {
+	if c.entry == nil || c.entry.tenant.Name != cluster.Spec.Tenant {
+		return nil
+	}
+	tenant, err := c.livingTenant(c.entry.tenant.Name)
+	if err != nil {
+		return err
+	}
+	stands := tenant != nil && tenant.UID == c.entry.tenant.UID
+	if stands && (metav1.HasAnnotation(tenant.ObjectMeta, closingAnnotation) || !controllerutil.ContainsFinalizer(tenant, v1alpha1.TenantFinalizer)) {
+		tenant = tenant.DeepCopy()
+		err = c.Kube.Mutate(c.ctx, tenant, func() error {
+			if tenant.DeletionTimestamp != nil {
+				return guard.ErrGone
+			}
+			delete(tenant.Annotations, closingAnnotation)
+			controllerutil.AddFinalizer(tenant, v1alpha1.TenantFinalizer)
+			return nil
+		})
+		stands = !errors.Is(err, guard.ErrGone)
+	}
+	if stands {
+		return err
+	}
+	if err := c.takeBack(cluster, c.entry.before); err != nil {
+		return err
+	}
+	return errNoTenant(c.entry.tenant.Name)
+}
+
+// takeBackEarlierAttempt finishes the work of a hub that crashed between storing a cluster and confirming it.
+func (c *call) takeBackEarlierAttempt(wanted *v1alpha1.Cluster) error {
+	if wanted.UID != "" {
+		return nil
+	}
+	made, err := c.findCluster(wanted.Name)
+	if made != nil && made.Annotations[requestAnnotation] == wanted.Annotations[requestAnnotation] {
+		return c.takeBack(made, wanted)
+	}
+	return err
+}
+
+// takeBack undoes a create or a move. It leaves a new cluster alone once someone has installed or reissued it.
+func (c *call) takeBack(cluster, before *v1alpha1.Cluster) error {
+	live := cluster.DeepCopy()
+	err := c.Kube.Mutate(c.ctx, live, func() error {
+		switch {
+		case live.Spec.Tenant != cluster.Spec.Tenant, before.UID == "" && live.Spec.Enrolment != nil:
+			return guard.ErrGone
+		case before.UID != "":
+			return storeCluster(clusterInput(before), live)
+		}
+		delete(live.Annotations, v1alpha1.ProtectedAnnotation)
+		return nil
+	})
+	if err == nil && before.UID == "" {
+		err = c.Kube.Delete(c.ctx, live)
+	}
+	if errors.Is(err, guard.ErrGone) {
+		return nil
+	}
+	return err
+}
+
+func deleteTenant(c *call, id string) (reply, error) {
+	mark := rand.Text()
+	tenant, err := tenants.remove(c, id, func(tenant *v1alpha1.Tenant) error {
+		if tenant.Annotations[v1alpha1.AbandonAnnotation] == "true" {
+			return nil
+		}
+		// The first look spares the writes in the usual case.
+		err := c.refuseIfOccupied(tenant)
+		if err == nil && tenant.Annotations[closingAnnotation] != mark {
+			metav1.SetMetaDataAnnotation(&tenant.ObjectMeta, closingAnnotation, mark)
+			if err = c.Kube.Update(c.ctx, tenant); err == nil {
+				err = c.refuseIfOccupied(tenant)
+			}
+		}
+		return err
+	})
+	if err == nil {
+		// So that the id is free once we answer. The leader does it if this fails.
+		if err := c.releaseTenant(c.ctx, tenant); err != nil {
+			c.Log.Warn("a deleted Tenant is still there", "tenant", id, "cause", err)
+		}
+	}
+	return reply{code: http.StatusNoContent}, err
+}
+
+func (c *call) refuseIfOccupied(tenant *v1alpha1.Tenant) error {
+	member, err := c.aClusterOf(c.ctx, tenant)
+	if err == nil && member != "" {
+		err = serve.Refuse(http.StatusForbidden, "tenant '%s' still has clusters, such as '%s': delete them or move them to another tenant first", tenant.Name, member)
+	}
+	return err
+}
+
+func refuseIfProtected(noun string, obj client.Object) error {
+	if !v1alpha1.Protected(obj) {
+		return nil
+	}
+	return serve.Refuse(http.StatusForbidden, "%s '%s' is protected from deletion: first set its annotation %s to false", noun, obj.GetName(), v1alpha1.ProtectedAnnotation)
+}

@@ -1,0 +1,115 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/serve"
+)
+
+// stewardFacts are the facts that Steward has flags for.
+var stewardFacts = []string{"cloud", "region", "distribution"}
+
+// stewardReport is all that a Steward may say about its cluster.
+type stewardReport struct {
+	GitRepo struct {
+		DeployKey string `json:"deployKey"`
+	} `json:"gitRepo"`
+	Facts        map[string]string               `json:"facts"`
+	DynamicFacts map[string]apiextensionsv1.JSON `json:"dynamicFacts"`
+}
+
+var errStewardsScope = serve.Refuse(http.StatusForbidden,
+	"a Steward may report only gitRepo.deployKey, dynamicFacts, and the facts cloud, region and distribution")
+
+// isStewardOf is false for another cluster's Steward, who then has the rights of one with none.
+func (c *call) isStewardOf(id string) bool { return c.ownCluster != nil && c.ownCluster.Name == id }
+
+func getCluster(c *call, id string) (reply, error) {
+	if c.isStewardOf(id) {
+		return clusters.reply(c, http.StatusOK, c.ownCluster, reader, nil)
+	}
+	return clusters.get(c, id)
+}
+
+func patchCluster(c *call, id string) (reply, error) {
+	if !c.isStewardOf(id) {
+		return clusters.patch(c, id)
+	}
+	var report stewardReport
+	b, err := c.readBody(mergePatchType)
+	if err == nil {
+		err = cmp.Or(decode(b.data, &report), b.refuseNulls("facts"))
+	}
+	if err != nil {
+		return reply{}, err
+	}
+	foreign := func(key string) bool { return !slices.Contains(stewardFacts, key) }
+	if decode(b.data, new(stewardReport), kjson.DisallowUnknownFields) != nil || slices.ContainsFunc(slices.Collect(maps.Keys(report.Facts)), foreign) {
+		return reply{}, errStewardsScope
+	}
+	cluster, err := c.asSteward(report.storeIn)
+	return clusters.reply(c, http.StatusOK, cluster, reader, err)
+}
+
+// asSteward changes the caller's own cluster, unless it has lost that since the request came.
+func (c *call) asSteward(change func(*v1alpha1.Cluster) error) (*v1alpha1.Cluster, error) {
+	cluster := c.ownCluster.DeepCopy()
+	err := clusters.mutate(c, cluster, func(cluster *v1alpha1.Cluster) error {
+		if cluster.Inert() || enrolmentOf(cluster).Steward != enrolmentOf(c.ownCluster).Steward {
+			return errDeadStewardToken
+		}
+		return change(cluster)
+	})
+	// Steward says the same every minute.
+	c.unchanged = err == nil && cluster.Generation == c.ownCluster.Generation
+	return cluster, err
+}
+
+func (r stewardReport) storeIn(cluster *v1alpha1.Cluster) error {
+	spec := &cluster.Spec
+	if key := r.GitRepo.DeployKey; key != "" {
+		if _, err := checkRepo(restapi.GitRepo{DeployKey: key}, restapi.GitRepo{}); err != nil {
+			return err
+		}
+		spec.GitRepo.DeployKey = key
+	}
+	// Facts choose Bundles, so a cluster that receives Bundles does not get to set its own.
+	if len(r.Facts) > 0 && cluster.EnrolledAgent() == nil {
+		spec.Facts = labels.Merge(spec.Facts, r.Facts)
+	}
+	return setDynamicFacts(cluster, r.DynamicFacts)
+}
+
+// setDynamicFacts replaces each fact whole, and removes one that is null.
+func setDynamicFacts(cluster *v1alpha1.Cluster, facts map[string]apiextensionsv1.JSON) error {
+	for key, fact := range facts {
+		if len(fact.Raw) == 0 {
+			delete(cluster.Spec.DynamicFacts, key)
+			continue
+		}
+		// Spelt as the API server stores it, or the same report would count as a change.
+		var value any
+		readErr := utiljson.Unmarshal(fact.Raw, &value)
+		raw, writeErr := json.Marshal(value)
+		if errors.Join(readErr, writeErr) != nil {
+			return serve.Refuse(http.StatusBadRequest, "dynamic fact '%.100s' holds a number that is too large: send it as a string", key)
+		}
+		if cluster.Spec.DynamicFacts == nil {
+			cluster.Spec.DynamicFacts = map[string]apiextensionsv1.JSON{}
+		}
+		cluster.Spec.DynamicFacts[key] = apiextensionsv1.JSON{Raw: raw}
+	}
+	return nil
+}
