@@ -51,3 +51,7 @@ check-lint-rule: ## fails unless the linter refuses each unguarded write in the 
 bench-race: ## the race explorer's speed, replays and false alarms; about half an hour
 	go test ./internal/race -run '^$$' -timeout 1h -bench Racy -benchtime 1x
 	go test ./internal/race -run '^$$' -timeout 1h -bench Fixed -benchtime 5x
+
+.PHONY: bench-registry
+bench-registry: build ## creates through the hub against direct ones, and lists of 1,000 and 10,000 clusters
+	go run ./bench/registry $(ARGS)

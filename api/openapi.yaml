@@ -609,7 +609,7 @@ paths:
           content: {text/plain: {schema: {type: string}}}
 components:
   securitySchemes:
-    bearer: {type: http, scheme: bearer, description: Any token that the hub's Kubernetes API server accepts, a tenant's token, or a Steward's.}
+    bearer: {type: http, scheme: bearer, description: Any token that the hub's Kubernetes API server accepts; or a tenant's token; or a Steward's.}
   parameters:
     BundleNamespace: {name: namespace, in: path, required: true, schema: {type: string}}
     BundleName: {name: name, in: path, required: true, schema: {type: string}}

@@ -64,6 +64,7 @@ func newRootCommand() *cobra.Command {
 		newClusterCommand(),
 		newTenantCommand(),
 		newBundleCommand(),
+		newImportCommand(),
 		newRaceCommand(),
 		newNodesCommand(),
 		newVersionCommand(),

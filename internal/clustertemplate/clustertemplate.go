@@ -106,6 +106,11 @@ func Check(t *v1alpha1.ClusterTemplate) error {
 	return Fill(sample, &v1alpha1.Tenant{ObjectMeta: sample.ObjectMeta, Spec: v1alpha1.TenantSpec{ClusterTemplate: t}})
 }
 
+// CheckText is Check for one field.
+func CheckText(text string) error {
+	return errors.Unwrap(Check(&v1alpha1.ClusterTemplate{DisplayName: text}))
+}
+
 func render(text string, d data) (string, error) {
 	if len(text) > maxTemplateBytes {
 		return "", fmt.Errorf("it is longer than the limit of %d bytes", maxTemplateBytes)
@@ -114,7 +119,7 @@ func render(text string, d data) (string, error) {
 		return text, nil
 	}
 	parsed, err := template.New("").Option("missingkey=zero").Parse(text)
-	if err == nil {
+	if err == nil && parsed.Tree != nil {
 		err = checkNodes(parsed.Root)
 	}
 	var out bounded

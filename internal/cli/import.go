@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/lieutenant"
+	"github.com/fairlead-io/fairlead/internal/textfile"
+)
+
+type lieutenantFlags struct {
+	files                       []string
+	from, namespace, kubeconfig string
+	dryRun                      bool
+	output                      outputFormat
+}
+
+func newImportCommand() *cobra.Command {
+	var f lieutenantFlags
+	cmd := &cobra.Command{
+		Use:   "lieutenant (--from-kubeconfig FILE | --from-file FILE)",
+		Short: "Copy the Tenants and Clusters of Project Syn's Lieutenant",
+		Long: `Copy the Tenants and Clusters of Project Syn's Lieutenant to the hub's cluster, and list every field that is not
+carried over. Running Stewards keep their tokens, if the source has the Secrets of Lieutenant's namespace.
+
+A repeat copies what changed in Lieutenant, and keeps what changed on the hub. Nothing is deleted, and Lieutenant's
+objects are only read. The exit status is 1 if any object failed.`,
+		Example: `  fairlead import lieutenant --from-kubeconfig syn.yaml --kubeconfig management.yaml --dry-run
+  kubectl -n lieutenant get tenants.syn.tools,clusters.syn.tools,secrets -o yaml | fairlead import lieutenant -f -`,
+		Args: cobra.NoArgs, RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.from, "from-kubeconfig", "", "kubeconfig of the cluster that Lieutenant runs on")
+	flags.StringArrayVarP(&f.files, "from-file", "f", nil, "YAML or JSON exported from that cluster, or - for standard input; may be repeated")
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "Lieutenant's namespace (default: the one that has its objects)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig of the hub's cluster (default: that of the hub on this machine)")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "have the hub's cluster check every write, and store nothing")
+	flags.VarP(&f.output, "output", "o", "output format: table, json or yaml")
+	cmd.MarkFlagsOneRequired("from-kubeconfig", "from-file")
+	cmd.MarkFlagsMutuallyExclusive("from-kubeconfig", "from-file")
+	group := newGroup("import", "Bring a fleet over from another tool")
+	group.AddCommand(cmd)
+	return group
+}
+
+func importClient(kubeconfig string) (*guard.Client, error) {
+	cfg, err := kube.LoadConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return guard.New(cfg, "fairlead-import")
+}
+
+func (f *lieutenantFlags) run(cmd *cobra.Command, _ []string) error {
+	objects, err := f.read(cmd)
+	if err != nil {
+		return err
+	}
+	if !cmd.Flags().Changed("kubeconfig") {
+		if local := hub.FindLocal(); len(local) > 0 {
+			f.kubeconfig = filepath.Join(local[0].DataDir, "kubeconfig")
+		}
+	}
+	target, err := importClient(f.kubeconfig)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		target = target.DryRun()
+	}
+	results, err := lieutenant.Import(cmd.Context(), target, objects, f.namespace)
+	if err != nil {
+		return err
+	}
+	count := map[lieutenant.Outcome]int{}
+	for _, r := range results {
+		count[r.Outcome]++
+	}
+	out := printer{cmd.OutOrStdout(), f.output}
+	err = out.print(results, func() {
+		out.importResults(results)
+		out.line("%d created, %d updated, %d unchanged, %d skipped, %d failed.",
+			count[lieutenant.Created], count[lieutenant.Updated], count[lieutenant.Unchanged], count[lieutenant.Skipped], count[lieutenant.Failed])
+		if f.dryRun {
+			out.line("This was a dry run, and nothing was stored.")
+		}
+	})
+	if err == nil && count[lieutenant.Failed] > 0 {
+		err = errors.New("some objects were not imported: remove the causes above, and run this again")
+	}
+	return err
+}
+
+func (f *lieutenantFlags) read(cmd *cobra.Command) (all lieutenant.Objects, err error) {
+	if len(f.files) == 0 {
+		if f.from == "" {
+			return nil, errors.New("--from-kubeconfig is empty: name a file")
+		}
+		source, err := importClient(f.from)
+		if err != nil {
+			return nil, err
+		}
+		return lieutenant.Read(cmd.Context(), source, f.namespace)
+	}
+	for _, file := range f.files {
+		var data []byte
+		if file == "-" {
+			file = "standard input"
+			data, err = textfile.ReadFrom(cmd.InOrStdin(), file, lieutenant.MaxExportBytes)
+		} else {
+			data, err = textfile.Read(file, lieutenant.MaxExportBytes)
+		}
+		if err != nil {
+			return nil, err
+		}
+		objects, err := lieutenant.Parse(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+func (p printer) importResults(results []lieutenant.Result) {
+	for _, r := range results {
+		if r.Reason != "" {
+			p.line("%s %s: %s: %s", r.Kind, r.Name, r.Outcome, r.Reason)
+		} else {
+			p.line("%s %s: %s", r.Kind, r.Name, r.Outcome)
+		}
+		for _, loss := range r.NotCarried {
+			p.line("  not carried over: %s (%s)", loss.Field, loss.Why)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+// Package lieutenant copies the Tenants and Clusters of Project Syn's Lieutenant into a hub's cluster.
+//
+// It only reads Lieutenant's objects, deletes nothing, and never changes an object that it did not make. A repeat
+// copies what changed in Lieutenant and keeps what changed on the hub, so it cannot undo a revocation.
+package lieutenant
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+)
+
+// MaxExportBytes bounds one file.
+const MaxExportBytes = 256 << 20
+
+const (
+	group    = "syn.tools"
+	pageSize = 500
+)
+
+var synVersion = schema.GroupVersion{Group: group, Version: "v1alpha1"}
+
+// Objects are Lieutenant's, with the Secrets beside them.
+type Objects []*unstructured.Unstructured
+
+// Parse reads YAML or JSON documents, which may be lists. Its errors quote no value, since that may be a Secret's.
+func Parse(data []byte) (objects Objects, err error) {
+	decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096)
+	for n := 1; ; n++ {
+		var raw runtime.RawExtension
+		var value any
+		if err = decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			return objects, nil
+		}
+		if err != nil || len(raw.Raw) > 0 && utiljson.Unmarshal(raw.Raw, &value) != nil {
+			return nil, fmt.Errorf("document %d is not valid YAML or JSON%s: export it again with 'kubectl get -o yaml'", n, lineOf(err))
+		}
+		if objects, err = objects.with(value); err != nil {
+			return nil, fmt.Errorf("document %d %w", n, err)
+		}
+	}
+}
+
+func lineOf(err error) string {
+	var line int
+	if _, after, found := strings.Cut(fmt.Sprint(err), "yaml: line "); found {
+		if _, err := fmt.Sscanf(after, "%d:", &line); err == nil {
+			return fmt.Sprintf(" near its line %d", line)
+		}
+	}
+	return ""
+}
+
+func (o Objects) with(value any) (_ Objects, err error) {
+	fields, isObject := value.(map[string]any)
+	items, isList := value.([]any)
+	obj := &unstructured.Unstructured{Object: fields}
+	switch {
+	case value == nil, isObject && len(fields) == 0: // an empty document
+		return o, nil
+	case strings.HasSuffix(obj.GetKind(), "List") && (obj.IsList() || fields["items"] == nil):
+		items, _ = fields["items"].([]any)
+	case isList:
+	case obj.GetAPIVersion() == "" || obj.GetKind() == "" || obj.GetName() == "":
+		return nil, errors.New("holds something without apiVersion, kind and metadata.name: export it with 'kubectl get -o yaml'")
+	default:
+		return append(o, obj), nil
+	}
+	for _, item := range items {
+		if o, err = o.with(item); err != nil {
+			return nil, err
+		}
+	}
+	return o, nil
+}
+
+// Read lists the objects on Lieutenant's cluster. With no namespace it takes the one that has them.
+func Read(ctx context.Context, kube *guard.Client, namespace string) (objects Objects, err error) {
+	list := func(kind schema.GroupVersionKind) error {
+		for next := ""; ; {
+			page := &unstructured.UnstructuredList{}
+			page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+			if err := kube.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
+				return fmt.Errorf("list %ss on Lieutenant's cluster: %w", kind.Kind, err)
+			}
+			for i := range page.Items {
+				objects = append(objects, &page.Items[i])
+			}
+			if next = page.GetContinue(); next == "" {
+				return nil
+			}
+		}
+	}
+	// Clusters first: each one's Tenant is older, and so is in the later list.
+	for _, kind := range []string{"Cluster", "Tenant"} {
+		if err := list(synVersion.WithKind(kind)); err != nil {
+			return nil, err
+		}
+	}
+	if err := list(synVersion.WithKind("TenantTemplate")); err != nil && !guard.NotServed(err) {
+		return nil, err
+	}
+	if namespace, err = objects.namespace(namespace); err != nil {
+		return nil, err
+	}
+	err = list(schema.GroupVersionKind{Version: "v1", Kind: "Secret"})
+	return objects, err
+}
+
+// namespace returns the one namespace of the Lieutenant that is meant. Each of its instances has one.
+func (o Objects) namespace(given string) (string, error) {
+	found := map[string]bool{}
+	for _, obj := range o {
+		if obj.GroupVersionKind().Group == group && (given == "" || obj.GetNamespace() == given) {
+			found[obj.GetNamespace()] = true
+		}
+	}
+	switch names := slices.Sorted(maps.Keys(found)); len(names) {
+	case 0:
+		return "", fmt.Errorf("found no Tenant or Cluster of group %s: check the source and --namespace", group)
+	case 1:
+		return names[0], nil
+	default:
+		return "", fmt.Errorf("there are Lieutenant objects in the namespaces %.300q: choose one with --namespace", names)
+	}
+}
