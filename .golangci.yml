@@ -47,7 +47,7 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (internal/kubetest)}
             - {pkg: k8s.io/client-go/dynamic/fake, desc: test on a real API server (internal/kubetest)}
         features:
-          files: ["**/internal/{registry,delivery,agent,hooks,nodes,capi,race}/**", "!$test"]
+          files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,race}/**", "!$test"]
           deny:
             - {pkg: github.com/fairlead-io/fairlead/internal/registry$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/delivery$, desc: features meet in api and link}

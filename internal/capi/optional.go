@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/kube"
@@ -49,36 +48,11 @@ func (k *optionalKind[T]) gvk(version string) schema.GroupVersionKind {
 }
 
 func (k *optionalKind[T]) run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	crds := kube.NewInformer(k.kube, &apiextensionsv1.CustomResourceDefinition{}, &apiextensionsv1.CustomResourceDefinitionList{}, client.MatchingFields{"metadata.name": k.crd})
-	crdChanged := kube.NewSignal()
-	kube.OnChange(crds, func(any) { crdChanged.Raise() })
-	running.Go(func() { crds.RunWithContext(ctx) })
-	if !cache.WaitFor(ctx, "", crds.HasSyncedChecker()) {
-		return
-	}
-	served := func() (uid types.UID, version string) {
-		for _, crd := range kube.Items[*apiextensionsv1.CustomResourceDefinition](crds) {
-			uid, version = crd.UID, servedVersion(crd)
-		}
-		return uid, version
-	}
-	for ctx.Err() == nil {
-		uid, version := served()
-		watching, stop := context.WithCancel(ctx)
-		var watch sync.WaitGroup
-		watch.Go(func() { k.watch(watching, version) })
-		for nowUID, nowVersion := uid, version; nowUID == uid && nowVersion == version && ctx.Err() == nil; nowUID, nowVersion = served() {
-			select {
-			case <-ctx.Done():
-			case <-crdChanged:
-			}
-		}
-		stop()
-		watch.Wait()
+	kube.FollowCRD(ctx, k.kube, k.crd, servedVersion, func(ctx context.Context, _ types.UID, version string) {
+		k.watch(ctx, version)
+		<-ctx.Done()
 		k.complete.Store(nil)
-	}
+	})
 }
 
 func (k *optionalKind[T]) watch(ctx context.Context, version string) {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlead-io/fairlead/internal/agent"
+	"github.com/fairlead-io/fairlead/internal/argocd/clusterside"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -36,6 +37,9 @@ The agent takes its settings from what the install document created, so it also 
 			metrics := serve.NewMetrics()
 			opts.Metrics = metrics
 			opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, metrics)
+			if opts.ArgoCD, err = clusterside.New(opts.Config, opts.Log); err != nil {
+				return err
+			}
 			a, err := agent.New(opts)
 			if err != nil {
 				return err

@@ -61,6 +61,7 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 	flags.StringVar(&opts.AgentImage, "agent-image", "", "image that install documents name (default fairlead:VERSION, which is not published)")
 	flags.StringVar(&opts.AgentCAFile, "agent-ca", "", "PEM certificates by which agents verify the hub (default: their system's roots)")
 	flags.DurationVar(&opts.InstallTTL, "install-ttl", hub.DefaultInstallTTL, "how long an install URL works")
+	flags.StringVar(&opts.ArgoCDNamespace, "argocd-namespace", "", "namespace of the hub's AppProjects and repository Secrets (default argocd)")
 	flags.StringSliceVar(&opts.ImportNamespaces, "import-namespaces", nil, "namespaces outside every Tenant from which Cluster API Clusters may be imported; * is all")
 	flags.StringSliceVar(&opts.SourceHosts, "source-host", nil, "host, *.domain or address range that Bundles may fetch from; repeatable (default: all but link-local addresses)")
 	addSynFlags(cmd, &opts.Syn)

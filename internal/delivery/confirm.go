@@ -56,7 +56,7 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 	}
 	// The ground is read after the source: whatever took the source with it was marked for deletion before that.
 	if q.Ground != nil {
-		if lost, err := lostGround(ctx, s.kube, key.Namespace, *q.Ground); err != nil || lost != "" {
+		if lost, err := q.Ground.Lost(ctx, s.kube, key.Namespace, bundleCRD); err != nil || lost != "" {
 			return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
 		}
 	}

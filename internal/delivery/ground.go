@@ -21,7 +21,6 @@ const bundleCRD = "bundles." + v1alpha1.Group
 var (
 	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 	crdKind       = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	tenantKind    = v1alpha1.GroupVersion.WithKind("Tenant")
 	bundleKind    = v1alpha1.GroupVersion.WithKind("Bundle")
 )
 
@@ -63,25 +62,4 @@ func readGrounds(ctx context.Context, kube *guard.Client, bundles []*v1alpha1.Bu
 		}
 	}
 	return grounds, nil
-}
-
-// lostGround names the part of a source's ground that is no longer the same living object, if there is one.
-func lostGround(ctx context.Context, kube *guard.Client, namespace string, ground link.Ground) (string, error) {
-	for _, part := range []struct {
-		kind schema.GroupVersionKind
-		name string
-		uid  types.UID
-	}{{namespaceKind, namespace, ground.NamespaceUID}, {crdKind, bundleCRD, ground.CRDUID}, {tenantKind, ground.Tenant, ground.TenantUID}} {
-		if part.name == "" {
-			continue
-		}
-		live, err := readMeta(ctx, kube, part.kind, client.ObjectKey{Name: part.name})
-		if err != nil {
-			return "", err
-		}
-		if live.UID == "" || live.UID != part.uid || live.DeletionTimestamp != nil {
-			return part.kind.Kind + " " + part.name, nil
-		}
-	}
-	return "", nil
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/argocd/hubside"
 	"github.com/fairlead-io/fairlead/internal/capi"
 	"github.com/fairlead-io/fairlead/internal/delivery"
 	"github.com/fairlead-io/fairlead/internal/fetch"
@@ -128,6 +129,7 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{
 		Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence,
 		Fetcher: fetch.Fetcher{AllowedHosts: opts.SourceHosts},
+		ArgoCD:  hubside.Options{Kube: kube, Log: opts.Log, Namespace: opts.ArgoCDNamespace}.Begin,
 	})}
 	h.forward = &forwarder{log: opts.Log}
 	var api *registry.Registry

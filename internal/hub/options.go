@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
@@ -63,6 +64,8 @@ type Options struct {
 	SourceHosts []string
 	// Syn is for Project Syn's clients.
 	Syn registry.Syn
+	// ArgoCDNamespace has the hub's AppProjects and repository Secrets. Empty means argocd.
+	ArgoCDNamespace string
 	// AgentSilence is delivery.Options.Silence.
 	AgentSilence time.Duration
 
@@ -87,6 +90,8 @@ func (o *Options) check() (agentCA []byte, err error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("--listen %q is not HOST:PORT, as in %s", o.Listen, DefaultListen)
+	case o.ArgoCDNamespace != "" && len(validation.IsDNS1123Label(o.ArgoCDNamespace)) > 0:
+		return nil, fmt.Errorf("--argocd-namespace %q is not the name of a namespace, as argocd is", o.ArgoCDNamespace)
 	case (o.TLSCert == "") != (o.TLSKey == ""):
 		return nil, errors.New("--tls-cert and --tls-key go together: give both")
 	case !IsLoopback(host) && o.TLSCert == "" && !o.BehindProxy:
