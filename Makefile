@@ -55,3 +55,7 @@ bench-race: ## the race explorer's speed, replays and false alarms; about half a
 .PHONY: bench-registry
 bench-registry: build ## creates through the hub against direct ones, and lists of 1,000 and 10,000 clusters
 	go run ./bench/registry $(ARGS)
+
+.PHONY: bench-argocd
+bench-argocd: build ## 1,000 Applications down and their statuses up; set FAIRLEAD_UPSTREAM_CRDS for Argo CD's own CRDs
+	go run ./bench/argocd $(ARGS)
