@@ -19,6 +19,9 @@ import (
 	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
+// StillReading ends the problem that either side has while its caches fill. It passes by itself.
+const StillReading = "is still reading Argo CD's objects"
+
 // Store watches some of the kinds, each for as long as its CRD exists, and writes them. It reads its own writes.
 type Store struct {
 	Kube *guard.Client

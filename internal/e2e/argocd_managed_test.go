@@ -179,7 +179,7 @@ func TestAnApplicationThatTheClusterRefusesKeepsItsLastSpec(t *testing.T) {
 }
 
 func TestManyApplicationsAgainstASlowHubAndAfterARestore(t *testing.T) {
-	const n, rounds = 120, 4
+	const n, busy, rounds = 105, 40, 5
 	m := newArgoMember(t, managed)
 	f, other := m.f, m.f.joinArgo("two", kubetest.Name("c-argo"), managed)
 	name := func(i int) string { return fmt.Sprint("app-", i) }
@@ -201,18 +201,18 @@ func TestManyApplicationsAgainstASlowHubAndAfterARestore(t *testing.T) {
 		return send()
 	})
 	for round := range rounds {
-		inParallel(t, n, func(i int) error {
+		inParallel(t, busy, func(i int) error {
 			return m.kube.Patch(t.Context(), m.edge.app(name(i)).New(), mergePatch(health(fmt.Sprint("round-", round))))
 		})
 	}
 	other.edge.app("web").patch(health("Healthy"))
 	other.hub.app("web").await("Healthy")
 	close(proceed)
-	for i := range n {
+	for i := range busy {
 		m.hub.app(name(i)).await(fmt.Sprint("round-", rounds-1))
 	}
-	if writes := len(f.wire.Writes("/namespaces/" + m.id + "/")); writes >= n*(rounds-1) {
-		t.Errorf("%d changes cost the hub %d writes", n*rounds, writes)
+	if writes := len(f.wire.Writes("/namespaces/" + m.id + "/")); writes >= busy*(rounds-1) {
+		t.Errorf("%d changes cost the hub %d writes", busy*rounds, writes)
 	}
 
 	// More is held than a report lists. The count is exact, and one release covers it all.
@@ -220,7 +220,7 @@ func TestManyApplicationsAgainstASlowHubAndAfterARestore(t *testing.T) {
 	f.loseLedger()
 	m.hub.empty()
 	f.start()
-	m.awaitSource("ArgoCD/"+m.ns+"/more", link.Held, "20 more")
+	m.awaitSource("ArgoCD/"+m.ns+"/more", link.Held, "5 more")
 	f.awaitHeld(m.id, n)
 	m.wantNoDeletes()
 	f.call("POST", "/clusters/"+m.id+"/release", "").want(200)

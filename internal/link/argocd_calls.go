@@ -59,7 +59,7 @@ type ArgoView struct {
 
 func (s Server) registerArgo(mux *http.ServeMux) {
 	s.route(mux, "POST "+argoConfirmPath, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, session.ArgoConfirm)
+		answer(w, r, maxRequestBytes, inTurn(s.door.confirmations, session.ArgoConfirm))
 	})
 	s.route(mux, "POST "+argoContentPath, func(w http.ResponseWriter, r *http.Request, session Session) {
 		answer(w, r, maxRequestBytes, func(_ context.Context, digests []string) (ArgoContents, error) {

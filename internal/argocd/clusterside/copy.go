@@ -67,6 +67,9 @@ func (w *work) act(ctx context.Context, s situation) (outcome, error) {
 	todo := s.decide()
 	if todo == actAsk {
 		verdict, err := w.ask(ctx, s)
+		if err != nil && !s.missing {
+			_ = w.keep(ctx, s.stamp) // it is tried again with the question
+		}
 		if err != nil {
 			return outcome{}, err
 		}

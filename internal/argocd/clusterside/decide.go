@@ -110,7 +110,7 @@ func (s situation) holdID() string {
 }
 
 func (s situation) holdMessage() string {
-	cause, effect := "the hub was restored or rebuilt, or this cluster was registered anew", "the source differs"
+	cause := "the hub was restored or rebuilt, or this cluster was registered anew"
 	if s.found(link.GroundGone) {
 		cause = s.verdict.Reason
 	}
@@ -120,5 +120,5 @@ func (s situation) holdMessage() string {
 	case s.entry.Cascade:
 		return "the source is being deleted, and " + cause + ": 'fairlead cluster release' deletes the copy and its workloads"
 	}
-	return effect + ", and " + cause + ": edit it, or run 'fairlead cluster release'"
+	return "the source differs, and " + cause + ": edit it, or run 'fairlead cluster release'"
 }

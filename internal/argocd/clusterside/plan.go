@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
-
-const stillReading = "the agent is still reading Argo CD's objects"
 
 // plan is an index with its content, by the names that things have on the cluster. It does not change once made.
 type plan struct {
@@ -46,7 +45,7 @@ func (e *exchange) unusable() string {
 	case err != nil:
 		return "the agent cannot " + err.Error()
 	case !filled:
-		return stillReading
+		return "the agent " + argocd.StillReading
 	}
 	return ""
 }
@@ -68,7 +67,7 @@ func (e *exchange) follow(ctx context.Context, view *link.ArgoView) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	wasSound := e.problem == ""
-	if e.problem, e.lagging = problem, problem == stillReading; next == nil {
+	if e.problem, e.lagging = problem, strings.HasSuffix(problem, argocd.StillReading); next == nil {
 		return err == nil
 	}
 	e.plan = next

@@ -21,7 +21,7 @@ const (
 
 	retryPause    = time.Second
 	groundReaders = 8
-	stillReading  = "the hub is still reading Argo CD's objects"
+	stillReading  = "the hub " + argocd.StillReading
 )
 
 // catalog turns the cached objects into sources. A change of status alone ends here.
