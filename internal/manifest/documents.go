@@ -57,6 +57,17 @@ var (
 	quoted = regexp.MustCompile("( [`\"]|: | '[^']{2,}' (referenced|value)).*")
 )
 
+var slips = []struct {
+	pattern *regexp.Regexp
+	remedy  string
+}{
+	{regexp.MustCompile(`^ *\t`), "is indented with a tab: use spaces"},
+	{regexp.MustCompile(`\x{a0}`), "has a no-break space: use a plain one"},
+	{regexp.MustCompile("^```"), "is a Markdown fence: remove it"},
+	{regexp.MustCompile(`^\s*//`), "starts with //: a comment starts with #"},
+	{regexp.MustCompile(`\{\{`), "looks like a template: only a chart has those"},
+}
+
 func (r *reader) read(data []byte) ([]Document, error) {
 	data = bytes.ReplaceAll(textfile.Clean(data), []byte("\r"), []byte("\n"))
 	if documents, ok := r.readJSON(data); ok {
@@ -107,7 +118,7 @@ func (r *reader) readYAML(text []byte) (Document, error) {
 	if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 		return Document{}, nil
 	} else if err != nil {
-		return Document{}, r.explain(err, 1)
+		return Document{}, r.explain(err, text, 1)
 	}
 	line := root.Content[0].Line
 	if err := decoder.Decode(&yamlv3.Node{}); !errors.Is(err, io.EOF) {
@@ -123,7 +134,7 @@ func (r *reader) readYAML(text []byte) (Document, error) {
 		err = utiljson.Unmarshal(converted, &document.Value)
 	}
 	if err != nil {
-		return Document{}, r.explain(err, line)
+		return Document{}, r.explain(err, text, line)
 	}
 	return document, nil
 }
@@ -159,7 +170,7 @@ func (r *reader) check(node *yamlv3.Node, depth int, aliased bool) error {
 func (r *reader) at(line int) string { return fmt.Sprintf("%s:%d", r.name, r.offset+line) }
 
 // explain rewrites a library's error to count lines from the file's start, and to quote none of it.
-func (r *reader) explain(err error, line int) error {
+func (r *reader) explain(err error, text []byte, line int) error {
 	cause, _, _ := strings.Cut(err.Error(), "\n")
 	if parts := yamlError.FindStringSubmatch(cause); parts != nil {
 		cause = parts[2]
@@ -170,5 +181,21 @@ func (r *reader) explain(err error, line int) error {
 	if strings.HasPrefix(cause, "json: ") {
 		cause = "a value such as .inf or .nan has no form in JSON"
 	}
-	return fmt.Errorf("%s: not valid YAML or JSON: %s", r.at(line), quoted.ReplaceAllString(cause, ""))
+	return fmt.Errorf("%s: not valid YAML or JSON: %s%s", r.at(line), quoted.ReplaceAllString(cause, ""), r.hint(text, line))
+}
+
+// hint looks around a faulty line for a cause that is hard to see, or that the library does not name.
+func (r *reader) hint(text []byte, faulty int) string {
+	var number int
+	for line := range bytes.Lines(text) {
+		if number++; number < faulty-1 || number > faulty+1 {
+			continue
+		}
+		for _, slip := range slips {
+			if slip.pattern.Match(line) {
+				return fmt.Sprintf(" (line %d %s)", r.offset+number, slip.remedy)
+			}
+		}
+	}
+	return ""
 }

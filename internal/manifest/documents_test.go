@@ -67,8 +67,10 @@ func TestAFilesFaultIsNamedWithItsLine(t *testing.T) {
 		first + first:                                     `f.yaml:4: the key "apiVersion" is repeated`,
 		good + "\n" + good:                                "f.yaml:1: more text follows",
 		"{}\n\n{\"kind\": \"List\",\n\"items\": [{}, 7]}": "f.yaml:3 items[1] is not a manifest",
-		"a: .inf":    "has no form in JSON",
-		"a: &a [*a]": "deeper than the limit",
+		"a:\n\tb: c":                                      "(line 2 is indented with a tab",
+		"a:\u00a0b\nc: d":                                 "(line 1 has a no-break space",
+		"a: .inf":                                         "has no form in JSON",
+		"a: &a [*a]":                                      "deeper than the limit",
 		"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300):                         "deeper than the limit of 200",
 		"a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 300) + "]": "aliases expand to more than the limit",
 	} {

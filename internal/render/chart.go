@@ -140,7 +140,8 @@ func readOutput(rendered map[string]string, helm Helm) (documents []manifest.Doc
 		}
 		parts := releaseutil.SplitManifests(rendered[name])
 		for i := range len(parts) {
-			read, err := manifest.ReadLoosely(fmt.Sprintf("%s, rendered document %d", name, i+1), []byte(parts[fmt.Sprint("manifest-", i)]))
+			text := parts[fmt.Sprint("manifest-", i)] + "\n" // as in Helm, where it ends up in a closing block scalar
+			read, err := manifest.ReadLoosely(fmt.Sprintf("%s, rendered document %d", name, i+1), []byte(text))
 			if err != nil {
 				return nil, err
 			}
@@ -172,7 +173,8 @@ func onlyTests(hook string) bool {
 // placeInNamespace gives the release's namespace to objects that have none. It also goes to a kind that is not known
 // here to be cluster-scoped, where the agent drops it.
 func placeInNamespace(documents []manifest.Document, helm Helm, clusterScoped []schema.GroupKind) []manifest.Document {
-	create := helm.CreateNamespace
+	// Every cluster has these, and the agent would refuse them as someone else's.
+	create := helm.CreateNamespace && !slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, helm.Namespace)
 	for _, document := range documents {
 		obj := object(document)
 		if obj.GetAPIVersion() == "v1" && obj.GetKind() == "Namespace" && obj.GetName() == helm.Namespace {

@@ -30,7 +30,8 @@ func TestAChartWithSubchartsCRDsAndValues(t *testing.T) {
  spec: {group: example.com, scope: Cluster, names: {kind: DB}, versions: [{name: v1, served: true}]}}`
 	db := sourcetest.Archive(t, "db", "1.0.0", files{
 		"values.yaml": "size: 1\nexports: {data: {port: 5432}}", "crds/db.yaml": crd,
-		"templates/db.yaml": "{apiVersion: example.com/v1, kind: DB, metadata: {name: {{ .Chart.Name }}}, data: {size: {{ .Values.size }}}}",
+		"values.schema.json": `{"properties": {"size": {"type": "integer"}}}`,
+		"templates/db.yaml":  "{apiVersion: example.com/v1, kind: DB, metadata: {name: {{ .Chart.Name }}}, data: {size: {{ .Values.size }}}}",
 	})
 	f := files{
 		"app/Chart.yaml": chartOf("app", "kubeVersion: '>=1.30.0'", "dependencies:",
@@ -66,6 +67,9 @@ func TestAChartWithSubchartsCRDsAndValues(t *testing.T) {
 	if list, _ := Render(t.Context(), content, in); !bytes.Contains(list, []byte(`"helm.sh/resource-policy":"keep"`)) {
 		t.Error("the resource policy is gone")
 	}
+	in.Values = values(t, "unused: x\nfirst: {size: hunter2}")
+	_, err = Render(t.Context(), content, in)
+	wantError(t, err, "app/charts/first/values.schema.json: /size is of type string, not integer")
 	in.Capabilities = cluster("v1.29.0")
 	_, err = Render(t.Context(), content, in)
 	wantError(t, err, "kubeVersion is >=1.30.0, and this cluster runs v1.29.0")
@@ -73,6 +77,12 @@ func TestAChartWithSubchartsCRDsAndValues(t *testing.T) {
 	if _, err = Render(t.Context(), content, in); !errors.Is(err, ErrInterrupted) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAChartEndsABlockScalarAsHelmDoesAndSparesBuiltInNamespaces(t *testing.T) {
+	t.Parallel()
+	content := pack(t, chartWith(strings.TrimSpace(configMap("a", "k: |", "  text"))), "", Helm{Namespace: "kube-system", CreateNamespace: true})
+	expect(t, content, Input{}, `ConfigMap kube-system/a {"k":"text\n"}`)
 }
 
 func TestHooksAndLookupAreRefusedUnlessWaived(t *testing.T) {

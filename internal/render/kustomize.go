@@ -116,11 +116,11 @@ func (k *kustomizeFiles) ReadFile(name string) ([]byte, error) {
 	if k.verbatim[name] {
 		return data, nil
 	}
-	data = textfile.Clean(data)
 	if !k.resources[name] && !isKustomization(name) && !hasManifestExtension(name) {
 		k.secrets = append(k.secrets, string(data)) // such as a generator's envs
 		return data, nil
 	}
+	data = textfile.Clean(data)
 	documents, err := manifest.Read(entry.Name, data)
 	if err == nil && isKustomization(name) {
 		err = k.checkKustomization(path.Dir(name), entry.Name, data)
@@ -168,10 +168,13 @@ func (k *kustomizeFiles) checkKustomization(dir, name string, data []byte) error
 	if len(kustomization.HelmCharts)+len(kustomization.HelmChartInflationGenerator) > 0 {
 		return fmt.Errorf("%s: helmCharts is not supported: give the chart a Bundle of its own", at("helmChart"))
 	}
-	for _, resource := range slices.Concat(kustomization.Resources, kustomization.Bases, kustomization.Components) { //nolint:staticcheck // bases are still in use
-		if remote.MatchString(resource) {
-			return fmt.Errorf("%s: remote bases and files are not loaded: commit a copy to the repository", at(resource))
+	resources := slices.Concat(kustomization.Resources, kustomization.Bases, kustomization.Components) //nolint:staticcheck // bases are still in use
+	for _, named := range slices.Concat(resources, kustomization.Generators, kustomization.Transformers, kustomization.Validators) {
+		if remote.MatchString(named) {
+			return fmt.Errorf("%s: remote bases and files are not loaded: commit a copy to the repository", at(named))
 		}
+	}
+	for _, resource := range resources {
 		full := path.Join(dir, resource)
 		if path.IsAbs(resource) {
 			full = resource
