@@ -1,7 +1,9 @@
 package fetch_test
 
 import (
+	"crypto/tls"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"k8s.io/client-go/util/cert"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/fetch"
@@ -235,4 +239,23 @@ func TestAServerThatEchoesCredentialsDoesNotPutThemInTheError(t *testing.T) {
 	})
 	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: url}, map[string][]byte{"username": []byte("me"), "password": []byte("hunter2")}, "")
 	wantError(t, err, "expired: *** Basic ***")
+}
+
+func TestAClientCertificateIsShownAndTLSIsNotDropped(t *testing.T) {
+	t.Parallel()
+	plain := newSecond(t, http.NotFound)
+	server := httptest.NewUnstartedServer(http.RedirectHandler(plain.url, http.StatusFound))
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.StartTLS()
+	defer server.Close()
+	certificate, key, err := cert.GenerateSelfSignedCertKey("hub", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	secret := map[string][]byte{"tls.crt": certificate, "tls.key": key, "ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
+	_, err = anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Name: "app"}, secret, "")
+	wantError(t, err, "redirects from HTTPS to plain HTTP")
+	if plain.requests.Load() > 0 {
+		t.Error("the redirect was followed")
+	}
 }
