@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,9 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -141,23 +138,19 @@ func readBundleFile(stdin io.Reader, file, namespace, wanted string) (*v1alpha1.
 	if err != nil {
 		return nil, err
 	}
+	documents, err := manifest.Read(file, data)
+	if err != nil {
+		return nil, err
+	}
 	var found []*v1alpha1.Bundle
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
-	for n := 1; ; n++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			break
+	for _, document := range manifest.Flatten(documents) {
+		fields, _ := document.Value.(map[string]any)
+		if fields["kind"] != "Bundle" {
+			continue
 		}
-		var kind metav1.TypeMeta
 		bundle := &v1alpha1.Bundle{}
-		if err == nil {
-			err = yaml.Unmarshal(document, &kind)
-		}
-		if err == nil && kind.Kind == "Bundle" {
-			err = yaml.UnmarshalStrict(document, bundle)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s, document %d: %w", file, n, err)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(fields, bundle, true); err != nil {
+			return nil, fmt.Errorf("%s: %w", document.At, err)
 		}
 		if bundle.Namespace = cmp.Or(bundle.Namespace, namespace); bundle.Name != "" && (wanted == "" || wanted == bundle.Namespace+"/"+bundle.Name) {
 			found = append(found, bundle)
