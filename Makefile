@@ -32,9 +32,24 @@ generate: ## CRDs, deep copies and REST code
 	$(TOOL) oapi-codegen -config internal/restapi/oapi-codegen.yaml api/openapi.yaml
 
 .PHONY: e2e bench-hooks
-e2e: build ## the example hooks, one against a real Gitea; needs micromamba, git and python3
+e2e: build e2e-dashboard ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
 	go build -o bin/gitea-hook ./examples/hooks/gitea
 	go run ./examples/hooks/e2e
+
+IN_BROWSER := go -C tools/browser test -count 1
+
+.PHONY: e2e-dashboard screenshot bench-dashboard
+e2e-dashboard: ## the dashboard in Chromium, which must be on PATH or named in CHROMIUM
+	$(IN_BROWSER) -parallel 5 $(ARGS)
+
+screenshot: ## docs/dashboard.png, and every other page in bin/pictures
+	mkdir -p bin/pictures
+	$(IN_BROWSER) -run Dashboard/looks -sample 600 -pictures $(CURDIR)/bin/pictures
+	cp bin/pictures/fleet-light-1360.png docs/dashboard.png
+
+bench-dashboard: ## the grid and the hub's overview at 10,000 clusters
+	$(IN_BROWSER) -run '^$$' -bench Grid -benchtime 5x $(ARGS)
+	go test ./internal/delivery -run '^$$' -bench Overview
 
 bench-hooks: build ## ARGS takes flags and further implementations, as 'NAME=COMMAND --kubeconfig {kubeconfig}'
 	go run ./bench/hooks $(ARGS) 'fairlead=bin/fairlead hooks --workers 16 --kubeconfig {kubeconfig}'

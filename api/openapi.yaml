@@ -476,6 +476,63 @@ paths:
         '413': {$ref: '#/components/responses/TooLarge'}
         '422': {$ref: '#/components/responses/Invalid'}
         '503': {$ref: '#/components/responses/Unavailable'}
+  /fleet:
+    get:
+      operationId: getFleet
+      summary: Get the state of every cluster that the caller may list
+      description: Made for polling. It comes from the hub's memory, and may be a second behind.
+      parameters:
+        - {name: roster, in: query, description: 'The roster of an earlier reply. While it holds, clusters is left out.', schema: {type: string}}
+        - {name: If-None-Match, in: header, schema: {type: string}}
+      responses:
+        '200':
+          description: The fleet.
+          headers: {ETag: {schema: {type: string}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Fleet'}}}
+        '304':
+          description: Nothing that the caller may see has changed.
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /fleet/clusters/{id}:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    get:
+      operationId: getFleetCluster
+      summary: Get a cluster with its state, origin, conditions, nodes and deliveries
+      responses:
+        '200':
+          description: The cluster.
+          content: {application/json: {schema: {$ref: '#/components/schemas/FleetCluster'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /fleet/bundles:
+    get:
+      operationId: listFleetBundles
+      summary: List the Bundles that the caller may list, with their stored status
+      responses:
+        '200':
+          description: The Bundles, by namespace and name.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/FleetBundle'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /fleet/caller:
+    get:
+      operationId: getFleetCaller
+      summary: Say whose token this is
+      responses:
+        '200':
+          description: The caller.
+          content: {application/json: {schema: {$ref: '#/components/schemas/FleetCaller'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '503': {$ref: '#/components/responses/Unavailable'}
   /imports:
     get:
       operationId: listImports
@@ -936,6 +993,63 @@ components:
         failed: {type: integer}
         held: {type: integer}
         unknown: {type: integer}
+    Fleet:
+      type: object
+      required: [roster, states]
+      properties:
+        roster: {type: string, description: Changes whenever clusters does.}
+        clusters: {type: array, description: In the order of their ids., items: {$ref: '#/components/schemas/FleetMember'}}
+        states: {type: string, description: The first letter of each cluster's FleetState in that order., example: RRFRO}
+    FleetMember:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        displayName: {type: string}
+        facts:
+          type: object
+          description: Facts and labels as selectors see them. The first 64 by key, each cut to 128 characters.
+          additionalProperties: {type: string}
+    FleetState:
+      type: string
+      enum: [Failed, Held, Offline, Progressing, Ready, Unenrolled]
+    FleetCluster:
+      type: object
+      required: [cluster, state, created, conditions, deliveries, mayUpdate, etag]
+      properties:
+        cluster: {$ref: '#/components/schemas/Cluster'}
+        state: {$ref: '#/components/schemas/FleetState'}
+        created: {type: string, format: date-time}
+        conditions:
+          type: array
+          items:
+            type: object
+            description: A Kubernetes condition.
+            x-go-type: metav1.Condition
+            x-go-type-import: {name: metav1, path: k8s.io/apimachinery/pkg/apis/meta/v1}
+        nodes:
+          type: object
+          description: The Cluster's status.nodes.
+          x-go-type: v1alpha1.NodesStatus
+          x-go-type-skip-optional-pointer: false
+        deliveries: {type: array, items: {$ref: '#/components/schemas/Delivery'}}
+        mayUpdate: {type: boolean, description: Whether the caller may release its holds.}
+        etag: {type: string, description: The cluster's ETag for If-Match.}
+    FleetBundle:
+      type: object
+      required: [namespace, name, reason, message, summary]
+      properties:
+        namespace: {type: string}
+        name: {type: string}
+        reason: {type: string, description: That of its Ready condition.}
+        message: {type: string}
+        summary: {$ref: '#/components/schemas/BundleSummary'}
+    FleetCaller:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
     Import:
       type: object
       x-go-type: v1alpha1.ImportState

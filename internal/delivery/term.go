@@ -25,6 +25,7 @@ type term struct {
 	published                  atomic.Pointer[snapshot]
 	agents                     *agents
 	keeper                     *keeper
+	overview                   overview
 	// inputsChanged wakes the publisher, and statusChanged the writer of statuses.
 	inputsChanged, statusChanged kube.Signal
 	ended                        <-chan struct{}

@@ -23,6 +23,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/web"
 )
 
 const stepTimeout = 2 * time.Minute
@@ -74,7 +75,7 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	fmt.Fprintln(d.Out, "\nEvery step worked.")
 	if d.Exit {
-		fmt.Fprintln(d.Out, "Run 'fairlead demo' without --exit to keep this fleet up and try commands against it.")
+		fmt.Fprintln(d.Out, "Run 'fairlead demo' without --exit to keep this fleet up, open its dashboard and try commands against it.")
 		return nil
 	}
 	d.printNextCommands()
@@ -184,7 +185,11 @@ func await(ctx context.Context, check func() error) error {
 
 func (d *demo) printNextCommands() {
 	fmt.Fprintf(d.Out, `
-The fleet stays up until Ctrl-C. In another terminal, try:
+The fleet stays up until Ctrl-C. This link opens its dashboard, signed in:
+
+  %[5]s
+
+In another terminal, try:
 
   %[1]s cluster list
   %[1]s bundle status base
@@ -193,5 +198,5 @@ The fleet stays up until Ctrl-C. In another terminal, try:
   kubectl --kubeconfig %[3]s -n shop get configmap settings -o yaml
 
 The logs are in %[4]s.
-`, os.Args[0], d.hub.plane.Kubeconfig, d.clusters[0].plane.Kubeconfig, d.dir)
+`, os.Args[0], d.hub.plane.Kubeconfig, d.clusters[0].plane.Kubeconfig, d.dir, web.Link(d.api.Hub, d.api.Token))
 }

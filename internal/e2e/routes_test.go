@@ -23,6 +23,7 @@ func everyone(code int) codes  { return codes{code, code, code, code, code, code
 func adminOnly(code int) codes { return codes{400, 401, code, 403, 403, 403, 403, 403} }
 func ownTenant(code int) codes { return codes{400, 401, code, code, 403, 403, 403, 403} }
 func ownAgent(code int) codes  { return codes{400, 401, code, code, 403, code, 403, 403} }
+func signedIn(code int) codes  { return codes{400, 401, code, code, code, code, code, code} }
 
 // filtered is for a list, of which each tenant gets its own part.
 func filtered(code int) codes { return codes{400, 401, code, code, code, 403, 403, 403} }
@@ -76,6 +77,11 @@ var routeRows = map[string]struct {
 	"POST /bundles/{namespace}/{name}/resume":   {"/bundles/fairlead-system/BUNDLE/resume", "", adminOnly(204)},
 	"POST /bundles/{namespace}/{name}/rollback": {"/bundles/fairlead-system/BUNDLE/rollback?to=1", "", adminOnly(200)},
 	"POST /bundles/{namespace}/{name}/preview":  {"/bundles/fairlead-system/BUNDLE/preview", `{"cluster":"c-own"}`, adminOnly(200)},
+
+	"GET /fleet":               {"/fleet", "", filtered(200)},
+	"GET /fleet/clusters/{id}": {"/fleet/clusters/c-own", "", ownTenant(200)},
+	"GET /fleet/bundles":       {"/fleet/bundles", "", signedIn(200)},
+	"GET /fleet/caller":        {"/fleet/caller", "", signedIn(200)},
 }
 
 func TestEveryRouteHasARow(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/registry"
 	"github.com/fairlead-io/fairlead/internal/serve"
 	"github.com/fairlead-io/fairlead/internal/version"
+	"github.com/fairlead-io/fairlead/internal/web"
 )
 
 const (
@@ -71,7 +72,7 @@ func Run(ctx context.Context, opts Options) error {
 			defer withdraw()
 		}
 	}
-	opts.Log.Info("serving", "address", address, "version", version.String())
+	opts.Log.Info("serving", "address", address, "dashboard", address+"/ui/", "version", version.String())
 	if opts.Serving != nil {
 		opts.Serving(address)
 	}
@@ -153,6 +154,7 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	h.registry = api
 	mux := serve.NewMux(metrics, h.ready)
 	api.Register(mux)
+	web.Register(mux)
 	link.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
 	mux.Handle("POST "+recheckPath, rechecks(h.delivery))
 	h.handler = serve.Instrument(h.forward.around(mux), metrics, opts.Log)

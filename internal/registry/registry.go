@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/yaml"
@@ -26,6 +27,7 @@ import (
 
 // Fleet is what the registry needs from delivery.
 type Fleet interface {
+	FleetViews
 	OnCluster(*v1alpha1.Cluster) ([]link.Status, error)
 	OfBundle(*v1alpha1.Bundle) (v1alpha1.BundleStatus, []link.ClusterStatus, error)
 	History(context.Context, *v1alpha1.Bundle) (link.History, error)
@@ -65,12 +67,15 @@ type Registry struct {
 	tenantReads *tenantReads
 	// writing queues this replica's writes to one object, which would otherwise only make each other retry.
 	writing keymutex.KeyMutex
+	// unlisted has the namespaces in which a caller was found not to list Bundles.
+	unlisted *cache.Expiring
 }
 
 // New reads the hub's key, and creates it on a new hub.
 func New(ctx context.Context, opts Options) (*Registry, error) {
 	r := &Registry{Options: opts, tokens: tokens{ttl: opts.InstallTTL}, writing: keymutex.NewHashed(256)}
 	r.tenantReads = &tenantReads{kube: opts.Kube, next: map[string]*tenantRead{}}
+	r.unlisted = cache.NewExpiring()
 	var err error
 	if r.access, err = newAccess(opts.Config); err != nil {
 		return nil, err

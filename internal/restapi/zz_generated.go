@@ -14,6 +14,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/oapi-codegen/runtime"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Defines values for DeliveryState.
@@ -37,6 +38,36 @@ func (e DeliveryState) Valid() bool {
 	case DeliveryStateReady:
 		return true
 	case DeliveryStateUnknown:
+		return true
+	default:
+		return false
+	}
+}
+
+// Defines values for FleetState.
+const (
+	FleetStateFailed      FleetState = "Failed"
+	FleetStateHeld        FleetState = "Held"
+	FleetStateOffline     FleetState = "Offline"
+	FleetStateProgressing FleetState = "Progressing"
+	FleetStateReady       FleetState = "Ready"
+	FleetStateUnenrolled  FleetState = "Unenrolled"
+)
+
+// Valid indicates whether the value is a known member of the FleetState enum.
+func (e FleetState) Valid() bool {
+	switch e {
+	case FleetStateFailed:
+		return true
+	case FleetStateHeld:
+		return true
+	case FleetStateOffline:
+		return true
+	case FleetStateProgressing:
+		return true
+	case FleetStateReady:
+		return true
+	case FleetStateUnenrolled:
 		return true
 	default:
 		return false
@@ -190,6 +221,67 @@ type Discovery struct {
 type Error struct {
 	Reason string `json:"reason"`
 }
+
+// Fleet defines model for Fleet.
+type Fleet struct {
+	// Clusters In the order of their ids.
+	Clusters []FleetMember `json:"clusters,omitempty,omitzero"`
+
+	// Roster Changes whenever clusters does.
+	Roster string `json:"roster"`
+
+	// States The first letter of each cluster's FleetState in that order.
+	//
+	// Example: RRFRO
+	States string `json:"states"`
+}
+
+// FleetBundle defines model for FleetBundle.
+type FleetBundle struct {
+	Message   string `json:"message"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+
+	// Reason That of its Ready condition.
+	Reason  string        `json:"reason"`
+	Summary BundleSummary `json:"summary"`
+}
+
+// FleetCaller defines model for FleetCaller.
+type FleetCaller struct {
+	Name string `json:"name"`
+}
+
+// FleetCluster defines model for FleetCluster.
+type FleetCluster struct {
+	Cluster    Cluster            `json:"cluster"`
+	Conditions []metav1.Condition `json:"conditions"`
+	Created    time.Time          `json:"created"`
+	Deliveries []Delivery         `json:"deliveries"`
+
+	// Etag The cluster's ETag for If-Match.
+	Etag string `json:"etag"`
+
+	// MayUpdate Whether the caller may release its holds.
+	MayUpdate bool `json:"mayUpdate"`
+
+	// Nodes The Cluster's status.nodes.
+	Nodes *v1alpha1.NodesStatus `json:"nodes,omitempty"`
+	State FleetState            `json:"state"`
+}
+
+// FleetMember defines model for FleetMember.
+type FleetMember struct {
+	DisplayName string `json:"displayName,omitempty,omitzero"`
+
+	// Facts Facts and labels as selectors see them. The first 64 by key, each cut to 128 characters.
+	Facts  map[string]string `json:"facts,omitempty,omitzero"`
+	ID     string            `json:"id"`
+	Tenant string            `json:"tenant,omitempty,omitzero"`
+}
+
+// FleetState defines model for FleetState.
+type FleetState string
 
 // GitRepo Stored for other tools. A tenant has no keys, and a cluster no revision.
 type GitRepo struct {
@@ -452,6 +544,13 @@ type ReleaseClusterParams struct {
 	Bundle string `form:"bundle,omitempty" json:"bundle,omitempty,omitzero"`
 }
 
+// GetFleetParams defines parameters for GetFleet.
+type GetFleetParams struct {
+	// Roster The roster of an earlier reply. While it holds, clusters is left out.
+	Roster      string `form:"roster,omitempty" json:"roster,omitempty,omitzero"`
+	IfNoneMatch string `json:"If-None-Match,omitempty,omitzero"`
+}
+
 // GetInstallDocumentParams defines parameters for GetInstallDocument.
 type GetInstallDocumentParams struct {
 	Token string `form:"token" json:"token"`
@@ -602,6 +701,18 @@ type ServerInterface interface {
 	// GetDocs Get this document as a page
 	// (GET /docs)
 	GetDocs(w http.ResponseWriter, r *http.Request)
+	// GetFleet Get the state of every cluster that the caller may list
+	// (GET /fleet)
+	GetFleet(w http.ResponseWriter, r *http.Request, params GetFleetParams)
+	// ListFleetBundles List the Bundles that the caller may list, with their stored status
+	// (GET /fleet/bundles)
+	ListFleetBundles(w http.ResponseWriter, r *http.Request)
+	// GetFleetCaller Say whose token this is
+	// (GET /fleet/caller)
+	GetFleetCaller(w http.ResponseWriter, r *http.Request)
+	// GetFleetCluster Get a cluster with its state, origin, conditions, nodes and deliveries
+	// (GET /fleet/clusters/{id})
+	GetFleetCluster(w http.ResponseWriter, r *http.Request, id ID)
 	// ListImports List where each Cluster API import stands
 	// (GET /imports)
 	ListImports(w http.ResponseWriter, r *http.Request)
@@ -1426,6 +1537,114 @@ func (siw *ServerInterfaceWrapper) GetDocs(w http.ResponseWriter, r *http.Reques
 	handler.ServeHTTP(w, r)
 }
 
+// GetFleet operation middleware
+func (siw *ServerInterfaceWrapper) GetFleet(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params GetFleetParams
+
+	// ------------- Optional query parameter "roster" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "roster", r.URL.Query(), &params.Roster, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "roster"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "roster", Err: err})
+		}
+		return
+	}
+
+	headers := r.Header
+
+	// ------------- Optional header parameter "If-None-Match" -------------
+	if valueList, found := headers[http.CanonicalHeaderKey("If-None-Match")]; found {
+		var IfNoneMatch string
+		n := len(valueList)
+		if n != 1 {
+			siw.ErrorHandlerFunc(w, r, &TooManyValuesForParamError{ParamName: "If-None-Match", Count: n})
+			return
+		}
+
+		err = runtime.BindStyledParameterWithOptions("simple", "If-None-Match", valueList[0], &IfNoneMatch, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationHeader, Explode: false, Required: false, Type: "string", Format: ""})
+		if err != nil {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "If-None-Match", Err: err})
+			return
+		}
+
+		params.IfNoneMatch = IfNoneMatch
+
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetFleet(w, r, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// ListFleetBundles operation middleware
+func (siw *ServerInterfaceWrapper) ListFleetBundles(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ListFleetBundles(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetFleetCaller operation middleware
+func (siw *ServerInterfaceWrapper) GetFleetCaller(w http.ResponseWriter, r *http.Request) {
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetFleetCaller(w, r)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// GetFleetCluster operation middleware
+func (siw *ServerInterfaceWrapper) GetFleetCluster(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.GetFleetCluster(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // ListImports operation middleware
 func (siw *ServerInterfaceWrapper) ListImports(w http.ResponseWriter, r *http.Request) {
 
@@ -2119,6 +2338,10 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/resume", wrapper.ResumeBundle)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/rollback", wrapper.RollBackBundle)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/preview", wrapper.PreviewBundle)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/fleet", wrapper.GetFleet)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/fleet/clusters/{id}", wrapper.GetFleetCluster)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/fleet/bundles", wrapper.ListFleetBundles)
+	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/fleet/caller", wrapper.GetFleetCaller)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/imports", wrapper.ListImports)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/inventory", wrapper.ListInventory)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/inventory", wrapper.ReportInventory)

@@ -1,0 +1,79 @@
+// The frame: which page the address names, and who is looking.
+
+import * as session from './session.js';
+import { call } from './api.js';
+import { h, patch } from './dom.js';
+import { empty, sentence } from './parts.js';
+import { bundlePage } from './bundle.js';
+import { bundlesPage } from './bundles.js';
+import { clusterPage } from './cluster.js';
+import { fleetPage } from './fleet.js';
+import { registerPage } from './register.js';
+import { signInPage } from './signin.js';
+
+// Only valid names match, so whatever a page gets from here is safe in the path of a call.
+const name = '([a-z0-9][-a-z0-9.]*)';
+const routes = [
+  { path: '/?', tab: '#/', open: fleetPage },
+  { path: `/clusters/${name}`, tab: '#/', open: clusterPage },
+  { path: '/bundles', tab: '#/bundles', open: bundlesPage },
+  { path: `/bundles/${name}/${name}`, tab: '#/bundles', open: bundlePage },
+  { path: '/register', tab: '#/register', open: registerPage },
+  { path: '[^]*', open: (page) => page.refuse({ status: 404, message: 'the dashboard has no such page' }) },
+];
+
+const main = document.querySelector('main'), caller = document.getElementById('caller');
+let leave = new AbortController();
+
+// A page draws into body until its signal ends.
+function newPage(query) {
+  const body = h('div.page'), refusal = h('div');
+  leave.abort();
+  leave = new AbortController();
+  main.replaceChildren(body, refusal);
+  return {
+    body,
+    query: new URLSearchParams(query),
+    signal: leave.signal,
+    title(text) { document.title = `${text} · Fairlead`; },
+    // refuse shows an error in place of the body, or with null the body again.
+    refuse(error) {
+      body.hidden = Boolean(error);
+      if (error) body.querySelector('dialog')?.close(); // hidden, it would still lock the page
+      patch(refusal, error && empty(error.status === 403 ? 'Not allowed' : 'Not found', sentence(error.message)));
+    },
+  };
+}
+
+function show() {
+  const [, path, query] = location.hash.match(/^#?([^?]*)\??([^]*)/);
+  const page = newPage(query), signedIn = session.token() !== null;
+  document.body.classList.toggle('known', signedIn);
+  if (!signedIn) return signInPage(page);
+  for (const route of routes) {
+    const found = path.match(`^${route.path}$`);
+    if (!found) continue;
+    for (const tab of document.querySelectorAll('.top nav a')) tab.ariaCurrent = tab.hash === route.tab ? 'page' : null;
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+    return route.open(page, ...found.slice(1));
+  }
+}
+
+async function begin() {
+  const token = session.token();
+  caller.textContent = caller.title = '';
+  show();
+  // The page itself reports a hub that does not answer.
+  const who = token === null ? null : await call('fleet/caller').catch(() => null);
+  if (who && token === session.token()) {
+    caller.title = who.name;
+    caller.textContent = who.name.replace(/^system:serviceaccount:/, '');
+  }
+}
+
+document.getElementById('skip').onclick = () => main.focus();
+document.getElementById('sign-out').onclick = () => session.signOut();
+addEventListener('hashchange', show);
+addEventListener('session', begin);
+begin();

@@ -1,0 +1,52 @@
+// The list of Bundles, and how one is summed up.
+
+import { call } from './api.js';
+import { h, patch } from './dom.js';
+import { live } from './live.js';
+import { badge, bar, count, empty, heading, number, table, words } from './parts.js';
+
+// The tone of each reason of a Bundle's Ready condition. Any other is a failure.
+const tones = new Map([
+  ['Delivered', 'Ready'], ['Progressing', 'Progressing'], ['Fetching', 'Progressing'], ['Held', 'Held'], ['Paused', 'Held'],
+  ['AwaitingAgents', 'Offline'], ['NoClusters', 'Unenrolled'],
+]);
+const toneOf = ({ reason }) => tones.get(reason) ?? 'Failed';
+const urgency = ['Failed', 'Held', 'Progressing', 'Offline', 'Unenrolled', 'Ready'];
+const worstFirst = (bundles) => bundles.toSorted((a, b) => urgency.indexOf(toneOf(a)) - urgency.indexOf(toneOf(b)));
+
+export const bundleBadge = (bundle) => badge(toneOf(bundle), words(bundle.reason));
+
+export const shares = (summary) => [
+  ['Ready', summary.ready, 'ready'], ['Progressing', summary.progressing, 'progressing'], ['Failed', summary.failed, 'failed'],
+  ['Held', summary.held, 'held'], ['Offline', summary.unknown, 'with no agent connected'],
+];
+
+// cause is what a Bundle's message says beyond the count that its bar shows.
+export const cause = ({ message }) => message.replace(/^\d+\/\d+ clusters ready(; |$)/, '');
+
+const keyOf = ({ namespace, name }) => `${namespace}/${name}`;
+
+export const bundleLink = ({ namespace, name }) => h('span', null,
+  h('a', { href: `#/bundles/${encodeURIComponent(namespace)}/${encodeURIComponent(name)}` }, name),
+  namespace !== 'fairlead-system' && h('span.muted', null, ` in ${namespace}`));
+
+const readiness = ({ summary }) => h('div.readiness', null,
+  bar(shares(summary)), h('span.figure.muted', null, `${number(summary.ready)}/${number(summary.clusters)}`));
+
+// bundleRows is the short form, for a narrow column.
+export const bundleRows = (bundles, most) => h('ul.rows', null, worstFirst(bundles).slice(0, most).map((bundle) =>
+  h('li', { 'data-key': keyOf(bundle) }, h('div.split', null, bundleLink(bundle), bundleBadge(bundle)), readiness(bundle))));
+
+export function bundlesPage(page) {
+  page.title('Bundles');
+  patch(page.body, heading('Bundles', 'Loading…'));
+  live(page, async () => {
+    const bundles = await call('fleet/bundles', { signal: page.signal });
+    patch(page.body,
+      heading('Bundles', `${count(bundles.length, 'Bundle')}, those in trouble first.`),
+      h('section.card', null, bundles.length === 0
+        ? empty('No Bundles', 'There is none that this token may list. Bundles are made with kubectl, on the hub’s cluster.')
+        : table(['Bundle', 'State', 'Ready clusters', 'Detail'], worstFirst(bundles).map((bundle) =>
+          [keyOf(bundle), bundleLink(bundle), bundleBadge(bundle), readiness(bundle), cause(bundle)]))));
+  });
+}

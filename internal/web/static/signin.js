@@ -1,0 +1,36 @@
+// The page for a viewer with no token.
+
+import * as session from './session.js';
+import { call } from './api.js';
+import { h } from './dom.js';
+import { sentence } from './parts.js';
+
+export function signInPage(page) {
+  const input = h('input', { id: 'token', type: 'password', required: true, autocomplete: 'off', 'aria-describedby': 'token-help' });
+  const problem = h('p.problem', { role: 'alert' }, session.ending && sentence(session.ending));
+
+  async function submit(event) {
+    event.preventDefault();
+    const token = input.value.trim();
+    try {
+      await call('fleet/caller', { token });
+      session.signIn(token);
+    } catch (error) {
+      problem.textContent = sentence(error.message);
+      input.select();
+    }
+  }
+
+  page.title('Sign in');
+  page.body.append(h('form.card.sign-in', { onsubmit: submit },
+    h('h1', null, 'Sign in'),
+    h('p.muted', null, 'Use a Kubernetes token or a tenant’s. You get the same rights here as in the API.'),
+    h('label', { for: 'token' }, 'Token'),
+    input,
+    problem,
+    h('button.primary', null, 'Sign in'),
+    h('p.help', { id: 'token-help' },
+      'A local hub keeps one in the file ', h('code', null, 'token'), ' in its data directory. On a cluster, ',
+      h('code', null, 'kubectl create token'), ' gives one for a ServiceAccount.')));
+  input.focus();
+}

@@ -1,0 +1,126 @@
+package browser
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/internal/agent"
+	"github.com/fairlead-io/fairlead/internal/nodes"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+)
+
+// realAgent installs and runs the product's agent, on the hub's own cluster.
+func (s stage) realAgent(cluster restapi.Cluster) {
+	doc, err := s.api.InstallDocument(s.Context(), cluster.InstallURL)
+	must(s, err)
+	for _, item := range doc.Items {
+		must(s, s.kube.Create(s.Context(), &unstructured.Unstructured{Object: item.(map[string]any)}))
+	}
+	opts := agent.Options{Config: s.plane.Config(), Log: quiet, PruneDelay: time.Millisecond}
+	opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: quiet}, nil)
+	a, err := agent.New(opts)
+	must(s, err)
+	s.background(a.Run)
+}
+
+func release(s stage) {
+	s.tenant("holds")
+	s.realAgent(s.cluster(restapi.ClusterInput{ID: "c-holds", Tenant: "t-holds"}))
+	s.bundle("holds", "goes")
+	s.bundle("holds", "stays")
+	t := s.open(s.api.Token, "/clusters/c-holds")
+	t.await(`all('td [data-tone="Ready"].badge').length`, "2")
+	must(s, s.kube.Delete(s.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "holds"}}))
+	t.sees(".holds", "goes in holds", "Namespace holds")
+
+	reader := s.open(s.token("get", "clusters"), "/clusters/c-holds")
+	reader.sees("main", "Held deliveries", "needs the verb update")
+	reader.lacks("Release…")
+
+	// Enter twice, as by a slip, releases nothing.
+	t.await("all('.holds button').length", "2")
+	t.eval("$('.holds button').focus()")
+	t.press(kb.Enter)
+	t.sees("dialog", "Release holds/goes on c-holds?", "deleted from the cluster")
+	t.press(kb.Enter)
+	t.await("[all('dialog').length, focused()]", "0,Release Bundle/holds/goes")
+	if sent := t.requested("/release?"); len(sent) > 0 {
+		s.Fatalf("sent without consent: %s", sent)
+	}
+
+	t.press(kb.Enter, kb.Tab, kb.Enter)
+	t.sees(".outcome", "Released holds/goes")
+	t.await("all('[data-key^=Bundle]').map((e) => e.dataset.key + ' ' + e.dataset.tone)", "Bundle/holds/stays Held")
+	for name, want := range map[string]bool{"goes": false, "stays": true} {
+		err := s.kube.Get(s.Context(), client.ObjectKey{Namespace: "default", Name: name}, &corev1.ConfigMap{})
+		if must(s, client.IgnoreNotFound(err)); (err == nil) != want {
+			s.Errorf("ConfigMap %s exists: %v", name, !want)
+		}
+	}
+}
+
+// A release covers only the hold that the viewer was asked about.
+func staleRelease(s stage) {
+	s.tenant("stale")
+	s.bundle("stale", "app")
+	a := s.join("t-stale", "c-stale")
+	a.says("app", held("its content differs"))
+	t := s.open(s.api.Token, "/clusters/c-stale")
+	t.click(".holds button")
+	t.sees("dialog", "its content differs")
+	a.says("app", held("the hub does not have it"))
+	t.sees(".outcome", "nothing was released")
+
+	t.click(".holds button")
+	t.sees("dialog", "the hub does not have it")
+	must(s, s.api.Do(s.Context(), http.MethodPatch, "/clusters/c-stale", map[string]string{"displayName": "edited"}, nil))
+	t.click("dialog .danger")
+	t.sees("dialog", "edited or replaced")
+}
+
+func register(s stage) {
+	s.tenant("new")
+	s, losing := s.behindProxy()
+	t := s.open(s.api.Token, "/register")
+	t.await(`all('option[value="t-new"]').length`, "1")
+	t.fill("#displayName", "It's <new>")
+	t.fill("#facts", "cloud = hetzner\n\nsite")
+	t.fill("#tenant", "t-missing\n")
+	t.sees(".problem", "Line 3 of the facts is not a pair")
+	t.await("focused()", "facts")
+	t.press("=a=b")
+	t.click("form button")
+	t.sees(".problem", "'t-missing' does not exist")
+
+	// The id is left to the hub, so only the Idempotency-Key keeps a second try from making a second cluster.
+	losing.Store(true)
+	t.fill("#tenant", "t-new\n")
+	t.sees(".problem", "502")
+	losing.Store(false)
+	t.click("form button")
+	t.sees("main", "Registered", "Waiting for the agent")
+	t.await("focused()", "Copy")
+
+	var made []restapi.Cluster
+	must(s, s.api.Do(s.Context(), http.MethodGet, "/clusters?tenant=t-new", nil, &made))
+	if len(made) != 1 {
+		s.Fatalf("the form made %d clusters", len(made))
+	}
+	if diff := cmp.Diff([]any{"It's <new>", restapi.Strings{"cloud": "hetzner", "site": "a=b"}}, []any{made[0].DisplayName, made[0].Facts}); diff != "" {
+		s.Error(diff)
+	}
+	address, isCommand := strings.CutPrefix(t.eval("$('.command code').innerText"), "kubectl apply -f '")
+	if !isCommand {
+		s.Fatalf("the command is %s", address)
+	}
+	s.enrol(restapi.Cluster{ID: made[0].ID, InstallURL: strings.TrimSuffix(address, "'")}).connect()
+	t.sees("main", "The agent is connected")
+}

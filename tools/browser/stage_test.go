@@ -1,0 +1,142 @@
+// Package browser tests the dashboard in Chromium, against a real hub on a real control plane. Run it with 'make e2e'.
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/restapi"
+)
+
+func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
+
+var (
+	must       = kubetest.Must
+	eventually = kubetest.Eventually
+	quiet      = slog.New(slog.DiscardHandler)
+)
+
+// The stories share a hub and a browser. Each keeps to a tenant of its own.
+func TestDashboard(t *testing.T) {
+	shared := newStage(t)
+	t.Run("looks", func(t *testing.T) { looks(shared.on(t)) }) // first and alone, since it takes the pictures
+	for name, story := range map[string]func(stage){
+		"sign-in": signIn, "tenant": tenantSeesItsOwn, "reader": readerSeesNoInstallURL, "hostile-text": hostileText, "policy": policy,
+		"keyboard": keyboard, "live": liveUpdates, "outage": outage, "hidden": hiddenTab,
+		"release": release, "stale-release": staleRelease, "register": register, "origin": importedOrigin,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			story(shared.on(t))
+		})
+	}
+}
+
+// stage is a hub and a browser, as one test sees them.
+type stage struct {
+	testing.TB
+	plane   *localkube.ControlPlane
+	kube    client.Client
+	api     *restapi.Client
+	browser context.Context
+	// front is where the browser finds the hub, if not at its own address.
+	front string
+}
+
+func newStage(t testing.TB) stage {
+	s := stage{TB: t, browser: startBrowser(t), plane: kubetest.Shared(t, "hub")}
+	s.kube = kubetest.Client(t, s.plane)
+	serving := make(chan string, 1)
+	s.background(func(ctx context.Context) error {
+		defer close(serving)
+		return hub.Run(ctx, hub.Options{
+			Config: s.plane.Config(), Listen: "127.0.0.1:0", Log: quiet, AgentSilence: 3 * time.Second, Serving: func(url string) { serving <- url },
+		})
+	})
+	if s.api = (&restapi.Client{Hub: <-serving, Token: s.plane.Token}); s.api.Hub == "" {
+		t.Fatal("the hub did not start")
+	}
+	eventually(t, func() error { return s.api.Do(t.Context(), http.MethodGet, "/readyz", nil, nil) })
+	return s
+}
+
+func (s stage) on(t testing.TB) stage {
+	s.TB = t
+	return s
+}
+
+// background runs something until the test ends, or until stop is called.
+func (s stage) background(run func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := run(ctx); err != nil && ctx.Err() == nil {
+			s.Errorf("ended by itself: %v", err)
+		}
+	}()
+	stop = func() { cancel(); <-ended }
+	s.Cleanup(stop)
+	return stop
+}
+
+// tenant makes t-NAME, whose Bundles are in namespace NAME.
+func (s stage) tenant(name string) {
+	must(s, s.kube.Create(s.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	must(s, s.api.Create(s.Context(), "/tenants", restapi.TenantInput{ID: name, Namespaces: []string{name}}, nil))
+}
+
+func (s stage) cluster(in restapi.ClusterInput) (created restapi.Cluster) {
+	must(s, s.api.Create(s.Context(), "/clusters", in, &created))
+	return created
+}
+
+// bundle delivers a ConfigMap of the Bundle's name to every cluster in reach, unless an edit says otherwise.
+func (s stage) bundle(namespace, name string, edits ...func(*v1alpha1.BundleSpec)) *v1alpha1.Bundle {
+	b := &v1alpha1.Bundle{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	b.Spec.Resources = []runtime.RawExtension{{Raw: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q}}`, name)}}
+	for _, edit := range edits {
+		edit(&b.Spec)
+	}
+	must(s, s.kube.Create(s.Context(), b))
+	return b
+}
+
+// behindProxy returns the stage with its hub below a path of a proxy, which loses each reply while losing is set.
+func (s stage) behindProxy() (_ stage, losing *atomic.Bool) {
+	target, err := url.Parse(s.api.Hub)
+	must(s, err)
+	losing = &atomic.Bool{}
+	server := httptest.NewServer(http.StripPrefix("/below", &httputil.ReverseProxy{
+		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
+		ModifyResponse: func(*http.Response) error {
+			if losing.Load() {
+				return errors.New("lost")
+			}
+			return nil
+		},
+	}))
+	s.Cleanup(server.Close)
+	s.front = server.URL + "/below"
+	return s, losing
+}
