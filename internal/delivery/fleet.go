@@ -110,7 +110,12 @@ func (t *term) stateOf(m *member) restapi.FleetState {
 		failed, held, busy = failed || state == link.Failed, held || state == link.Held, busy || state != link.Ready
 	}
 	for _, source := range m.sources {
-		note(p.status(source).State)
+		// A cluster that waits for its turn in a rollout is as well as what it keeps.
+		if kept := p.report.bySource[source.entry.Source]; source.entry.Keep && kept != nil {
+			note(kept.State)
+		} else {
+			note(p.status(source).State)
+		}
 	}
 	for _, status := range p.report.Deliveries { // what is held or being withdrawn may be in no index
 		if status.State != link.Ready && m.source(status.Source) == nil {

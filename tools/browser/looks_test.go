@@ -53,6 +53,7 @@ func looks(s stage) {
 	if len(grounds) != 2 {
 		s.Errorf("the two themes have the backgrounds %v", grounds)
 	}
+	t.await(`$('.cell[href$="c-payments-0018"]').ariaLabel`, "c-payments-0018: Ready") // though the rollout has not reached it
 	t.visit("/bundles/fairlead-system/ingress")
 	t.await("all('.waves > li').map((w) => w.querySelector('h3').innerText + ' ' + w.dataset.tone)", "canary Ready,early Failed,half Unenrolled,rest Unenrolled")
 	t.sees("table", "c-factories-0005", "Wave")

@@ -6,7 +6,7 @@ import { h, patch } from './dom.js';
 import { live } from './live.js';
 import { badge, bar, card, clusterLink, count, deliveryCells, heading, legend, number, table, words } from './parts.js';
 
-const pageSize = 50;
+const pageSize = 25;
 const phaseTones = new Map([['Complete', 'Ready'], ['Halted', 'Failed'], ['Paused', 'Held'], ['Waiting', 'Offline']]);
 
 export function bundlePage(page, namespace, name) {

@@ -22,7 +22,7 @@ export function ago(time) {
 // A tone is a colour and a shape. The states of a cluster are the tones, and every other state borrows one.
 export const mark = (tone) => h('span.mark', { 'data-tone': tone, 'aria-hidden': 'true' });
 export const badge = (tone, text = tone) => h('span.badge', { 'data-tone': tone }, mark(tone), text);
-export const deliveryTone = (state) => (state === 'Unknown' ? 'Offline' : state);
+const deliveryTone = (state) => (state === 'Unknown' ? 'Offline' : state);
 
 // bar draws shares, each as [tone, count, label].
 export function bar(shares) {
@@ -62,7 +62,7 @@ export const fields = (pairs) => h('dl.fields', null,
 
 // deliveryCells are the columns State, Objects and Detail of one delivery.
 export const deliveryCells = (d) => [
-  badge(deliveryTone(d.state), d.state),
+  d.reason === 'AwaitingTurn' ? badge('Unenrolled', 'Not started') : badge(deliveryTone(d.state), d.state),
   d.objects > 0 && h('span.figure', null, `${number(d.readyObjects)} of ${number(d.objects)} ready`),
   d.state !== 'Ready' && [
     d.message && h('p', null, d.message),
