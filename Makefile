@@ -74,3 +74,10 @@ bench-registry: build ## creates through the hub against direct ones, and lists 
 .PHONY: bench-argocd
 bench-argocd: build ## 1,000 Applications down and their statuses up; set FAIRLEAD_UPSTREAM_CRDS for Argo CD's own CRDs
 	go run ./bench/argocd $(ARGS)
+
+.PHONY: bench soak
+bench: build ## delivery's speed and memory, each beside its floor; as in ARGS="-clusters 2000 -rows fanout -profiles DIR"
+	go run ./bench/fleet $(ARGS)
+
+soak: build ## ten minutes of seeded kills, edits and lost replies; as in ARGS="-duration 2m -clusters 100 -seed 7"
+	go run ./bench/soak $(ARGS)

@@ -17,7 +17,7 @@ import (
 func newAgentCommand() *cobra.Command {
 	var opts agent.Options
 	var logging logFlags
-	var kubeconfig, listen string
+	var kubeconfig, listen, profiling string
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Run a cluster's agent",
@@ -52,12 +52,16 @@ The agent takes its settings from what the install document created, so it also 
 				}
 				parts.Go(func() error { return serve.HTTP(ctx, listener, serve.NewMux(metrics, a.Ready), opts.Log) })
 			}
+			if profiling != "" {
+				parts.Go(func() error { return serve.Profiles(ctx, profiling, opts.Log) })
+			}
 			parts.Go(func() error { return a.Run(ctx) })
 			return parts.Wait()
 		},
 	}
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig of the cluster to serve (default: the pod's own)")
 	cmd.Flags().StringVar(&listen, "listen", "", "address for /healthz, /readyz and /metrics (default: none)")
+	cmd.Flags().StringVar(&profiling, "profiling", "", "loopback address for Go's profiles under /debug/pprof/ (default: none)")
 	cmd.Flags().DurationVar(&opts.PruneDelay, "prune-delay", agent.DefaultPruneDelay, "how long a dropped object stays, in case another Bundle is about to claim it")
 	logging.add(cmd)
 	return cmd

@@ -3,6 +3,7 @@ package fleetsim
 import (
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 )
 
@@ -12,6 +13,7 @@ type Balancer struct {
 	net.Listener
 	backends []string
 	next     atomic.Uint32
+	open     sync.Map // net.Conn -> nil
 }
 
 // NewBalancer listens on a free loopback port until it is closed.
@@ -29,7 +31,16 @@ func NewBalancer(backends ...string) (*Balancer, error) {
 	return b, nil
 }
 
+// Cut breaks every connection, and with it any reply that is under way.
+func (b *Balancer) Cut() {
+	for conn := range b.open.Range {
+		_ = conn.(net.Conn).Close()
+	}
+}
+
 func (b *Balancer) pass(front net.Conn) {
+	b.open.Store(front, nil)
+	defer b.open.Delete(front)
 	defer front.Close()
 	first := int(b.next.Add(1))
 	for i := range b.backends {

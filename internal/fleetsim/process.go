@@ -21,7 +21,7 @@ import (
 // Program is a hub or a real agent, as a process that can be started again with the same arguments.
 type Program struct {
 	*child.Process
-	// Address is where it listens, and Profiling where a hub serves profiles, if it was asked to.
+	// Address is where it listens, and Profiling where it serves profiles, if it was asked to.
 	Address, Profiling string
 	Log                string
 
@@ -38,8 +38,8 @@ func (p *Program) Start() (err error) {
 	return err
 }
 
-// URL reaches this very process, past the balancer.
-func (p *Program) URL() string { return p.url }
+// Command is "hub" or "agent".
+func (p *Program) Command() string { return p.args[0] }
 
 // Ready returns nil if /readyz does.
 func (p *Program) Ready() error {
@@ -115,6 +115,18 @@ func UsageOf(pid int) (u Usage) {
 		}
 	}
 	return u
+}
+
+// NeedFiles fails if a process may not open that many files.
+func NeedFiles(n int) error {
+	limits, _ := os.ReadFile("/proc/self/limits")
+	for line := range strings.Lines(string(limits)) {
+		var limit int
+		if _, err := fmt.Sscanf(line, "Max open files %d", &limit); err == nil && limit < n {
+			return fmt.Errorf("this needs %d open files and the limit is %d: raise it with 'ulimit -n', or ask for fewer clusters", n, limit)
+		}
+	}
+	return nil
 }
 
 // FreeAddress returns an address on a loopback host that nothing listens on.

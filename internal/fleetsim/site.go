@@ -50,7 +50,7 @@ type Options struct {
 	HubFlags []string
 	// Fsync has etcd sync its log, as in production.
 	Fsync bool
-	// Profiling has each hub serve its profiles.
+	// Profiling has each hub and real agent serve its profiles.
 	Profiling bool
 }
 
@@ -61,7 +61,9 @@ type Site struct {
 	// Kube is an administrator's client with no guards.
 	Kube client.WithWatch
 	Hubs []*Program
-	URL  string
+	// Balancer is nil for a single hub.
+	Balancer *Balancer
+	URL      string
 	// API calls the hub as the administrator.
 	API *restapi.Client
 	// KeyPair is a PEM file with the hubs' certificate and key.
@@ -106,23 +108,16 @@ func (s *Site) start(ctx context.Context) (err error) {
 		addresses = append(addresses, address)
 	}
 	if s.URL = "https://" + addresses[0]; s.Replicas > 1 {
-		balancer, err := NewBalancer(addresses...)
-		if err != nil {
+		if s.Balancer, err = NewBalancer(addresses...); err != nil {
 			return err
 		}
-		s.URL, s.cleanups = "https://"+balancer.Addr().String(), append(s.cleanups, func() { _ = balancer.Close() })
+		s.URL, s.cleanups = "https://"+s.Balancer.Addr().String(), append(s.cleanups, func() { _ = s.Balancer.Close() })
 	}
 	s.API = &restapi.Client{Hub: s.URL, Token: s.Plane.Token, Transport: direct}
 	for i, address := range addresses {
 		hub := &Program{Address: address, url: "https://" + address, Log: filepath.Join(s.Dir, fmt.Sprintf("hub-%d.log", i))}
 		hub.args = append([]string{"hub", "--kubeconfig", s.Plane.Kubeconfig, "--listen", address, "--url", s.URL,
 			"--tls-cert", s.KeyPair, "--tls-key", s.KeyPair, "--agent-ca", s.KeyPair, "--agent-image", "fairlead:test"}, s.HubFlags...)
-		if s.Profiling {
-			if hub.Profiling, err = FreeAddress(publicHost); err != nil {
-				return err
-			}
-			hub.args = append(hub.args, "--profiling", hub.Profiling)
-		}
 		if err := s.launch(ctx, hub); err != nil {
 			return err
 		}
@@ -131,8 +126,13 @@ func (s *Site) start(ctx context.Context) (err error) {
 	return s.API.Create(ctx, "/tenants", map[string]string{"id": Tenant}, nil)
 }
 
-func (s *Site) launch(ctx context.Context, p *Program) error {
-	p.site = s
+func (s *Site) launch(ctx context.Context, p *Program) (err error) {
+	if p.site = s; s.Profiling {
+		if p.Profiling, err = FreeAddress(p.Address[:strings.LastIndex(p.Address, ":")]); err != nil {
+			return err
+		}
+		p.args = append(p.args, "--profiling", p.Profiling)
+	}
 	if err := p.Start(); err != nil {
 		return err
 	}

@@ -79,7 +79,6 @@ type Options struct {
 func (o *Options) check() (agentCA []byte, err error) {
 	o.Listen, o.InstallTTL, o.URL = cmp.Or(o.Listen, DefaultListen), cmp.Or(o.InstallTTL, DefaultInstallTTL), strings.TrimRight(o.URL, "/")
 	o.AgentRate, o.CallerRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.CallerRate, DefaultCallerRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
-	profilingHost, _, _ := net.SplitHostPort(o.Profiling)
 	if err := (fetch.Fetcher{AllowedHosts: o.SourceHosts}).Check(); err != nil {
 		return nil, fmt.Errorf("--source-host: %w", err)
 	}
@@ -100,8 +99,6 @@ func (o *Options) check() (agentCA []byte, err error) {
 		return nil, fmt.Errorf("--advertise %q is not the HOST or HOST:PORT of this replica, as in 10.0.0.7:8443", o.Advertise)
 	case min(o.AgentRate, o.CallerRate, o.AdmitRate) < 1, max(o.AgentRate, o.CallerRate, o.AdmitRate) > maxRate:
 		return nil, fmt.Errorf("--agent-rate, --caller-rate and --admit-rate must be from 1 to %d", maxRate)
-	case o.Profiling != "" && !IsLoopback(profilingHost):
-		return nil, errors.New("--profiling asks for no token, so it takes only a loopback address, as in 127.0.0.1:6060")
 	case o.InstallTTL < time.Second:
 		return nil, errors.New("--install-ttl must be at least 1s")
 	case o.URL != "" && !IsBaseURL(o.URL):

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/fleetsim"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+const (
+	lastingBundles = 10
+	passingName    = "passing"
+	// One in lossOdds of the replies to simulated agents is lost.
+	lossOdds = 30
+)
+
+// soak spares the first hub and the first real agent from kills, since only a process that lasts can show a leak.
+type soak struct {
+	site      *fleetsim.Site
+	workloads []*fleetsim.Workload
+	agents    []*fleetsim.Agent
+	stops     []func()
+	random    *rand.Rand
+	done      map[string]int
+
+	// lasting Bundles are only ever edited, and values has what each was last given. passing comes and goes.
+	lasting []*v1alpha1.Bundle
+	values  map[string]string
+	passing *v1alpha1.Bundle
+	// uids has each real cluster's objects as they were first seen.
+	uids map[string]types.UID
+
+	lossy         atomic.Bool
+	lost, dropped atomic.Int64
+}
+
+func (s *soak) setUp(ctx context.Context) (err error) {
+	s.values, s.uids = map[string]string{}, map[string]types.UID{}
+	for _, name := range []string{"spared", "killed"} {
+		w, err := s.site.Join(ctx, name)
+		if s.workloads = append(s.workloads, w); err != nil {
+			return err
+		}
+	}
+	for i := range lastingBundles {
+		name := fmt.Sprint("lasting-", i)
+		bundle, err := s.site.Deliver(ctx, name, "", fleetsim.ConfigMap(name, "first"))
+		if s.lasting, s.values[name] = append(s.lasting, bundle), "first"; err != nil {
+			return err
+		}
+	}
+	if s.agents, err = s.site.Enrol(ctx, "sim", *clusters); err != nil {
+		return err
+	}
+	lastUID := s.lasting[lastingBundles-1].UID // an index is in name order, which puts the passing Bundle behind
+	for i, agent := range s.agents {
+		agent.Link.Transport = &lossyTransport{Transport: s.site.Transport(), soak: s, phase: s.random.Int64N(lossOdds)}
+		agent.OnIndex = func(index *link.Index) {
+			if len(index.Entries) < lastingBundles || index.Entries[lastingBundles-1].UID != lastUID {
+				s.dropped.Add(1)
+			}
+		}
+		s.stops = append(s.stops, fleetsim.Run(ctx, s.agents[i]))
+	}
+	return fleetsim.Await(ctx, func() error { return s.converged(ctx) })
+}
+
+func (s *soak) stopAgents() {
+	for _, stop := range s.stops {
+		stop()
+	}
+}
+
+// lossyTransport lets a request take effect, and now and then loses the reply.
+type lossyTransport struct {
+	*http.Transport
+	soak  *soak
+	phase int64
+	calls atomic.Int64
+}
+
+func (t *lossyTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.Transport.RoundTrip(req)
+	if err != nil || !t.soak.lossy.Load() || t.calls.Add(1)%lossOdds != t.phase {
+		return resp, err
+	}
+	t.soak.lost.Add(1)
+	return nil, errors.Join(syscall.ECONNRESET, resp.Body.Close())
+}
+
+// disturb does one thing after another for a while. Edits go on while a hub is frozen or starting.
+func (s *soak) disturb(ctx context.Context, period time.Duration) error {
+	s.lossy.Store(true)
+	defer s.lossy.Store(false)
+	faults := []struct {
+		name   string
+		weight int
+		do     func(context.Context) error
+	}{
+		{"edits", 50, s.edit},
+		{"creates-and-deletes", 10, s.comeOrGo},
+		{"simulated-agent-restarts", 10, s.restartSimulated},
+		{"connection-cuts", 10, func(context.Context) error { s.site.Balancer.Cut(); return nil }},
+		{"real-agent-kills", 8, func(context.Context) error { return revive(s.workloads[1].Agent) }},
+		{"hub-kills", 7, func(context.Context) error { return revive(s.site.Hubs[1]) }},
+		{"hub-freezes", 4, s.freeze},
+		{"api-server-restarts", 1, func(ctx context.Context) error { s.site.Plane.Stop(); return s.site.StartPlane(ctx) }},
+	}
+	for end := time.Now().Add(period); time.Now().Before(end) && ctx.Err() == nil; time.Sleep(time.Duration(s.random.IntN(1000)) * time.Millisecond) {
+		draw := s.random.IntN(100)
+		for _, fault := range faults {
+			if draw -= fault.weight; draw < 0 {
+				if err := fault.do(ctx); err != nil {
+					return fmt.Errorf("%s: %w", fault.name, err)
+				}
+				s.done[fault.name]++
+				break
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *soak) edit(ctx context.Context) error {
+	bundle, value := s.lasting[s.random.IntN(lastingBundles)], fmt.Sprint(s.random.Int64())
+	s.values[bundle.Name] = value
+	return fleetsim.Await(ctx, func() error { return s.site.Edit(ctx, bundle, fleetsim.ConfigMap(bundle.Name, value)) })
+}
+
+func (s *soak) comeOrGo(ctx context.Context) (err error) {
+	if bundle := s.passing; bundle != nil {
+		s.passing = nil
+		return s.site.Kube.Delete(ctx, bundle)
+	}
+	s.values[passingName] = fmt.Sprint(s.random.Int64())
+	s.passing, err = s.site.Deliver(ctx, passingName, "", fleetsim.ConfigMap(passingName, s.values[passingName]))
+	return err
+}
+
+func (s *soak) restartSimulated(ctx context.Context) error {
+	for range 1 + len(s.agents)/20 {
+		i := s.random.IntN(len(s.agents))
+		s.stops[i]()
+		s.stops[i] = fleetsim.Run(ctx, s.agents[i])
+	}
+	return nil
+}
+
+func revive(p *fleetsim.Program) error {
+	select {
+	case <-p.Done():
+		return fmt.Errorf("the %s ended by itself: %w", p.Command(), p.Wait())
+	default:
+		p.Kill()
+		return p.Start()
+	}
+}
+
+// freeze stops a hub for up to 20 seconds, which may or may not cost it the Lease.
+func (s *soak) freeze(ctx context.Context) error {
+	hub := s.site.Hubs[s.random.IntN(2)]
+	err := hub.Signal(syscall.SIGSTOP)
+	for range 1 + s.random.IntN(20) {
+		time.Sleep(time.Second)
+		err = errors.Join(err, s.edit(ctx))
+	}
+	return errors.Join(err, hub.Signal(syscall.SIGCONT))
+}
