@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// reportGather merges a burst of changes into one report.
-	reportGather = 50 * time.Millisecond
 	// firstReportWait bounds how long the first report waits to be complete. An incomplete one would make the hub
 	// rewrite statuses that a restart has not changed.
 	firstReportWait = 10 * time.Second
@@ -59,7 +57,7 @@ func (p *reporter) run(ctx context.Context) {
 			return
 		case <-p.r.changed:
 		}
-		time.Sleep(reportGather)
+		p.hub.Gather(ctx)
 		statuses, linked, complete := p.r.statuses()
 		report := link.Report{AgentVersion: version.String(), Deliveries: statuses, Nodes: p.facts.agent.opts.Nodes.Status()}
 		report.KubernetesVersion, report.NodeCount = p.facts.get()

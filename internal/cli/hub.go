@@ -42,6 +42,7 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 					return fmt.Errorf("%w: name a directory with --data-dir", err)
 				}
 			}
+			go hub.KeepHeapTight(cmd.Context())
 			return hub.Run(cmd.Context(), opts)
 		},
 	}

@@ -7,11 +7,18 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
+// servedPerMilli is a cautious guess at how many agents get an index in a millisecond.
+const servedPerMilli = 5
+
 // agents tracks who is connected and what they last reported. It lives in memory only.
 type agents struct {
 	silence time.Duration
-	mu      sync.Mutex
-	byName  map[string]*agent
+	common  commonStatuses
+
+	mu     sync.Mutex
+	byName map[string]*agent
+	// warmUntil is when the agents of the last term have had their time to come back. It never passes warmLimit.
+	warmUntil, warmLimit time.Time
 }
 
 type agent struct {
@@ -23,13 +30,11 @@ type agent struct {
 	polls    int
 	lastSeen time.Time
 	report   *report
-}
-
-// report is a link.Report made quick to look into. It does not change once made.
-type report struct {
-	link.Report
-	bySource map[link.Source]*link.Status
-	held     int32
+	// sent is what the last index was made from, and sentTag is its tag.
+	sent    *member
+	sentTag string
+	// calmMillis goes out with the next index.
+	calmMillis int
 }
 
 func newAgents(silence time.Duration) *agents {
@@ -52,9 +57,13 @@ func (as *agents) admit(next *snapshot, changed []string, swap func()) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	swap()
+	if as.warmUntil.IsZero() {
+		as.warmUntil, as.warmLimit = time.Now().Add(as.silence), time.Now().Add(10*as.silence)
+	}
 	for _, name := range changed {
 		a, current := as.byName[name], next.members[name].credential()
 		if a != nil {
+			a.calmMillis = min(len(changed)/servedPerMilli, link.MaxCalmMillis)
 			a.wakeUp()
 		}
 		switch {
@@ -64,6 +73,21 @@ func (as *agents) admit(next *snapshot, changed []string, swap func()) {
 			as.byName[name] = &agent{credential: current, wake: make(chan struct{}), lastSeen: time.Now()}
 		}
 	}
+}
+
+// arrived notes an agent's first report. While these keep coming, the term goes on warming up, so that a fleet that is
+// slow to return is not called silent. The caller holds the lock.
+func (as *agents) arrived() {
+	now := time.Now()
+	if longer := now.Add(as.silence / 2); now.Before(as.warmUntil) && longer.After(as.warmUntil) && longer.Before(as.warmLimit) {
+		as.warmUntil = longer
+	}
+}
+
+func (as *agents) warmingUp() bool {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	return time.Now().Before(as.warmUntil)
 }
 
 // with calls f, under the lock, if the credential is still that cluster's. It reports whether it did.
@@ -88,8 +112,10 @@ type presence struct {
 
 func (as *agents) presence(m *member) (p presence) {
 	as.with(m.cluster.Name, m.credential(), func(a *agent) {
-		if a.polls > 0 || time.Since(a.lastSeen) < as.silence {
+		if a.polls > 0 || time.Since(a.lastSeen) < as.silence || a.report == nil && time.Now().Before(as.warmUntil) {
 			p = presence{report: a.report, awaited: a.report == nil}
+		} else {
+			a.sent = nil // or an agent that never returns would keep old content alive
 		}
 	})
 	return p
@@ -103,7 +129,7 @@ func (p presence) status(s *source) link.Status {
 	if s.entry.Keep {
 		return link.Status{Source: s.entry.Source, State: link.Progressing, Reason: "AwaitingTurn", Message: "the cluster keeps what it has until it is offered the current revision"}
 	}
-	if status := p.report.bySource[s.entry.Source]; status != nil && status.Entry == s.fingerprint {
+	if status := p.report.find(s.entry.Source); status != nil && status.Entry == s.fingerprint {
 		return *status
 	}
 	return link.Status{Source: s.entry.Source, State: link.Progressing, Reason: "Pending", Message: "the agent has not reported on this generation yet"}

@@ -31,7 +31,7 @@ func (s *Service) OnCluster(cluster *v1alpha1.Cluster) ([]link.Status, error) {
 	if p.report != nil {
 		for _, status := range p.report.Deliveries {
 			if !offered[status.Source] {
-				statuses = append(statuses, status)
+				statuses = append(statuses, *status)
 			}
 		}
 	}

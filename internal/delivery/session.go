@@ -104,7 +104,7 @@ func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, erro
 			return link.PollReply{}, link.ErrNotEnrolled
 		}
 		if poll.Tag != m.tag+snap.argo.tag(s.cluster) || poll.Term != snap.timeline.Term {
-			reply.Index = snap.index(m, poll.Term)
+			s.offer(&reply, snap, m, poll)
 		}
 		if reply.Index != nil || reply.NeedReport {
 			return reply, nil
@@ -115,6 +115,42 @@ func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, erro
 			return reply, errNotLeading
 		case <-ctx.Done():
 			return reply, nil
+		}
+	}
+}
+
+// offer puts the index into a reply: as its differences from the agent's if that is known, with small new content.
+func (s session) offer(reply *link.PollReply, snap *snapshot, m *member, poll link.Poll) {
+	var base *member
+	tag := m.tag + snap.argo.tag(s.cluster)
+	s.agents.with(s.cluster, s.credential, func(a *agent) {
+		if poll.Have == a.sentTag {
+			base = a.sent
+		}
+		a.sent, a.sentTag, reply.CalmMillis = m, tag, a.calmMillis
+		a.calmMillis = 0
+	})
+	if poll.Have == tag {
+		base = m
+	}
+	var changed []*source
+	short := base != nil
+	if short {
+		changed, short = link.Changes(base.sources, m.sources,
+			func(s **source) link.Source { return (*s).entry.Source }, func(a, b **source) bool { return (*a).fingerprint == (*b).fingerprint })
+	}
+	if !short {
+		reply.Index = snap.index(m, poll.Term)
+		return
+	}
+	differences := *m
+	differences.sources = changed
+	reply.Index, reply.Since, reply.Contents = snap.index(&differences, poll.Term), poll.Have, map[string][]byte{}
+	room := link.MaxInlineBytes
+	for _, next := range changed {
+		if had := base.source(next.entry.Source); len(next.content) > 0 && len(next.content) <= room && (had == nil || had.entry.Digest != next.entry.Digest) {
+			reply.Contents[next.entry.Digest] = next.content
+			room -= len(next.content)
 		}
 	}
 }
@@ -131,25 +167,4 @@ func (s session) Content(digest string) ([]byte, error) {
 		}
 	}
 	return nil, serve.Refuse(http.StatusNotFound, "this cluster's index does not name that content, or no longer does")
-}
-
-// Report keeps the agent's state, unless a later one has overtaken it.
-func (s session) Report(r link.Report) {
-	next := &report{Report: r, held: r.HoldsBeyondList(), bySource: make(map[link.Source]*link.Status, len(r.Deliveries))}
-	for i, status := range r.Deliveries {
-		next.bySource[status.Source] = &r.Deliveries[i]
-		if status.State == link.Held {
-			next.held++
-		}
-	}
-	s.agents.with(s.cluster, s.credential, func(a *agent) {
-		if a.report != nil && a.report.ID.Covers(r.ID) {
-			return
-		}
-		if a.report != nil && a.report.ID.Run != r.ID.Run {
-			a.wakeUp() // if this is a dead run's late report, the living run's poll will have it replaced
-		}
-		a.report = next
-	})
-	s.statusChanged.Raise()
 }

@@ -3,6 +3,8 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"slices"
 	"sync"
@@ -34,7 +36,8 @@ type member struct {
 	// sources are in name order.
 	sources []*source
 	nodes   *link.NodePolicy
-	tag     string
+	// own is a fingerprint of what the index has besides the sources, and tag is one of it all.
+	own, tag string
 }
 
 // credential tells agents apart, namesakes and successors included. It is zero for a cluster with no agent.
@@ -59,6 +62,7 @@ func (m *member) credential() credential {
 
 func newMember(cluster *v1alpha1.Cluster, plans []*plan) *member {
 	m := &member{cluster: cluster, visible: selectable(cluster), nodes: nodePolicy(cluster)}
+	m.own = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, m.nodes)
 	for _, p := range plans {
 		if s := p.sourceFor(cluster, m.visible); s != nil {
 			m.sources = append(m.sources, s)
@@ -68,12 +72,14 @@ func newMember(cluster *v1alpha1.Cluster, plans []*plan) *member {
 	return m
 }
 
+// seal runs for every cluster between an edit and its publication, so it hashes the fingerprints as they are.
 func (m *member) seal() {
-	fingerprints := make([]string, len(m.sources))
-	for i, s := range m.sources {
-		fingerprints[i] = s.fingerprint
+	all := append(make([]byte, 0, 2048), m.own...)
+	for _, s := range m.sources {
+		all = append(all, s.fingerprint...)
 	}
-	m.tag = link.Fingerprint(m.cluster.UID, m.cluster.Spec.ReleasedHolds, fingerprints, m.nodes)
+	sum := sha256.Sum256(all)
+	m.tag = hex.EncodeToString(sum[:12])
 }
 
 func (m *member) find(key link.Source) (int, bool) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,12 +28,22 @@ const (
 	// statusPeriod notices silence, and repeats failed writes.
 	statusPeriod  = 2 * time.Second
 	statusWriters = 4
+	// maxClusterWrites bounds one pass, so that the Bundles' statuses do not wait behind those of a whole fleet.
+	maxClusterWrites = 500
+	// A Bundle on more than smallFleet clusters has its counts written once in progressPeriod while it is progressing.
+	smallFleet     = 100
+	progressPeriod = 5 * time.Second
 )
 
 // statusWriter keeps the statuses of Clusters, Bundles and Tenants in line with what the term knows.
 type statusWriter struct {
 	*term
-	began time.Time
+	// last is the last view, whose tallies hold for as long as nothing in it changes.
+	last fleetView
+	// settled has the Clusters whose status was right in the last pass, with the report that it followed from.
+	settled map[*v1alpha1.Cluster]*report
+	// written is when each Bundle's status last changed, for as long as progressPeriod.
+	written map[types.UID]time.Time
 	// rewritten marks Bundles whose status from the last term is gone already.
 	rewritten map[types.UID]bool
 	// replaced has the versions that our writes replaced, for as long as the cache still shows them.
@@ -48,13 +59,13 @@ type statusChange struct {
 type event struct{ kind, reason, message string }
 
 func newStatusWriter(t *term) *statusWriter {
-	return &statusWriter{term: t, began: time.Now(), rewritten: map[types.UID]bool{}}
+	return &statusWriter{term: t, written: map[types.UID]time.Time{}, rewritten: map[types.UID]bool{}}
 }
 
 func (w *statusWriter) run(ctx context.Context) {
 	tick := time.NewTicker(statusPeriod)
 	defer tick.Stop()
-	for {
+	for gather := statusGather; ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -64,8 +75,11 @@ func (w *statusWriter) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(statusGather):
-			w.write(ctx, w.changes())
+		case <-time.After(gather):
+			began := time.Now()
+			changes := w.changes()
+			gather = min(max(statusGather, 5*time.Since(began)), statusPeriod) // a large fleet's passes leave time for its agents
+			w.write(ctx, changes)
 		}
 	}
 }
@@ -78,6 +92,7 @@ type fleetView struct {
 	// unsettled marks sources with a cluster that was connected in the last term and may still come back, and those
 	// whose server has not answered in this term.
 	unsettled map[link.Source]bool
+	warmingUp bool
 }
 
 func (w *statusWriter) changes() []statusChange {
@@ -87,7 +102,7 @@ func (w *statusWriter) changes() []statusChange {
 }
 
 func (w *statusWriter) look() fleetView {
-	view := fleetView{w.published.Load(), map[string]presence{}, map[link.Source]*tally{}, map[link.Source]bool{}}
+	view := fleetView{w.published.Load(), make(map[string]presence, len(w.last.presence)), map[link.Source]*tally{}, map[link.Source]bool{}, w.agents.warmingUp()}
 	for key, p := range view.plans {
 		view.tallies[key] = &tally{}
 		view.unsettled[key] = p.inline == nil && p.book != nil && p.book.fetching
@@ -95,11 +110,16 @@ func (w *statusWriter) look() fleetView {
 			w.keeper.look(key, p) // reports, or their absence, move a rollout on
 		}
 	}
-	warmingUp := time.Since(w.began) < w.silence
 	for name, m := range view.members {
-		p := w.agents.presence(m)
-		view.presence[name] = p
-		returning := warmingUp && p.awaited && meta.IsStatusConditionTrue(m.cluster.Status.Conditions, v1alpha1.ConditionConnected)
+		view.presence[name] = w.agents.presence(m)
+	}
+	if view.snapshot == w.last.snapshot && view.warmingUp == w.last.warmingUp && maps.Equal(view.presence, w.last.presence) {
+		return w.last
+	}
+	w.last = view
+	for name, m := range view.members {
+		p := view.presence[name]
+		returning := view.warmingUp && p.awaited && meta.IsStatusConditionTrue(m.cluster.Status.Conditions, v1alpha1.ConditionConnected)
 		for _, s := range m.sources {
 			view.tallies[s.entry.Source].add(name, p.status(s))
 			if returning {
@@ -111,6 +131,7 @@ func (w *statusWriter) look() fleetView {
 }
 
 func (w *statusWriter) bundleChanges(view fleetView) (changes []statusChange) {
+	maps.DeleteFunc(w.written, func(_ types.UID, at time.Time) bool { return time.Since(at) > progressPeriod })
 	for _, bundle := range kube.Items[*v1alpha1.Bundle](w.bundles) {
 		p := view.planOf(bundle)
 		// What the last term wrote stands while its agents are still finding their way back.
@@ -118,7 +139,11 @@ func (w *statusWriter) bundleChanges(view fleetView) (changes []statusChange) {
 			continue
 		}
 		status := view.bundleStatus(bundle, p, view.tallies[p.key], func(m *member) presence { return view.presence[m.cluster.Name] })
+		if _, lately := w.written[bundle.UID]; lately && onlyProgress(bundle.Status, status) {
+			continue
+		}
 		if !equality.Semantic.DeepEqual(status, bundle.Status) {
+			w.written[bundle.UID] = time.Now()
 			if view.unsettled[p.key] {
 				w.rewritten[bundle.UID] = true
 			}
@@ -128,6 +153,15 @@ func (w *statusWriter) bundleChanges(view fleetView) (changes []statusChange) {
 		}
 	}
 	return changes
+}
+
+// onlyProgress reports whether a large Bundle is still on its way to the same generation, with no new trouble.
+func onlyProgress(before, after v1alpha1.BundleStatus) bool {
+	progressing := func(s v1alpha1.BundleStatus) bool {
+		ready := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReady)
+		return ready != nil && ready.Reason == v1alpha1.ReasonProgressing
+	}
+	return after.Summary.Clusters > smallFleet && before.ObservedGeneration == after.ObservedGeneration && progressing(before) && progressing(after)
 }
 
 func (w *statusWriter) tenantChanges() (changes []statusChange) {
@@ -144,12 +178,20 @@ func (w *statusWriter) tenantChanges() (changes []statusChange) {
 }
 
 func (w *statusWriter) clusterChanges(view fleetView) (changes []statusChange) {
+	last := w.settled
+	w.settled = make(map[*v1alpha1.Cluster]*report, len(last))
 	for _, cluster := range kube.Items[*v1alpha1.Cluster](w.clusters) {
 		p := view.presence[cluster.Name]
 		if p.awaited || !view.members[cluster.Name].describes(cluster) {
 			continue
 		}
-		if status := clusterStatus(cluster, p.report); !equality.Semantic.DeepEqual(status, cluster.Status) {
+		if r, settled := last[cluster]; settled && r == p.report {
+			w.settled[cluster] = r
+		} else if len(changes) == maxClusterWrites {
+			w.statusChanged.Raise()
+		} else if status := clusterStatus(cluster, p.report); equality.Semantic.DeepEqual(status, cluster.Status) {
+			w.settled[cluster] = p.report
+		} else {
 			changes = append(changes, clusterChange(cluster, status))
 		}
 	}

@@ -51,8 +51,10 @@ func (s *Service) lead(ctx context.Context) error {
 		clusters: kube.NewInformer(s.kube, &v1alpha1.Cluster{}, &v1alpha1.ClusterList{}),
 		tenants:  kube.NewInformer(s.kube, &v1alpha1.Tenant{}, &v1alpha1.TenantList{}),
 	}
+	t.followClusters()
+	kube.OnChange(t.bundles, func(any) { t.inputsChanged.Raise() })
+	kube.OnChange(t.tenants, func(any) { t.inputsChanged.Raise() })
 	for _, informer := range []cache.SharedIndexInformer{t.bundles, t.clusters, t.tenants} {
-		kube.OnChange(informer, func(any) { t.inputsChanged.Raise() })
 		background.Go(func() { informer.RunWithContext(ctx) })
 	}
 	if !cache.WaitFor(ctx, "", t.bundles.HasSyncedChecker(), t.clusters.HasSyncedChecker(), t.tenants.HasSyncedChecker()) {

@@ -7,18 +7,15 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
-
-// reportGather is a real agent's pause before a report.
-const reportGather = 50 * time.Millisecond
 
 // Agent is a simulated agent.
 type Agent struct {
@@ -94,11 +91,11 @@ func (a *Agent) receive(ctx context.Context, index *link.Index) error {
 		if was >= 0 {
 			kept++
 		}
-		if was >= 0 && known[was].Equal(entry) {
+		if was >= 0 && same(&known[was], &index.Entries[i]) {
 			statuses[i] = a.statuses[was]
 			continue
 		}
-		if was < 0 || known[was].Digest != entry.Digest {
+		if entry.Digest != "" && (was < 0 || known[was].Digest != entry.Digest) {
 			if _, err := a.Link.Content(ctx, entry.Digest); err != nil {
 				return err
 			}
@@ -121,6 +118,13 @@ func (a *Agent) receive(ctx context.Context, index *link.Index) error {
 	return nil
 }
 
+// same spares a fleet in one process the fingerprints of entries that have not changed. What it leaves out changes only
+// with the generation, which a paused Bundle does not show.
+func same(a, b *link.Entry) bool {
+	return a.UID == b.UID && a.Generation == b.Generation && a.Digest == b.Digest && a.Keep == b.Keep && a.Ground == b.Ground &&
+		(a.Generation != 0 && a.Values == b.Values || reflect.DeepEqual(a, b))
+}
+
 func (a *Agent) report(ctx context.Context) {
 	id := link.ReportID{Run: rand.Text()}
 	for pause := (link.Backoff{}); ; {
@@ -129,7 +133,7 @@ func (a *Agent) report(ctx context.Context) {
 			return
 		case <-a.changed:
 		}
-		time.Sleep(reportGather)
+		a.Link.Gather(ctx)
 		id.Seq++
 		a.mu.Lock()
 		report := link.Report{ID: id, AgentVersion: "simulated", KubernetesVersion: "v1.34.3", NodeCount: new(int32(3)), Deliveries: a.statuses}

@@ -163,11 +163,11 @@ func (a *attempt) Write(p []byte) (int, error) {
 	return a.ResponseWriter.Write(p)
 }
 
-const copyBufferBytes = 32 << 10
+const copyBufferBytes = serve.ChunkBytes
 
 var copyBufferPool = sync.Pool{New: func() any { return new([copyBufferBytes]byte) }}
 
-// copyBuffers spares each forwarded reply an allocation far larger than itself.
+// copyBuffers keeps the frames of forwarded replies small.
 type copyBuffers struct{}
 
 func (copyBuffers) Get() []byte  { return copyBufferPool.Get().(*[copyBufferBytes]byte)[:] }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"sync"
@@ -16,8 +17,14 @@ import (
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
-// MaxContentBytes bounds one source's content, and any other reply.
-const MaxContentBytes = 32 << 20
+const (
+	// MaxContentBytes bounds one source's content, and any other reply.
+	MaxContentBytes = 32 << 20
+	// MaxCalmMillis bounds PollReply.CalmMillis.
+	MaxCalmMillis = 3000
+
+	reportGather = 50 * time.Millisecond
+)
 
 // Client is an agent's side of the link. A refusal comes back as a *serve.Refusal. It gives up on a hub that has
 // gone silent, and holds a call back for as long as the hub asked with Retry-After.
@@ -31,6 +38,12 @@ type Client struct {
 	mu     sync.Mutex
 	token  string
 	signed time.Time
+	// index is the last that arrived, and inline is the content that came with it.
+	index  *Index
+	inline map[string][]byte
+	// reported is the last report, if the hub is known to have it and takes changes to it.
+	reported  *Report
+	calmUntil time.Time
 }
 
 // NewTransport returns a transport for one agent. With nil roots it trusts the system's.
@@ -45,10 +58,38 @@ func (c *Client) Enrol(ctx context.Context, token string) error {
 	return c.call(ctx, enrolPath, Enrolment{Token: token, Agent: c.Credentials.Identity()}, &struct{}{})
 }
 
-// Poll waits for news.
+// Poll waits for news. An index comes back whole, and must not be changed.
 func (c *Client) Poll(ctx context.Context, poll Poll) (reply PollReply, err error) {
-	err = c.call(ctx, pollPath, poll, &reply)
-	return reply, err
+	c.mu.Lock()
+	have := c.index
+	c.mu.Unlock()
+	if have != nil {
+		poll.Have = have.Tag
+	}
+	if err = c.call(ctx, pollPath, poll, &reply); err == nil {
+		err = reply.complete(have)
+	}
+	if err != nil {
+		return PollReply{}, err
+	}
+	if reply.Index != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.index, c.inline = reply.Index, reply.Contents
+		// A calm is not drawn out, or a stream of edits would hold reports back for good.
+		if calm := time.Duration(min(reply.CalmMillis, MaxCalmMillis)) * time.Millisecond; calm > 0 && time.Now().After(c.calmUntil) {
+			c.calmUntil = time.Now().Add(calm + rand.N(calm))
+		}
+	}
+	return reply, nil
+}
+
+// Gather is the pause before a report. It merges a burst of changes, and keeps the calm that the hub asked for.
+func (c *Client) Gather(ctx context.Context) {
+	c.mu.Lock()
+	calm := time.Until(c.calmUntil)
+	c.mu.Unlock()
+	sleep(ctx, max(calm, reportGather))
 }
 
 // Confirm asks whether a withdrawal may go ahead.
@@ -59,11 +100,39 @@ func (c *Client) Confirm(ctx context.Context, question Confirmation) (verdict Ve
 
 // Report sends the agent's state.
 func (c *Client) Report(ctx context.Context, report Report) error {
-	return c.call(ctx, reportPath, report, &struct{}{})
+	c.mu.Lock()
+	last := c.reported
+	c.reported = nil // should the reply be lost, the hub may have either
+	c.mu.Unlock()
+	report.Deliveries = inOrder(report.Deliveries)
+	var answer receipt
+	err := ErrNoBase
+	if last != nil && last.ID != report.ID && report.ID.Covers(last.ID) {
+		if changed, ok := Changes(last.Deliveries, report.Deliveries, statusKey, (*Status).Equal); ok {
+			short := report
+			short.Base, short.Deliveries = last.ID, changed
+			err = c.call(ctx, reportPath, short, &answer)
+		}
+	}
+	if serve.Refused(err, http.StatusConflict) {
+		err = c.call(ctx, reportPath, report, &answer)
+	}
+	if err == nil && answer.TakesChanges {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.reported = &report
+	}
+	return err
 }
 
 // Content fetches what an index entry names, and checks it against the digest.
 func (c *Client) Content(ctx context.Context, digest string) ([]byte, error) {
+	c.mu.Lock()
+	content := c.inline[digest]
+	c.mu.Unlock()
+	if content != nil && Digest(content) == digest {
+		return content, nil
+	}
 	content, err := c.do(ctx, http.MethodGet, contentPath+digest, nil)
 	if err == nil && Digest(content) != digest {
 		return nil, fmt.Errorf("content %s arrived damaged", digest)
@@ -112,6 +181,9 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) (repl
 	if err != nil {
 		return nil, err
 	}
+	if len(body) > serve.ChunkBytes/2 {
+		req.Body = io.NopCloser(smallReads{bytes.NewReader(body)})
+	}
 	req.Header.Set("Authorization", "Bearer "+token)
 	req.Header.Set("Content-Type", "application/json")
 	if path == pollPath {
@@ -140,4 +212,11 @@ func (c *Client) currentToken() (string, error) {
 		c.token, c.signed = token, now
 	}
 	return c.token, nil
+}
+
+// smallReads keeps a request's frames small, and so the buffers that the hub keeps for this connection.
+type smallReads struct{ io.Reader }
+
+func (s smallReads) Read(p []byte) (int, error) {
+	return s.Reader.Read(p[:min(len(p), serve.ChunkBytes/2)])
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -65,8 +66,13 @@ var ErrNotEnrolled = serve.Refuse(http.StatusUnauthorized,
 
 func callerOf(r *http.Request, proofs *lru.Cache) (Caller, error) {
 	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	var claims jwt.RegisteredClaims
-	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil {
+	// Parsing the whole token would cost more than the rest of a poll.
+	_, rest, _ := strings.Cut(token, ".")
+	encoded, _, _ := strings.Cut(rest, ".")
+	var claims struct {
+		Subject string `json:"sub"`
+	}
+	if payload, err := base64.RawURLEncoding.DecodeString(encoded); err != nil || json.Unmarshal(payload, &claims) != nil {
 		return Caller{}, serve.Refuse(http.StatusUnauthorized, "this route needs an agent's token")
 	}
 	return Caller{Cluster: claims.Subject, token: token, proofs: proofs}, nil

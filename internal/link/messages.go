@@ -85,6 +85,8 @@ type Poll struct {
 	Term string `json:"term,omitempty"`
 	// Reported is the last report that a hub accepted.
 	Reported ReportID `json:"reported,omitzero"`
+	// Have is set by the Client, to the tag of an index from which it can take differences.
+	Have string `json:"have,omitempty"`
 }
 
 // PollReply is empty when nothing happened within PollTimeout.
@@ -92,6 +94,13 @@ type PollReply struct {
 	Index *Index `json:"index,omitempty"`
 	// NeedReport says that the hub does not have the agent's last report.
 	NeedReport bool `json:"needReport,omitempty"`
+
+	// The Client deals with these. Since is the poll's Have, if the index has only the entries that differ from that one.
+	Since string `json:"since,omitempty"`
+	// Contents has small content that is new in the index, by digest.
+	Contents map[string][]byte `json:"contents,omitempty"`
+	// CalmMillis asks for no report in that time, in which other agents are still being given the same news.
+	CalmMillis int `json:"calmMillis,omitempty"`
 }
 
 // Confirmation asks whether a source was really removed from this cluster.

@@ -17,7 +17,9 @@ const (
 
 // Report is an agent's complete state.
 type Report struct {
-	ID                ReportID `json:"id"`
+	ID ReportID `json:"id"`
+	// Base is set by the Client, if Deliveries has only those that differ from that report's.
+	Base              ReportID `json:"base,omitzero"`
 	AgentVersion      string   `json:"agentVersion"`
 	KubernetesVersion string   `json:"kubernetesVersion"`
 	NodeCount         *int32   `json:"nodeCount,omitempty"`
@@ -78,6 +80,8 @@ type ClusterStatus struct {
 // Bound cuts a report down to the limits.
 func (r *Report) Bound() {
 	r.AgentVersion, r.KubernetesVersion = clip(r.AgentVersion, maxWord), clip(r.KubernetesVersion, maxWord)
+	r.ID.Run = clip(r.ID.Run, maxWord)
+	r.Base.Run = clip(r.Base.Run, maxWord)
 	r.Nodes = boundNodes(r.Nodes)
 	r.Deliveries = r.Deliveries[:min(len(r.Deliveries), MaxDeliveries)]
 	for i := range r.Deliveries {
@@ -85,7 +89,7 @@ func (r *Report) Bound() {
 		if s.State != Ready && s.State != Progressing && s.State != Failed && s.State != Held {
 			s.State = Unknown
 		}
-		s.Source = Source(clip(string(s.Source), maxMessage))
+		s.Source, s.Entry = Source(clip(string(s.Source), maxMessage)), clip(s.Entry, maxWord)
 		s.Reason, s.Hold, s.Message = clip(s.Reason, maxWord), clip(s.Hold, maxWord), clip(s.Message, maxMessage)
 		details := s.Details[:min(len(s.Details), MaxDetails)]
 		s.Details = nil // a copy, so that the rest can be freed and the caller's lines stay whole

@@ -32,8 +32,15 @@ type Session interface {
 	Poll(ctx context.Context, poll Poll) (PollReply, error)
 	Content(digest string) ([]byte, error)
 	Confirm(ctx context.Context, question Confirmation) (Verdict, error)
-	Report(report Report)
+	// Report may return ErrNoBase.
+	Report(report Report) error
 	ArgoSession
+}
+
+// receipt answers a report.
+type receipt struct {
+	// TakesChanges says that the next report may build on this one.
+	TakesChanges bool `json:"takesChanges,omitempty"`
 }
 
 // Server routes the link's requests.
@@ -65,10 +72,9 @@ func (s Server) Register(mux *http.ServeMux) {
 		answer(w, r, maxRequestBytes, inTurn(d.confirmations, session.Confirm))
 	}))
 	mux.Handle("POST "+reportPath, d.admit(d.reports, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxReportBytes, func(_ context.Context, report Report) (struct{}, error) {
+		answer(w, r, maxReportBytes, func(_ context.Context, report Report) (receipt, error) {
 			report.Bound()
-			session.Report(report)
-			return struct{}{}, nil
+			return receipt{TakesChanges: true}, session.Report(report)
 		})
 	}))
 	mux.Handle("GET "+contentPath+"{digest}", d.admit(d.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
@@ -79,7 +85,7 @@ func (s Server) Register(mux *http.ServeMux) {
 		}
 		w.Header().Set("Content-Type", "application/octet-stream")
 		w.Header().Set("Cache-Control", "no-store")
-		_, _ = w.Write(content)
+		_, _ = serve.Chunked{Writer: w}.Write(content)
 	}))
 }
 

@@ -52,7 +52,7 @@ func JSON(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // fails only when the caller has left
+	_ = json.NewEncoder(Chunked{w}).Encode(body) // fails only when the caller has left
 }
 
 // Error sends a Refusal. Any other error counts as a passing one.

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// slowHub takes a report only when the test does.
+type slowHub struct {
+	link.Session
+	entered chan struct{}
+	reports chan link.Report
+}
+
+func (h slowHub) Report(report link.Report) error {
+	h.entered <- struct{}{}
+	h.reports <- report
+	return nil
+}
+
+type noNodes struct{ cache.SharedIndexInformer }
+
+func (noNodes) HasSynced() bool       { return true }
+func (noNodes) GetStore() cache.Store { return cache.NewStore(cache.MetaNamespaceKeyFunc) }
+
+func TestChangesDuringASlowReportBecomeOneReportOfTheFinalValues(t *testing.T) {
+	hub, mux := slowHub{entered: make(chan struct{}, 1), reports: make(chan link.Report)}, http.NewServeMux()
+	link.Server{AgentRate: 50, AdmitRate: 1, Authenticate: func(context.Context, link.Caller) (link.Session, error) { return hub, nil }}.Register(mux)
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	_, key, _ := ed25519.GenerateKey(nil)
+	a := &Agent{opts: Options{Nodes: noApprover{}}}
+	r := &reconciler{Agent: a, changed: kube.NewSignal(), linked: true, deliveries: map[link.Source]*delivery{}}
+	known := &facts{agent: a, nodes: noNodes{}}
+	known.version.Store("v1.34.3")
+	go newReporter(&link.Client{Hub: server.URL, Transport: server.Client().Transport, Credentials: link.Credentials{Key: key}}, r, known).run(t.Context())
+	change := func(round int) {
+		for i := range 500 {
+			source := link.BundleSource("shop", fmt.Sprint(i))
+			r.mu.Lock()
+			r.deliveries[source] = &delivery{status: &link.Status{Source: source, State: link.Progressing, ReadyObjects: round}}
+			r.mu.Unlock()
+			r.changed.Raise()
+		}
+	}
+	change(0)
+	<-hub.entered
+	for round := range 10 {
+		change(round + 1)
+	}
+	<-hub.reports
+	next := <-hub.reports
+	if len(next.Deliveries) != 500 || slices.ContainsFunc(next.Deliveries, func(s link.Status) bool { return s.ReadyObjects != 10 }) {
+		t.Errorf("the next report has %d statuses, not all of them final: %+v", len(next.Deliveries), next.Deliveries[0])
+	}
+}
