@@ -111,7 +111,7 @@ func (t *term) stateOf(m *member) restapi.FleetState {
 	}
 	for _, source := range m.sources {
 		// A cluster that waits for its turn in a rollout is as well as what it keeps.
-		if kept := p.report.bySource[source.entry.Source]; source.entry.Keep && kept != nil {
+		if kept := p.report.find(source.entry.Source); source.entry.Keep && kept != nil {
 			note(kept.State)
 		} else {
 			note(p.status(source).State)

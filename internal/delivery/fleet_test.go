@@ -15,15 +15,12 @@ import (
 // reporting returns a term whose clusters are all offered these Bundles, and report all as ready.
 func reporting(clusters, bundles int) (*term, *report) {
 	t := &term{Service: &Service{}, agents: newAgents(time.Hour)}
-	r := &report{bySource: map[link.Source]*link.Status{}}
+	r := &report{}
 	var sources []*source
 	for i := range bundles {
 		key := link.BundleSource(v1alpha1.HubNamespace, fmt.Sprintf("bundle-%03d", i))
 		sources = append(sources, &source{entry: link.Entry{Source: key}, fingerprint: link.Fingerprint(key)})
-		r.Deliveries = append(r.Deliveries, link.Status{Source: key, Entry: link.Fingerprint(key), State: link.Ready})
-	}
-	for i, status := range r.Deliveries {
-		r.bySource[status.Source] = &r.Deliveries[i]
+		r.Deliveries = append(r.Deliveries, &link.Status{Source: key, Entry: link.Fingerprint(key), State: link.Ready})
 	}
 	var members []*member
 	for i := range clusters {
@@ -40,7 +37,7 @@ func reporting(clusters, bundles int) (*term, *report) {
 
 func TestAClusterHasItsWorstState(t *testing.T) {
 	unoffered := func(r *report, state link.State) {
-		r.Deliveries = append(r.Deliveries, link.Status{Source: "Bundle/gone/gone", State: state})
+		r.Deliveries = append(r.Deliveries, &link.Status{Source: "Bundle/gone/gone", State: state})
 	}
 	for name, c := range map[string]struct {
 		change func(*agent, *report)
