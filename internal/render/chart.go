@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -78,6 +79,9 @@ func runTemplates(c *chart.Chart, helm Helm, given Capabilities) (map[string]str
 	if err != nil {
 		return nil, helmError(c, helm, err)
 	}
+	if top["Capabilities"], err = forTemplates(c, capabilities); err != nil {
+		return nil, err
+	}
 	values, _ := top["Values"].(common.Values)
 	if err := checkSchemas(c, values); err != nil {
 		return nil, err
@@ -103,12 +107,23 @@ func runTemplates(c *chart.Chart, helm Helm, given Capabilities) (map[string]str
 // helmError hides the Bundle's values, any of which may come from a Secret.
 func helmError(c *chart.Chart, helm Helm, err error) error {
 	var names []string
-	for charts := []*chart.Chart{c}; len(charts) > 0; charts = append(charts[1:], charts[0].Dependencies()...) {
-		for _, file := range charts[0].Templates {
-			names = append(names, path.Join(charts[0].ChartFullPath(), file.Name))
-		}
+	for name := range templatesOf(c) {
+		names = append(names, name)
 	}
 	return errors.New(redact(err.Error(), helm.Values, names))
+}
+
+// templatesOf gives the name and text of each template, those of subcharts included.
+func templatesOf(c *chart.Chart) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for charts := []*chart.Chart{c}; len(charts) > 0; charts = append(charts[1:], charts[0].Dependencies()...) {
+			for _, file := range charts[0].Templates {
+				if !yield(path.Join(charts[0].ChartFullPath(), file.Name), file.Data) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // readCRDs returns what is in crds/. Of two with one name the first counts, as when a subchart has two aliases.
