@@ -90,12 +90,10 @@ func (p printer) bundleSummary(status restapi.BundleStatus, bars bool) {
 
 // waveBar draws ready clusters as #, failed ones as ! and those in flight as >. One cluster always shows.
 func waveBar(w v1alpha1.WaveStatus) string {
-	var bar string
-	share := func(n int32) int { return int((n*barWidth + w.Clusters - 1) / max(1, w.Clusters)) }
+	total := max(1, w.Clusters)
+	share := func(n int32) int { return int((n*barWidth + total - 1) / total) }
 	unready := strings.Repeat("!", share(w.Failed)) + strings.Repeat(">", share(max(0, w.Admitted-w.Ready-w.Failed)))
-	if w.Clusters > 0 {
-		bar = strings.Repeat("#", max(0, min(int(w.Ready*barWidth/w.Clusters), barWidth-len(unready)))) + unready
-	}
+	bar := strings.Repeat("#", max(0, min(int(w.Ready*barWidth/total), barWidth-len(unready)))) + unready
 	return fmt.Sprintf("[%.*s]", barWidth, bar+strings.Repeat(".", barWidth))
 }
 
