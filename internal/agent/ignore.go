@@ -24,6 +24,9 @@ func ignoredPaths(rules []v1alpha1.IgnoredFields, id manifest.ID) (paths [][]str
 			for i := range path {
 				path[i] = unescapePointer.Replace(path[i])
 			}
+			if id.GroupKind == manifest.SecretKind && path[0] == "stringData" {
+				path[0] = "data" // where it is by now, in the manifest and on the server
+			}
 			paths = append(paths, path)
 		}
 	}
