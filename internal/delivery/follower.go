@@ -47,7 +47,7 @@ func (fs *followers) follow(ctx context.Context, source link.Source, p *plan) fe
 	defer fs.mu.Unlock()
 	var of string
 	if p != nil && p.inline == nil {
-		of = link.Fingerprint(p.bundle.UID, p.inputs, polling(&p.bundle.Spec))
+		of = link.Fingerprint(p.bundle.UID, p.inputs, p.bundle.Spec.Git, p.bundle.Spec.Chart)
 	}
 	f := fs.bySource[source]
 	if f != nil && f.of != of {

@@ -38,7 +38,8 @@ type journal struct {
 
 type storedRevision struct {
 	link.PastRevision
-	// Key is in the names of its Secrets. It is random, so that a deposed leader's sweep never meets them again.
+	// Key is in the names of its Secrets. No later version of the journal gives the same, so a deposed leader's sweep
+	// never meets them again.
 	Key    string `json:"key"`
 	Chunks int    `json:"chunks"`
 	Bytes  int    `json:"bytes"`

@@ -3,7 +3,6 @@ package delivery
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -109,15 +108,16 @@ func (b *book) save(ctx context.Context, kube *guard.Client) error {
 	return nil
 }
 
-// storeRevision writes a revision's Secrets under a new key, and notes that in entry.
-func storeRevision(ctx context.Context, kube *guard.Client, source link.Source, r *revision, entry *storedRevision) error {
+// storeRevision writes a revision's Secrets, and notes that in entry. Tries for one version of the journal share their
+// key, so that a write which keeps failing does not fill etcd with copies.
+func (b *book) storeRevision(ctx context.Context, kube *guard.Client, r *revision, entry *storedRevision) error {
 	data, err := r.encode()
 	if err != nil {
 		return err
 	}
-	entry.Key, entry.Bytes = strings.ToLower(rand.Text()[:12]), len(data)
+	entry.Key, entry.Bytes = link.Fingerprint(b.object.UID, b.object.ResourceVersion, r.id)[:12], len(data)
 	for n, part := range chunk.Split(data) {
-		if _, err := chunk.Save(ctx, kube, entry.chunkMeta(source, n), revisionType, part); err != nil {
+		if _, err := chunk.Save(ctx, kube, entry.chunkMeta(b.Source, n), revisionType, part); err != nil {
 			return fmt.Errorf("store revision %d: %w", entry.Number, err)
 		}
 		entry.Chunks = n + 1

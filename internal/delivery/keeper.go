@@ -192,8 +192,14 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 // record stores what the source gave, if that is new or was lost. It then returns the chunks that there were before.
 func (k *keeper) record(ctx context.Context, b *book, p *plan, fetched fetched, atHand map[string]*revision) ([]metav1.PartialObjectMetadata, error) {
 	r := fetched.revision
-	if r == nil {
+	if r == nil || p.fault.reason == v1alpha1.ReasonInvalidSelector { // its overrides may be for the wrong clusters
 		return nil, nil
+	}
+	if p.inline == nil && r.id != b.latest().ID {
+		// A commit must not overtake a pause or a rollout that the cache has yet to show.
+		if current, err := k.isCurrent(ctx, p); !current {
+			return nil, err
+		}
 	}
 	loaded, tried := atHand[r.id]
 	b.Inputs, atHand[r.id] = p.inputs, r
@@ -210,7 +216,7 @@ func (k *keeper) record(ctx context.Context, b *book, p *plan, fetched fetched, 
 	}
 	chunks, err := listChunks(ctx, k.kube, p.key)
 	if err == nil {
-		err = storeRevision(ctx, k.kube, p.key, r, &entry)
+		err = b.storeRevision(ctx, k.kube, r, &entry)
 	}
 	b.History = slices.Concat([]storedRevision{entry}, earlier)
 	return chunks, err
@@ -235,9 +241,7 @@ func (k *keeper) advance(ctx context.Context, snap *snapshot, p *plan, b *book, 
 	n.readySince, n.readyFor = since, p.target.id
 	if step.admits > 0 {
 		// A pause that has been answered admits nobody, however far the cache lags.
-		key, _ := p.key.Bundle()
-		live, err := readMeta(ctx, k.kube, bundleKind, key)
-		if err != nil || live.UID != p.bundle.UID || live.Generation != p.bundle.Generation {
+		if current, err := k.isCurrent(ctx, p); !current {
 			return err
 		}
 	}
@@ -249,6 +253,13 @@ func (k *keeper) advance(ctx context.Context, snap *snapshot, p *plan, b *book, 
 		b.Rolling, b.Admitted = false, nil
 	}
 	return nil
+}
+
+// isCurrent reads the Bundle live. If it has moved on, the keeper gets another look once the cache follows.
+func (k *keeper) isCurrent(ctx context.Context, p *plan) (bool, error) {
+	key, _ := p.key.Bundle()
+	live, err := readMeta(ctx, k.kube, bundleKind, key)
+	return err == nil && live.UID == p.bundle.UID && live.Generation == p.bundle.Generation, err
 }
 
 // forget deletes the journal and the revisions of a Bundle that is gone.

@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,6 +67,9 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 func (d *declared) parseSelectors() (first fault) {
 	parse := func(field string, s *metav1.LabelSelector) labels.Selector {
 		selector, err := parseSelector(s)
+		if s != nil && (s.MatchLabels != nil && len(s.MatchLabels) == 0 || s.MatchExpressions != nil && len(s.MatchExpressions) == 0) {
+			err = errors.New("matchLabels or matchExpressions is empty, perhaps because a value is missing: to select every cluster, write clusterSelector: {}")
+		}
 		if err != nil && first.reason == "" {
 			first = fault{v1alpha1.ReasonInvalidSelector, fmt.Sprintf("The Bundle is frozen until its %sclusterSelector is corrected: %.500v", field, err)}
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -254,6 +255,16 @@ func TestARollbackLastsUntilTheSourceChanges(t *testing.T) {
 	eventually(t, func() error { return f.wantParts(b, 0) })
 }
 
+func (f *fleet) awaitCount(requests *atomic.Int32, want int32) {
+	f.Helper()
+	eventually(f, func() error {
+		if got := requests.Load(); got < want {
+			return fmt.Errorf("saw %d requests, want %d", got, want)
+		}
+		return nil
+	})
+}
+
 // wantParts counts a Bundle's journal and revisions.
 func (f *fleet) wantParts(b *v1alpha1.Bundle, want int) error {
 	of := client.MatchingLabels{"fairlead.io/bundle": link.Fingerprint(link.BundleSource(b.Namespace, b.Name))}
@@ -265,6 +276,28 @@ func (f *fleet) wantParts(b *v1alpha1.Bundle, want int) error {
 		return fmt.Errorf("the hub keeps %d objects for the Bundle, want %d", got, want)
 	}
 	return nil
+}
+
+func TestAJournalThatCannotBeWrittenLeavesOneCopyOfARevision(t *testing.T) {
+	f := newFleet(t)
+	b := f.create(f.bundle(revisionOf("1")))
+	eventually(t, func() error { return f.call("GET", bundleURL(b)+"/history", "").is(200, `"number":1`) })
+	var tries atomic.Int32
+	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == http.MethodPut && strings.Contains(req.URL.Path, "/journal-") {
+			tries.Add(1)
+			return kubetest.LoseRequest(req, send)
+		}
+		return send()
+	})
+	f.edit(b, revisionOf("2"))
+	f.awaitCount(&tries, 3)
+	must(t, f.wantParts(b, 3))
+
+	// The revision is whole, whichever try wrote it.
+	f.wire.Set(nil)
+	eventually(t, func() error { return f.call("GET", bundleURL(b)+"/history", "").is(200, `"number":2`) })
+	must(t, f.wantParts(b, 3))
 }
 
 func TestTheHistoryIsBounded(t *testing.T) {

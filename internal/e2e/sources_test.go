@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -134,4 +137,39 @@ func TestAChartIsRenderedOnceWithTheClustersAPIsAndValues(t *testing.T) {
 	m.awaitNoDelivery(b)
 	m.awaitGone(a)
 	m.wantSame(random)
+}
+
+func TestAnEditOfHowToFetchTakesEffect(t *testing.T) {
+	f, registry := newFleet(t), sourcetest.NewRegistry(t)
+	registry.Push("web", "1.0.0", map[string]string{"templates/a.yaml": revisionOf("1")})
+	b := f.bundle()
+	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.PlainURL, Name: "web"}
+	b = f.create(b)
+	f.awaitBundle(b, v1alpha1.ReasonFetchFailed, "set plainHTTP")
+	f.change(b, func(spec *v1alpha1.BundleSpec) { spec.Chart.PlainHTTP = true })
+	f.awaitBundle(b, v1alpha1.ReasonNoClusters)
+}
+
+func TestACommitNeverOutrunsAPause(t *testing.T) {
+	f, git := newFleet(t), sourcetest.NewGit(t)
+	all := f.puppets("c-a")
+	git.Commit(map[string]string{"a.yaml": revisionOf("1")})
+	b := f.create(f.gitBundle(git, ""))
+	f.awaitBundle(b, v1alpha1.ReasonDelivered)
+
+	release := f.wire.HoldWatches("bundles")
+	f.call("POST", bundleURL(b)+"/pause", "").want(204)
+	git.Commit(map[string]string{"a.yaml": revisionOf("2")})
+	// Each look reads the credentials, so by the third the commit has had its chance.
+	var reads atomic.Int32
+	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/secrets/"+b.Spec.Git.SecretRef.Name) {
+			reads.Add(1)
+		}
+		return send()
+	})
+	f.awaitCount(&reads, 3)
+	release()
+	eventually(t, func() error { return f.call("GET", bundleURL(b)+"/history", "").is(200, `"number":2`) })
+	f.awaitRollout(b, v1alpha1.RolloutPaused, "", all, "1")
 }

@@ -124,3 +124,33 @@ func TestAPreviewShowsAChangeAndMakesNone(t *testing.T) {
 	f.call("POST", bundleURL(b)+"/preview", `{"cluster":"c-a","spec":{"clusterSelector":{"matchLabels":{"a":"b"}}}}`).want(200, `"selected":false`)
 	f.call("POST", bundleURL(b)+"/preview", `{"cluster":"c-a","spec":{"resource":[]}}`).want(400, "resource")
 }
+
+func TestAnIgnoredSecretValueMayBeNamedAsTheManifestWritesIt(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	secret := func(user string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: s}, stringData: {user: %s, password: first}}", m.ns, user)
+	}
+	b := f.bundle(secret("one"))
+	b.Spec.IgnoreDrift = []v1alpha1.IgnoredFields{{Kind: "Secret", Paths: []string{"/stringData/password"}}}
+	b = f.create(b)
+	m.awaitDelivery(b, link.Ready)
+	must(t, m.kube.Patch(t.Context(), kubetest.Object(t, secret("one")), mergePatch(`{"data":{"password":"bmV3"}}`)))
+	f.edit(b, secret("two"))
+	eventually(t, func() error {
+		return contains(fmt.Sprint(m.find(secret("two")).Object["data"]), "password:bmV3", "user:dHdv")
+	})
+}
+
+func TestAnOverrideOrWaveWhoseSelectorLostItsValueIsForNoCluster(t *testing.T) {
+	f := newFleet(t)
+	f.register("c-a")
+	for field, spec := range map[string]string{
+		"overrides[0]":     `{"overrides":[{"clusterSelector":{"matchLabels":{}}}]}`,
+		"rollout.waves[0]": `{"rollout":{"waves":[{"clusterSelector":{"matchExpressions":[]}}]}}`,
+	} {
+		b := f.create(f.bundle(revisionOf("1")))
+		must(t, f.kube.Patch(t.Context(), b, mergePatch(`{"spec":`+spec+`}`)))
+		f.awaitBundle(b, v1alpha1.ReasonInvalidSelector, field, "is empty")
+	}
+}
