@@ -73,6 +73,12 @@ func TestATenantsTokenManagesItsClustersAndSeesNoOthers(t *testing.T) {
 	f.call("PUT", "/clusters/c-lab", `{"tenant":"t-shop"}`, shop...).want(403)
 	f.call("DELETE", "/tenants/t-shop", "", shop...).want(403, "may not delete")
 
+	f.call("PATCH", "/clusters/c-shop", `{"annotations":{"claim.fairlead.io/a":"a hook's"}}`).want(200)
+	f.call("PUT", "/clusters/c-shop", `{"tenant":"t-shop","annotations":{"own":"1"}}`, shop...).want(200, "a hook's", `"own"`)
+	for _, forged := range []string{`{"claim.fairlead.io/a":null}`, `{"claim.fairlead.io/a":"ours"}`, `{"fairlead.io/b":"ours"}`} {
+		f.call("PATCH", "/clusters/c-shop", `{"annotations":`+forged+`}`, shop...).want(403, "annotations under fairlead.io")
+	}
+
 	// The check holds for the version that is written, not only for the one that was read.
 	for id, method := range map[string]string{"c-shop": "PATCH", "c-shop2": "DELETE"} {
 		f.wire.Once(strings.Replace(method, "PATCH", "PUT", 1), "/clusters/"+id, kubetest.Before(func() {

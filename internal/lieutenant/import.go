@@ -107,7 +107,7 @@ func readSecrets(objects Objects) (secrets, error) {
 	for _, obj := range objects {
 		secret := &corev1.Secret{}
 		if runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, secret) != nil {
-			return s, fmt.Errorf("the Secret %.300s is malformed, perhaps in its base64: export it again", obj.GetName())
+			return s, fmt.Errorf("the Secret %.300s is malformed, perhaps in its base64 or a timestamp: export it again", obj.GetName())
 		}
 		s.byName[secret.Name] = secret
 		if secret.Type == corev1.SecretTypeServiceAccountToken && len(secret.Data[corev1.ServiceAccountTokenKey]) > 0 {

@@ -57,6 +57,9 @@ func completeCluster(given, current restapi.ClusterInput) (restapi.ClusterInput,
 		given.Labels = current.Labels
 	}
 	given.Annotations = keepKey(given.Annotations, current.Annotations, v1alpha1.ProtectedAnnotation)
+	for key := range reserved(current.Annotations) {
+		given.Annotations = keepKey(given.Annotations, current.Annotations, key)
+	}
 	given.Facts = keepKey(given.Facts, current.Facts, instanceFact)
 	if given.DynamicFacts == nil {
 		given.DynamicFacts = current.DynamicFacts

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,9 @@ func errNoTenant(id string) error {
 
 // admitCluster guards entry into a tenant, whose Secrets go to whoever enrols.
 func admitCluster(c *call, before *v1alpha1.Cluster, after restapi.ClusterInput) (err error) {
+	if c.ownTenant != nil && !maps.Equal(reserved(before.Annotations), reserved(after.Annotations)) {
+		return serve.Refuse(http.StatusForbidden, "a tenant's token cannot change annotations under %s: leave them as they are", v1alpha1.Group)
+	}
 	if after.Tenant == before.Spec.Tenant {
 		return nil
 	}

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,6 +33,16 @@ func storeMetadata(obj client.Object, labels, given map[string]string) {
 	}
 	obj.SetAnnotations(annotations)
 	obj.SetLabels(labels)
+}
+
+// reserved picks the annotations in Fairlead's domain that callers do see, such as a hook's claims.
+func reserved(annotations map[string]string) map[string]string {
+	annotations = withoutOwn(annotations)
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		domain, _, _ := strings.Cut(key, "/")
+		return !strings.HasSuffix("."+domain, "."+v1alpha1.Group)
+	})
+	return annotations
 }
 
 // keepKey returns given with current's value for key, unless it has one of its own. It changes neither map.

@@ -42,3 +42,5 @@ finally:
         won == 1 && replies.report.status == 200 || won == 0 && faults.exists(f, f.kind.startsWith('crash')))
 checks:
   skip: [end-state, counts]
+explore:
+  skip: [{verb: watch}, {program: hub, faults: [recreate]}]

@@ -1,5 +1,7 @@
 description: A Tenant is deleted while a cluster is being created in it. Exactly one of the two calls succeeds.
 include: [../common/hub.yaml]
+setup:
+  - wait: object('tenants', 't-lab').?status.hasValue()
 steps:
   - http:
       method: POST
@@ -20,3 +22,6 @@ finally:
       cel.bind(there, present('clusters.fairlead.io', 'c-edge'),
         there == (replies.created.status == 201) && there == present('tenants', 't-lab') &&
         objects('tenants').all(t, !has(t.metadata.deletionTimestamp)))
+explore:
+  # A namesake that a third party makes rightly outlives either call.
+  skip: [{program: hub, faults: [recreate]}]
