@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/argocd/hubside"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
@@ -43,7 +40,8 @@ func TestDestinationsStayWithinTheirTenant(t *testing.T) {
 	hub.in(ours).app("web").patch(`{"spec":{"destination":{"name":"c-elsewhere"}}}`)
 	edge.in(ours).app("web").awaitGone()
 
-	f.remove(&v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: "t-lab"}})
+	f.call("PATCH", "/tenants/t-lab", `{"annotations":{"fairlead.io/abandon-clusters":"true"}}`).want(200)
+	f.call("DELETE", "/tenants/t-lab", "").want(204)
 	m.awaitSource(hub.in(ours).app("stays").source(), link.Held, "Tenant t-lab was deleted")
 }
 

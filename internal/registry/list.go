@@ -130,7 +130,7 @@ func (c *call) visibleClusters(q clusterQuery) ([]*v1alpha1.Cluster, error) {
 			return nil, err
 		}
 		for i := range list.Items {
-			if cluster := &list.Items[i]; q.position(cluster).compare(q.page.after) > 0 && (q.matches == nil || q.matches(cluster)) {
+			if cluster := &list.Items[i]; seen.has(cluster) && q.position(cluster).compare(q.page.after) > 0 && (q.matches == nil || q.matches(cluster)) {
 				found = append(found, cluster)
 			}
 		}
