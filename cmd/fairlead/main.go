@@ -4,6 +4,8 @@ package main
 import (
 	"os"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // public roots for where the system has none, as in the image
+
 	"github.com/fairlead-io/fairlead/internal/cli"
 )
 

@@ -6,8 +6,14 @@ import (
 	"strings"
 )
 
-// String is the module version that Go stamped into the binary, or "dev". It is a valid image tag.
+// stamped is set by the linker in 'make image' and 'make dist'.
+var stamped string
+
+// String is the version that the release builder or Go stamped into the binary, or "dev". It is a valid image tag.
 func String() string {
+	if stamped != "" {
+		return stamped
+	}
 	info, ok := debug.ReadBuildInfo()
 	if !ok || !strings.HasPrefix(info.Main.Version, "v") {
 		return "dev"
