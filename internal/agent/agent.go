@@ -25,7 +25,7 @@ import (
 
 const (
 	fieldManager = "fairlead-agent"
-	leaseName    = "fairlead-agent"
+	leaseName    = link.AgentName
 
 	// DefaultPruneDelay is long enough for one kubectl apply to edit two Bundles.
 	DefaultPruneDelay = 2 * time.Second

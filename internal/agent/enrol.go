@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	identitySecret = "fairlead-identity"
+	identitySecret = link.IdentitySecret
 	identityKey    = "identity.json"
 	identityFormat = 1
 )

@@ -22,7 +22,7 @@ import (
 
 const (
 	// partLabel tells the agent's records and content from other objects in its namespace.
-	partLabel = "fairlead.io/agent-part"
+	partLabel = link.AgentPartLabel
 	// deliveryLabel ties them to their delivery.
 	deliveryLabel = "fairlead.io/delivery"
 	recordKey     = "record.json"

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	pastName   = "fairlead-past"
+	pastName   = link.PastConfigMap
 	pastKey    = "past.json"
 	pastFormat = 1
 )

@@ -43,6 +43,9 @@ func Main() int {
 	return exit.code
 }
 
+// Root returns the tree of commands, for those who describe it.
+func Root() *cobra.Command { return newRootCommand() }
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fairlead",
@@ -65,6 +68,9 @@ func newRootCommand() *cobra.Command {
 		newTenantCommand(),
 		newBundleCommand(),
 		newImportCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
+		newUninstallCommand(),
 		newRaceCommand(),
 		newNodesCommand(),
 		newVersionCommand(),

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	ledgerName   = "fairlead-ledger"
+	ledgerName   = v1alpha1.LedgerName
 	ledgerKey    = "ledger.json"
 	ledgerFormat = 1
 )

@@ -31,7 +31,7 @@ import (
 
 const (
 	fieldManager = "fairlead-hub"
-	leaseName    = "fairlead-hub"
+	leaseName    = v1alpha1.HubLease
 )
 
 // Run serves until ctx ends, and then shuts down in order: requests, delivery, the local control plane.
@@ -152,6 +152,7 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 		return nil, err
 	}
 	h.registry = api
+	metrics.MustRegister(h.delivering())
 	mux := serve.NewMux(metrics, h.ready)
 	api.Register(mux)
 	web.Register(mux)

@@ -4,6 +4,8 @@ package link
 const (
 	// AgentNamespace holds the agent and its records. It is not the hub's, so that the hub's own cluster can join.
 	AgentNamespace = "fairlead-agent"
+	// AgentName is that of the agent's Deployment, ServiceAccount, role, binding and Lease.
+	AgentName = "fairlead-agent"
 	// SettingsSecret has the keys below.
 	SettingsSecret = "fairlead-install"
 	// SettingsFormat is the version of those keys.
@@ -14,4 +16,12 @@ const (
 	SettingCluster = "cluster"
 	SettingToken   = "token"
 	SettingCA      = "ca.crt"
+)
+
+// What the agent keeps in its namespace.
+const (
+	IdentitySecret = "fairlead-identity"
+	PastConfigMap  = "fairlead-past"
+	// AgentPartLabel is on its records and their content.
+	AgentPartLabel = "fairlead.io/agent-part"
 )

@@ -20,7 +20,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
-const agentName = "fairlead-agent"
+const agentName = link.AgentName
 
 func getInstallDocument(c *call, token string) (reply, error) {
 	name, err := c.tokens.clusterOf(token)

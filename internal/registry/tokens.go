@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	hubKeySecret = "fairlead-hub-key"
+	hubKeySecret = v1alpha1.HubKeySecret
 	// hubKeyName carries the format's version.
 	hubKeyName  = "install.v1"
 	hubKeyBytes = 32

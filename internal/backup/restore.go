@@ -1,0 +1,121 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+)
+
+// Existing says what a restore does about an object that differs from the backup's.
+type Existing string
+
+// The choices.
+const (
+	Refuse  Existing = "refuse"
+	Keep    Existing = "keep"
+	Replace Existing = "replace"
+)
+
+// Restore creates what is missing, and returns the plan that it carried out. Before the first write it calls install,
+// which must put the hub's namespace and CRDs in place. It returns guard.ErrHeld if the hub is running.
+func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing, install func(context.Context) error) (Plan, error) {
+	plan, err := b.Compare(ctx, c)
+	if err == nil {
+		err = plan.check(existing)
+	}
+	if err != nil || len(plan.writes(existing)) == 0 {
+		plan.Missing = nil
+		return plan, err
+	}
+	if err := install(ctx); err != nil {
+		return plan, err
+	}
+	err = c.Alone(ctx, guard.Lease{Namespace: v1alpha1.HubNamespace, Name: v1alpha1.HubLease}, func(ctx context.Context) error {
+		// A hub may have run until now.
+		if plan, err = b.Compare(ctx, c); err != nil {
+			return err
+		}
+		if err := plan.check(existing); err != nil {
+			return err
+		}
+		if err := write(ctx, c, plan.writes(existing)); err != nil {
+			return fmt.Errorf("%w. The restore is incomplete: correct that and repeat it", err)
+		}
+		return nil
+	})
+	return plan, err
+}
+
+func (p Plan) check(existing Existing) error {
+	const shown = 20
+	names := p.Conflicts()
+	if len(names) == 0 || existing != Refuse {
+		return nil
+	}
+	if len(names) > shown {
+		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
+	}
+	return fmt.Errorf("nothing was restored, since these exist and differ from the backup:\n  %s\nRepeat with --existing keep or --existing replace", strings.Join(names, "\n  "))
+}
+
+func (p Plan) writes(existing Existing) []*object {
+	if existing == Replace {
+		return slices.Concat(p.Missing, p.Different)
+	}
+	if !slices.ContainsFunc(p.Missing, isOwn) {
+		return nil
+	}
+	return p.Missing
+}
+
+func write(ctx context.Context, c *guard.Client, objects []*object) error {
+	// The ledger goes first. Wherever the restore ends, the next hub then has a different past, and agents hold what
+	// differs. Under the old ledger they would prune down to the backup.
+	old := ledger()
+	err := c.Refresh(ctx, old)
+	if err == nil {
+		err = c.Delete(ctx, old)
+	}
+	if err != nil && !errors.Is(err, guard.ErrGone) {
+		return fmt.Errorf("delete the ledger: %w", err)
+	}
+	for _, kind := range kinds {
+		writes, ctx := errgroup.WithContext(ctx)
+		writes.SetLimit(workers)
+		for _, obj := range objects {
+			if obj.GroupVersionKind() == kind {
+				writes.Go(func() error { return put(ctx, c, obj) })
+			}
+		}
+		if err := writes.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func put(ctx context.Context, c *guard.Client, obj *object) (err error) {
+	if obj.GetUID() != "" {
+		err = c.Update(ctx, obj.DeepCopy())
+	} else {
+		err = guard.Ensure(ctx, c, obj.DeepCopy(), func(found *object) bool {
+			return obj.GroupVersionKind() == namespaceKind || equality.Semantic.DeepEqual(portable(found), obj)
+		})
+	}
+	if reason := apierrors.ReasonForError(err); reason != "" && obj.GroupVersionKind() == secretKind {
+		err = fmt.Errorf("the cluster refused it as %s", reason) // its own words may quote the data
+	}
+	if err != nil {
+		return fmt.Errorf("restore %s: %w", describe(obj), err)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/version"
+)
+
+// taking gathers a backup. After an error it reads no more.
+type taking struct {
+	kube    *guard.Client
+	objects map[string]*object
+	err     error
+}
+
+// Take reads a hub's state, and writes nothing. The hub may be running. Any failed read fails the backup.
+func Take(ctx context.Context, c *guard.Client) (*Backup, error) {
+	t := &taking{kube: c, objects: map[string]*object{}}
+	b := &Backup{Header: Header{Kind: fileKind, Format: fileFormat, Taken: time.Now().UTC().Truncate(time.Second), Fairlead: version.String()}}
+
+	// What is referred to is made first, so it is read last.
+	t.list(ctx, clusterKind)
+	if meta.IsNoMatchError(t.err) {
+		return nil, errors.New("no hub was ever started on this cluster: name the cluster that stores the hub's state")
+	}
+	bundles := listAs[v1alpha1.Bundle](ctx, t, bundleKind)
+	tenants := listAs[v1alpha1.Tenant](ctx, t, tenantKind)
+	// Revisions are read on both sides of the journals, since they are written before one and deleted after.
+	for _, kind := range []schema.GroupVersionKind{secretKind, configMapKind, secretKind} {
+		t.list(ctx, kind, client.InNamespace(v1alpha1.HubNamespace), client.HasLabels{v1alpha1.HubPartLabel})
+	}
+	t.get(ctx, named(secretKind, v1alpha1.HubNamespace, v1alpha1.HubKeySecret))
+	for _, bundle := range bundles {
+		for _, obj := range references(bundle) {
+			t.get(ctx, obj)
+		}
+	}
+	for _, tenant := range tenants {
+		for _, namespace := range tenant.Spec.Namespaces {
+			t.get(ctx, named(namespaceKind, "", namespace))
+		}
+	}
+	for _, obj := range slices.Collect(maps.Values(t.objects)) {
+		if obj.GetNamespace() != "" {
+			t.get(ctx, named(namespaceKind, "", obj.GetNamespace()))
+		}
+	}
+	if t.err != nil {
+		return nil, t.err
+	}
+	delete(t.objects, describe(ledger()))
+	b.Objects = inOrder(slices.AppendSeq([]*object{}, maps.Values(t.objects)))
+	return b, nil
+}
+
+func inOrder(objects []*object) []*object {
+	slices.SortFunc(objects, func(a, b *object) int {
+		return cmp.Or(slices.Index(kinds, a.GroupVersionKind())-slices.Index(kinds, b.GroupVersionKind()), cmp.Compare(describe(a), describe(b)))
+	})
+	return objects
+}
+
+// keep leaves out what is being deleted, which a restore would bring back to life.
+func (t *taking) keep(obj *object) bool {
+	if obj.GetDeletionTimestamp() == nil {
+		t.objects[describe(obj)] = portable(obj)
+	}
+	return obj.GetDeletionTimestamp() == nil
+}
+
+func (t *taking) list(ctx context.Context, kind schema.GroupVersionKind, opts ...client.ListOption) (found []*object) {
+	if t.err == nil {
+		found, t.err = kube.ListAll(ctx, t.kube, kind, opts...)
+	}
+	return slices.DeleteFunc(found, func(obj *object) bool { return !t.keep(obj) })
+}
+
+func listAs[T any](ctx context.Context, t *taking, kind schema.GroupVersionKind) (typed []*T) {
+	for _, obj := range t.list(ctx, kind) {
+		typed = append(typed, new(T))
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed[len(typed)-1]); err != nil {
+			t.err = fmt.Errorf("read %s: %w", describe(obj), err)
+		}
+	}
+	return typed
+}
+
+// get passes over an object that does not exist: the hub does not have it either.
+func (t *taking) get(ctx context.Context, obj *object) {
+	if t.err != nil || t.objects[describe(obj)] != nil {
+		return
+	}
+	switch err := t.kube.Refresh(ctx, obj); {
+	case err == nil:
+		t.keep(obj)
+	case !errors.Is(err, guard.ErrGone):
+		t.err = fmt.Errorf("read %s: %w", describe(obj), err)
+	}
+}
+
+// references names the Secrets and ConfigMaps that a Bundle needs.
+func references(bundle *v1alpha1.Bundle) (objects []*object) {
+	var secrets []*v1alpha1.LocalReference
+	var values []v1alpha1.ValuesReference
+	if git := bundle.Spec.Git; git != nil {
+		secrets = append(secrets, git.SecretRef)
+	}
+	if chart := bundle.Spec.Chart; chart != nil {
+		secrets = append(secrets, chart.SecretRef)
+	}
+	if helm := bundle.Spec.Helm; helm != nil {
+		values = append(values, helm.ValuesFrom...)
+	}
+	for _, override := range bundle.Spec.Overrides {
+		if override.Helm != nil {
+			values = append(values, override.Helm.ValuesFrom...)
+		}
+	}
+	for _, ref := range secrets {
+		if ref != nil {
+			objects = append(objects, named(secretKind, bundle.Namespace, ref.Name))
+		}
+	}
+	for _, ref := range values {
+		objects = append(objects, named(secretKind.GroupVersion().WithKind(ref.Kind), bundle.Namespace, ref.Name))
+	}
+	return objects
+}
