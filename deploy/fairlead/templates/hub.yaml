@@ -1,0 +1,127 @@
+{{- $scheme := include "fairlead.scheme" . }}
+{{- if not (or .Values.tls.secretName .Values.ingress.enabled .Values.behindProxy) }}
+{{- required "say where TLS ends: set tls.secretName, ingress.enabled or behindProxy" "" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: fairlead-hub
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "fairlead.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: fairlead-hub}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: fairlead-hub
+        {{- include "fairlead.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+      annotations:
+        # The hub reads the agents' CA once, so a change has to restart it.
+        fairlead.io/agent-ca: {{ sha256sum .Values.agent.ca | trunc 16 | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: fairlead-hub
+      {{- include "fairlead.pod" . | nindent 6 }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: fairlead-hub}
+        {{- end }}
+      containers:
+        - name: hub
+          {{- include "fairlead.container" . | nindent 10 }}
+          args:
+            - hub
+            - --listen=:8080
+            - {{ print "--url=" (include "fairlead.url" .) | quote }}
+            - {{ print "--agent-image=" (.Values.agent.image | default (include "fairlead.image" .)) | quote }}
+            - --log-format=json
+            - --log-level={{ .Values.logLevel }}
+            {{- if .Values.tls.secretName }}
+            - --tls-cert=/etc/fairlead/tls/tls.crt
+            - --tls-key=/etc/fairlead/tls/tls.key
+            {{- end }}
+            {{- if or .Values.ingress.enabled .Values.behindProxy }}
+            - --behind-proxy
+            {{- end }}
+            {{- if .Values.agent.ca }}
+            - --agent-ca=/etc/fairlead/agent-ca/ca.crt
+            {{- end }}
+            {{- with .Values.clusterAPI.importNamespaces }}
+            - {{ print "--import-namespaces=" (join "," .) | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
+          ports:
+            - {name: {{ $scheme }}, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: 8080, scheme: {{ upper $scheme }}}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8080, scheme: {{ upper $scheme }}}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8080, scheme: {{ upper $scheme }}}
+            periodSeconds: 5
+            timeoutSeconds: 4
+          lifecycle:
+            # Load balancers need a moment to notice.
+            preStop: {sleep: {seconds: 5}}
+          resources: {{ toJson .Values.resources }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if .Values.tls.secretName }}
+            - {name: tls, mountPath: /etc/fairlead/tls, readOnly: true}
+            {{- end }}
+            {{- if .Values.agent.ca }}
+            - {name: agent-ca, mountPath: /etc/fairlead/agent-ca, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        {{- with .Values.tls.secretName }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- if .Values.agent.ca }}
+        - {name: agent-ca, configMap: {name: fairlead-agent-ca}}
+        {{- end }}
+{{- with .Values.agent.ca }}
+{{- if contains "PRIVATE KEY" . }}{{ fail "agent.ca holds a private key: give the certificates alone" }}{{ end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: fairlead-agent-ca
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "fairlead.labels" $ | nindent 4 }}
+data:
+  ca.crt: {{ quote . }}
+{{- end }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: fairlead-hub
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "fairlead.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: fairlead-hub}
+{{- end }}

@@ -1,0 +1,102 @@
+# Three things have no default: the image, the hub's URL, and where TLS ends. See docs/production.md.
+
+image:
+  # Required. No image is published: 'make image' builds one and pushes it.
+  repository: ""
+  # A tag, a digest or both.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The address by which agents reach the hub. Every agent stores it, so choose a name that can outlive this cluster.
+# With an ingress it defaults to https://HOST.
+url: ""
+
+tls:
+  # A kubernetes.io/tls Secret that the hub serves itself. A renewal is picked up.
+  secretName: ""
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  # The ingress's own certificate. Without it, the controller's default is used.
+  secretName: ""
+  annotations: {}
+# Serve plain HTTP to a proxy or gateway of your own, which ends TLS.
+behindProxy: false
+
+service:
+  type: ClusterIP
+  # 443 with tls.secretName, and otherwise 80.
+  port: null
+  annotations: {}
+
+agent:
+  # The image that install documents name, if clusters cannot pull the hub's.
+  image: ""
+  # PEM certificates by which agents verify the hub, if no public authority signed its certificate.
+  ca: ""
+
+rbac:
+  # Namespaces besides fairlead-system in which the hub may get Secrets and ConfigMaps by name: those of Bundles with
+  # secretRef or valuesFrom, and those of Cluster API Clusters. They must exist. ["*"] is every namespace.
+  secretNamespaces: []
+
+clusterAPI:
+  # Lets the hub update Cluster API Clusters, which importing them needs.
+  enabled: false
+  # Namespaces to import from although no Tenant lists them.
+  importNamespaces: []
+
+argoCD:
+  # Lets the hub read and update Applications, for clusters in mode Managed.
+  enabled: false
+  # Where the hub's AppProjects and repository Secrets are. It must exist.
+  namespace: argocd
+  # Also lets it create and delete Applications and AppProjects, as mirrors of clusters in mode Autonomous.
+  autonomous: false
+  # Also lets it create the mirrors' namespaces, for spec.argocd.createNamespace.
+  createNamespaces: false
+
+replicas: 2
+logLevel: info
+# Such as --source-host=git.example.com. See docs/cli.md.
+extraArgs: []
+# Such as HTTPS_PROXY, for git and chart servers.
+extraEnv: []
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+
+podDisruptionBudget:
+  enabled: true
+
+# Both need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+  # For tls.secretName. By default the certificate is checked against the host in url.
+  tlsConfig: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# 'fairlead hooks', which needs no hub and shares no rights with it.
+hooks:
+  enabled: false
+  # Not the hub's: whoever can create a Secret in a namespace can get the tokens of its ServiceAccounts.
+  namespace: fairlead-hooks
+  createNamespace: true
+  replicas: 1
+  # Rights on your controllers' parents, children and related objects, as in a ClusterRole.
+  rules: []
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}

@@ -1,0 +1,165 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"helm.sh/helm/v4/pkg/engine"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/localkube"
+)
+
+const (
+	chartDir = "../../deploy/fairlead"
+	// releaseNamespace is not the hub's, which some tests delete.
+	releaseNamespace = "fairlead"
+	leastValues      = "image: {repository: fairlead, tag: test}\nurl: https://hub.example\n"
+	// everyFeature is how all end-to-end tests install the hub's rights.
+	everyFeature = leastValues + "behindProxy: true\nclusterAPI: {enabled: true}\nrbac: {secretNamespaces: ['*']}\n"
+)
+
+// renderChart does what helm template does.
+func renderChart(namespace, values string) (objects []*unstructured.Unstructured, err error) {
+	chart, err := loader.Load(chartDir)
+	if err != nil {
+		return nil, err
+	}
+	given, err := common.ReadValues([]byte(values))
+	if err != nil {
+		return nil, err
+	}
+	all, err := util.ToRenderValues(chart, given, common.ReleaseOptions{Name: "fairlead", Namespace: namespace, IsInstall: true}, nil)
+	if err != nil {
+		return nil, err
+	}
+	files, err := engine.Render(chart, all)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		for document := range strings.SplitSeq(files[name], "\n---\n") {
+			obj := &unstructured.Unstructured{}
+			if strings.HasSuffix(name, ".yaml") && strings.TrimSpace(document) != "" {
+				if err := yaml.UnmarshalStrict([]byte(document), obj); err != nil {
+					return nil, fmt.Errorf("%s: %w", name, err)
+				}
+				objects = append(objects, obj)
+			}
+		}
+	}
+	return objects, err
+}
+
+var everyFeatureChart = sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return renderChart(releaseNamespace, everyFeature) })
+
+// grant applies a chart's namespaces, accounts and rights, and returns once they are in force.
+func grant(t *testing.T, c client.Client, chart []*unstructured.Unstructured) {
+	t.Helper()
+	must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: releaseNamespace}})))
+	roles := map[string][]rbacv1.PolicyRule{}
+	for _, kind := range []string{"Namespace", "ServiceAccount", "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding"} {
+		for _, obj := range chart {
+			switch {
+			case obj.GetKind() != kind:
+				continue
+			case kind == "Namespace": // made as by --create-namespace
+				must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: obj.GetName()}}, client.FieldOwner("fairlead-hub"))))
+				continue
+			}
+			must(t, c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner("helm")))
+			if strings.HasSuffix(kind, "Role") {
+				roles[kind+obj.GetName()] = typed[rbacv1.Role](t, obj).Rules
+			} else if strings.HasSuffix(kind, "Binding") {
+				binding := typed[rbacv1.RoleBinding](t, obj)
+				rule, account := roles[binding.RoleRef.Kind+binding.RoleRef.Name][0], binding.Subjects[0]
+				eventually(t, func() error {
+					return allowed(t, c, account.Namespace, account.Name, authorizationv1.ResourceAttributes{
+						Namespace: binding.Namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0], Name: append(rule.ResourceNames, "")[0],
+					})
+				})
+			}
+		}
+	}
+}
+
+func typed[T any](t *testing.T, obj *unstructured.Unstructured) (out T) {
+	t.Helper()
+	must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &out))
+	return out
+}
+
+func allowed(t *testing.T, c client.Client, namespace, account string, what authorizationv1.ResourceAttributes) error {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + namespace + ":" + account, ResourceAttributes: &what}}
+	must(t, c.Create(t.Context(), review))
+	if !review.Status.Allowed {
+		return fmt.Errorf("%s may not %+v", account, what)
+	}
+	return nil
+}
+
+var refusedByRBAC = regexp.MustCompile(`system:serviceaccount:\S+ cannot \w+ resource[ -~]*?( at the cluster scope| in the namespace \S+")`)
+
+// asAccount returns client settings with a ServiceAccount's token. Each request that its rights do not cover goes to
+// refused, even if the product would shrug it off.
+func asAccount(t *testing.T, plane *localkube.ControlPlane, namespace, name string, refused func(why string)) *rest.Config {
+	t.Helper()
+	request := &authenticationv1.TokenRequest{}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	must(t, kubetest.Client(t, plane).SubResource("token").Create(t.Context(), account, request))
+	cfg, wire := plane.Config(), &kubetest.Wire{}
+	cfg.BearerToken = request.Status.Token
+	wire.Set(func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		resp, err := send()
+		if err == nil && resp.StatusCode == http.StatusForbidden {
+			body, _ := io.ReadAll(resp.Body)
+			_ = resp.Body.Close()
+			resp.Body = io.NopCloser(bytes.NewReader(body))
+			if why := refusedByRBAC.Find(body); why != nil {
+				refused(string(why))
+			}
+		}
+		return resp, err
+	})
+	return wire.Config(cfg)
+}
+
+// hubRights runs a hub under the chart's ServiceAccount, and fails the test if that lacks a right.
+type hubRights struct {
+	// disturbed is set by a test that takes the rights away, or restarts the API server under the hub.
+	disturbed bool
+	refusals  sync.Map
+}
+
+func (r *hubRights) config(t *testing.T, plane *localkube.ControlPlane) *rest.Config {
+	t.Helper()
+	chart, err := everyFeatureChart()
+	must(t, err)
+	grant(t, kubetest.Client(t, plane), chart)
+	t.Cleanup(func() {
+		for why := range r.refusals.Range {
+			if !r.disturbed {
+				t.Errorf("deploy/fairlead/templates/rbac.yaml lacks a right that the hub needs: %s", why)
+			}
+		}
+	})
+	return asAccount(t, plane, releaseNamespace, "fairlead-hub", func(why string) { r.refusals.Store(why, true) })
+}
