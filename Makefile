@@ -1,7 +1,7 @@
 TOOL := go tool -modfile=tools/go.mod
 LINT := go tool -modfile=tools/lint/go.mod golangci-lint
 ROGUE := internal/guard/testdata/rogue
-CHECKSUMS := { find api internal -type f; echo go.mod go.sum; } | xargs cksum | sort
+CHECKSUMS := { find api internal -type f; echo go.mod go.sum docs/cli.md docs/crds.md; } | xargs cksum | sort
 
 # Property tests are seeded, so that a run can be repeated. Set another seed to explore.
 export RAPID_SEED ?= 1
@@ -16,6 +16,7 @@ demo: build ## a hub and two clusters on this machine; ARGS=--exit stops after t
 
 test: build ## two packages at a time, since each starts control planes and then mostly waits; then the pinned race schedules
 	go test -p 2 -timeout 20m ./...
+	go test -C tools/release ./...
 	bin/fairlead race replay --quiet scenarios/pinned/*.replay.json
 
 races: build ## every single fault in every scenario of our own
@@ -25,11 +26,12 @@ lint:
 	$(LINT) run
 	go vet ./...
 
-generate: ## CRDs, deep copies and REST code
+generate: ## CRDs, deep copies, REST code and the reference pages
 	$(TOOL) controller-gen object paths=./api/v1alpha1/...
 	$(TOOL) controller-gen crd paths=./api/v1alpha1/... output:crd:dir=api/crds
 	$(TOOL) controller-gen crd paths=./api/metacontroller/v1alpha1/... output:crd:dir=api/metacontroller/crds
 	$(TOOL) oapi-codegen -config internal/restapi/oapi-codegen.yaml api/openapi.yaml
+	go run ./internal/reference
 
 .PHONY: e2e bench-hooks
 e2e: build e2e-dashboard ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
@@ -53,6 +55,21 @@ bench-dashboard: ## the grid and the hub's overview at 10,000 clusters
 
 bench-hooks: build ## ARGS takes flags and further implementations, as 'NAME=COMMAND --kubeconfig {kubeconfig}'
 	go run ./bench/hooks $(ARGS) 'fairlead=bin/fairlead hooks --workers 16 --kubeconfig {kubeconfig}'
+
+.PHONY: image dist
+image: ## an OCI image as a tarball in dist/; ARGS="--push HOST/NAME" pushes it, and ARGS=--help says more
+	go run -C tools/release . image --root "$(CURDIR)" $(ARGS)
+
+dist: ## archives for Linux and macOS in dist/, with checksums
+	go run -C tools/release . dist --root "$(CURDIR)" $(ARGS)
+
+.PHONY: fixtures check-chart
+fixtures: ## stores what this version writes under NAME, for later versions to open; never rewrite a released one
+	go test ./internal/e2e -run TestFixtures -count=1 -write-fixture=$(or $(NAME),$(error name the version, as in NAME=0.1))
+
+check-chart: ## needs helm
+	helm lint --strict deploy/fairlead -f deploy/example-values.yaml
+	helm template fairlead deploy/fairlead -n fairlead-system -f deploy/example-values.yaml --kube-version 1.32.0 >/dev/null
 
 check-generated: ## fails if generating or tidying changes a file
 	@before=$$($(CHECKSUMS)) && $(MAKE) -s generate && go mod tidy && test "$$before" = "$$($(CHECKSUMS))" || \
