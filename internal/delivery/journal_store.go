@@ -20,7 +20,7 @@ import (
 
 const (
 	// partLabel tells journals and revisions from other objects in the hub's namespace.
-	partLabel    = "fairlead.io/hub-part"
+	partLabel    = v1alpha1.HubPartLabel
 	partJournal  = "journal"
 	partRevision = "revision"
 	// bundleLabel ties them to their Bundle.
