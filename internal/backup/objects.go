@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
@@ -33,7 +34,7 @@ var (
 	bundleKind    = v1alpha1.GroupVersion.WithKind("Bundle")
 
 	// kinds are in the order of a restore: nothing comes before what it refers to, and agents are let in last.
-	kinds = []schema.GroupVersionKind{namespaceKind, secretKind, configMapKind, tenantKind, bundleKind, clusterKind}
+	kinds = []schema.GroupVersionKind{namespaceKind, secretKind, configMapKind, tenantKind, projectKind, applicationKind, bundleKind, clusterKind}
 )
 
 func named(kind schema.GroupVersionKind, namespace, name string) *object {
@@ -61,10 +62,15 @@ func portable(obj *object) *object {
 	if annotations := obj.GetAnnotations(); len(annotations) > 0 {
 		out.SetAnnotations(annotations)
 	}
-	if ours := slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return !strings.HasPrefix(f, v1alpha1.Group+"/") }); len(ours) > 0 {
+	maps.Copy(out.Object, content(obj))
+	ours := slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return !strings.HasPrefix(f, v1alpha1.Group+"/") })
+	if obj.GroupVersionKind() == applicationKind {
+		ours = argocd.ContentOf(obj).Finalizers
+		forgetRequests(out)
+	}
+	if len(ours) > 0 {
 		out.SetFinalizers(ours)
 	}
-	maps.Copy(out.Object, content(obj))
 	return out
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
@@ -37,6 +38,11 @@ func (b *Backup) Compare(ctx context.Context, c *guard.Client) (Plan, error) {
 		_, err := c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 		if served[kind.Kind] = err == nil; err != nil && !meta.IsNoMatchError(err) {
 			return Plan{}, err
+		}
+	}
+	for _, obj := range objects {
+		if obj.GroupVersionKind().Group == applicationKind.Group && !served[obj.GetKind()] {
+			return Plan{}, fmt.Errorf("the backup has %ss, which this cluster does not know: install Argo CD's CRDs first", obj.GetKind())
 		}
 	}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -93,6 +99,11 @@ func replaced(live, saved *object) *object {
 	maps.Copy(next.Object, content(saved.DeepCopy()))
 	next.SetLabels(saved.GetLabels())
 	next.SetAnnotations(saved.GetAnnotations())
+	if saved.GroupVersionKind() == applicationKind {
+		for _, finalizer := range saved.GetFinalizers() { // which an uninstall takes off
+			controllerutil.AddFinalizer(next, finalizer)
+		}
+	}
 	for _, field := range hubsFields[live.GetKind()] {
 		if value, set, _ := unstructured.NestedFieldNoCopy(live.Object, "spec", field); set {
 			_ = unstructured.SetNestedField(next.Object, value, "spec", field) // a spec is an object

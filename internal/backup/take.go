@@ -28,12 +28,12 @@ type taking struct {
 }
 
 // Take reads a hub's state, and writes nothing. The hub may be running. Any failed read fails the backup.
-func Take(ctx context.Context, c *guard.Client) (*Backup, error) {
+func Take(ctx context.Context, c *guard.Client, argoCDNamespace string) (*Backup, error) {
 	t := &taking{kube: c, objects: map[string]*object{}}
 	b := &Backup{Header: Header{Kind: fileKind, Format: fileFormat, Taken: time.Now().UTC().Truncate(time.Second), Fairlead: version.String()}}
 
 	// What is referred to is made first, so it is read last.
-	t.list(ctx, clusterKind)
+	clusters := listAs[v1alpha1.Cluster](ctx, t, clusterKind)
 	if meta.IsNoMatchError(t.err) {
 		return nil, errors.New("no hub was ever started on this cluster: name the cluster that stores the hub's state")
 	}
@@ -44,6 +44,7 @@ func Take(ctx context.Context, c *guard.Client) (*Backup, error) {
 		t.list(ctx, kind, client.InNamespace(v1alpha1.HubNamespace), client.HasLabels{v1alpha1.HubPartLabel})
 	}
 	t.get(ctx, named(secretKind, v1alpha1.HubNamespace, v1alpha1.HubKeySecret))
+	t.argoCD(ctx, clusters, argoCDNamespace)
 	for _, bundle := range bundles {
 		for _, obj := range references(bundle) {
 			t.get(ctx, obj)
@@ -82,11 +83,15 @@ func (t *taking) keep(obj *object) bool {
 	return obj.GetDeletionTimestamp() == nil
 }
 
-func (t *taking) list(ctx context.Context, kind schema.GroupVersionKind, opts ...client.ListOption) (found []*object) {
+func (t *taking) read(ctx context.Context, kind schema.GroupVersionKind, opts ...client.ListOption) (found []*object) {
 	if t.err == nil {
 		found, t.err = kube.ListAll(ctx, t.kube, kind, opts...)
 	}
-	return slices.DeleteFunc(found, func(obj *object) bool { return !t.keep(obj) })
+	return found
+}
+
+func (t *taking) list(ctx context.Context, kind schema.GroupVersionKind, opts ...client.ListOption) []*object {
+	return slices.DeleteFunc(t.read(ctx, kind, opts...), func(obj *object) bool { return !t.keep(obj) })
 }
 
 func listAs[T any](ctx context.Context, t *taking, kind schema.GroupVersionKind) (typed []*T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/backup"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub"
@@ -23,10 +24,12 @@ const restoreManager = "fairlead-restore"
 func newBackupCommand() *cobra.Command {
 	var state stateFlags
 	var force bool
+	var argoCDNamespace string
 	cmd := &cobra.Command{
 		Use:   "backup FILE",
 		Short: "Save a hub's state to a file",
-		Long: `Save the fleet, its Bundles with their revisions, and the Secrets and ConfigMaps that they name. The hub may be running.
+		Long: `Save the fleet, its Bundles with their revisions, the Secrets and ConfigMaps that they name, and what managed clusters
+get of Argo CD's. The hub may be running.
 
 The file holds the hub key and those Secrets, and is not encrypted. With - for FILE it goes to standard output.`,
 		Example: `  fairlead backup hub.json.gz
@@ -41,7 +44,7 @@ The file holds the hub key and those Secrets, and is not encrypted. With - for F
 				if err != nil {
 					return err
 				}
-				b, err := backup.Take(cmd.Context(), c)
+				b, err := backup.Take(cmd.Context(), c, argoCDNamespace)
 				if err != nil {
 					return fmt.Errorf("back up %s: %w", where, err)
 				}
@@ -59,6 +62,7 @@ The file holds the hub key and those Secrets, and is not encrypted. With - for F
 		},
 	}
 	state.add(cmd)
+	cmd.Flags().StringVar(&argoCDNamespace, "argocd-namespace", v1alpha1.DefaultArgoCDNamespace, "namespace of the hub's AppProjects and repository Secrets, as the hub is told")
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	return cmd
 }

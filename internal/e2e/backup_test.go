@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -56,7 +57,7 @@ func (o commandResult) fails(parts ...string) {
 func (f *fleet) backUp(parts ...string) (path string) {
 	f.Helper()
 	path = filepath.Join(f.TempDir(), "hub.json.gz")
-	runCommand(f.T, f.plane, "backup", path).ok(parts...)
+	runCommand(f.T, f.plane, "backup", path, "--argocd-namespace", cmp.Or(f.opts.ArgoCDNamespace, "argocd")).ok(parts...)
 	return path
 }
 

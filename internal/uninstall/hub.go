@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/guard"
 )
 
@@ -52,6 +53,9 @@ func (j Job) Hub(ctx context.Context, policies []*unstructured.Unstructured, mar
 				return err
 			}
 		}
+		if err := j.disarm(ctx); err != nil {
+			return err
+		}
 		for _, kind := range []string{"Cluster", "Bundle", "Tenant"} {
 			if err := j.removeKind(ctx, kind); err != nil {
 				return err
@@ -61,6 +65,29 @@ func (j Job) Hub(ctx context.Context, policies []*unstructured.Unstructured, mar
 			return err
 		}
 		return j.remove(ctx, append(policies, named(secretKind, namespace, v1alpha1.HubKeySecret))...)
+	})
+}
+
+// disarm takes Argo CD's finalizers off managed clusters' Applications, since only the hub would release them.
+func (j Job) disarm(ctx context.Context) error {
+	var clusters v1alpha1.ClusterList
+	if err := j.Kube.List(ctx, &clusters); err != nil && !guard.NotServed(err) {
+		return fmt.Errorf("list Clusters: %w", err)
+	}
+	managed := argocd.Managed{}
+	for _, cluster := range clusters.Items {
+		managed.Add(&cluster)
+	}
+	if len(managed) == 0 {
+		return nil
+	}
+	return j.unmark(ctx, argocd.Application.GVK().GroupKind(), "the finalizers that the hub serves", func(app *object) bool {
+		disarmed := argocd.Disarmed(app)
+		if disarmed == nil || !managed.Has(app) {
+			return false
+		}
+		*app = *disarmed
+		return true
 	})
 }
 

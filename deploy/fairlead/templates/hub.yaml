@@ -58,6 +58,9 @@ spec:
             {{- with .Values.clusterAPI.importNamespaces }}
             - {{ print "--import-namespaces=" (join "," .) | quote }}
             {{- end }}
+            {{- if .Values.argoCD.enabled }}
+            - --argocd-namespace={{ .Values.argoCD.namespace }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

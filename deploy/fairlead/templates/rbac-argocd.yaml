@@ -26,7 +26,7 @@ metadata:
 rules:
   - apiGroups: [argoproj.io]
     resources: [appprojects]
-    verbs: [get, list, watch, update{{ if .Values.argoCD.autonomous }}, create, delete{{ end }}]
+    verbs: [get, list, watch{{ if .Values.argoCD.autonomous }}, create, update, delete{{ end }}]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
