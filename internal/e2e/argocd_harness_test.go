@@ -49,7 +49,7 @@ func newArgoFleet(t *testing.T) *fleet {
 }
 
 func (f *fleet) makeNamespace(name string) string {
-	must(f, f.kube.Create(f.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	must(f, client.IgnoreAlreadyExists(f.kube.Create(f.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})))
 	return name
 }
 

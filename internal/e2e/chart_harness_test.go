@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -36,8 +37,6 @@ const (
 	// releaseNamespace is not the hub's, which some tests delete.
 	releaseNamespace = "fairlead"
 	leastValues      = "image: {repository: fairlead, tag: test}\nurl: https://hub.example\n"
-	// everyFeature is how all end-to-end tests install the hub's rights.
-	everyFeature = leastValues + "behindProxy: true\nclusterAPI: {enabled: true}\nrbac: {secretNamespaces: ['*']}\n"
 )
 
 // renderChart does what helm template does.
@@ -69,21 +68,19 @@ func renderChart(namespace, values string) (objects []*unstructured.Unstructured
 	return objects, err
 }
 
-var everyFeatureChart = sync.OnceValues(func() ([]*unstructured.Unstructured, error) { return renderChart(releaseNamespace, everyFeature) })
-
-// grant applies a chart's namespaces, accounts and rights, and returns once they are in force.
+// grant applies a chart's accounts and rights, and returns once they are in force.
 func grant(t *testing.T, c client.Client, chart []*unstructured.Unstructured) {
 	t.Helper()
-	must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: releaseNamespace}})))
-	roles := map[string][]rbacv1.PolicyRule{}
-	for _, kind := range []string{"Namespace", "ServiceAccount", "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding"} {
+	roles, made := map[string][]rbacv1.PolicyRule{}, map[string]bool{"": true}
+	for _, kind := range []string{"ServiceAccount", "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding"} {
 		for _, obj := range chart {
-			switch {
-			case obj.GetKind() != kind:
+			if obj.GetKind() != kind {
 				continue
-			case kind == "Namespace": // made as by --create-namespace
-				must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: obj.GetName()}}, client.FieldOwner("fairlead-hub"))))
-				continue
+			}
+			if name := obj.GetNamespace(); !made[name] {
+				// Under the hub's name, or it would take its namespace for edited at each start.
+				must(t, client.IgnoreAlreadyExists(c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, client.FieldOwner("fairlead-hub"))))
+				made[name] = true
 			}
 			must(t, c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner("helm")))
 			if strings.HasSuffix(kind, "Role") {
@@ -142,24 +139,44 @@ func asAccount(t *testing.T, plane *localkube.ControlPlane, namespace, name stri
 	return wire.Config(cfg)
 }
 
-// hubRights runs a hub under the chart's ServiceAccount, and fails the test if that lacks a right.
+// hubRights has what the hub was refused under the chart's ServiceAccount.
 type hubRights struct {
-	// disturbed is set by a test that takes the rights away, or restarts the API server under the hub.
+	// disturbed is set by a test that takes the rights away.
 	disturbed bool
 	refusals  sync.Map
 }
 
-func (r *hubRights) config(t *testing.T, plane *localkube.ControlPlane) *rest.Config {
-	t.Helper()
-	chart, err := everyFeatureChart()
-	must(t, err)
-	grant(t, kubetest.Client(t, plane), chart)
-	t.Cleanup(func() {
-		for why := range r.refusals.Range {
-			if !r.disturbed {
-				t.Errorf("deploy/fairlead/templates/rbac.yaml lacks a right that the hub needs: %s", why)
+type grantKey struct {
+	plane  *localkube.ControlPlane
+	argoCD string
+}
+
+// granted spares most tests the work of installing the same rights again.
+var granted sync.Map
+
+// grantHub gives the hub the chart's rights, with every feature turned on.
+func (f *fleet) grantHub(plane *localkube.ControlPlane) {
+	f.Helper()
+	chart, err := renderChart(releaseNamespace, leastValues+`behindProxy: true
+rbac: {secretNamespaces: ["*"]}
+clusterAPI: {enabled: true}
+argoCD: {enabled: true, autonomous: true, createNamespaces: true, namespace: `+cmp.Or(f.opts.ArgoCDNamespace, "argocd")+"}")
+	must(f, err)
+	grant(f.T, kubetest.Client(f, plane), chart)
+}
+
+// asHub returns the settings of the chart's ServiceAccount, and fails the test if that lacks a right.
+func (f *fleet) asHub(plane *localkube.ControlPlane) *rest.Config {
+	f.Helper()
+	if _, done := granted.LoadOrStore(grantKey{plane, f.opts.ArgoCDNamespace}, true); !done {
+		f.grantHub(plane)
+	}
+	f.Cleanup(func() {
+		for why := range f.rights.refusals.Range {
+			if !f.rights.disturbed {
+				f.Errorf("the chart in deploy/fairlead lacks a right that the hub needs: %s", why)
 			}
 		}
 	})
-	return asAccount(t, plane, releaseNamespace, "fairlead-hub", func(why string) { r.refusals.Store(why, true) })
+	return asAccount(f.T, plane, releaseNamespace, "fairlead-hub", func(why string) { f.rights.refusals.Store(why, true) })
 }

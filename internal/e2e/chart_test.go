@@ -30,7 +30,7 @@ func TestTheChartsObjectsAreAcceptedAndItsArgumentsExist(t *testing.T) {
 	must(t, c.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}))
 	for values, want := range map[string]string{
 		"tls: {secretName: tls}\nagent: {ca: \"a\\nb\", image: other}\nclusterAPI: {importNamespaces: ['*']}\nhooks: {enabled: true}\nargoCD: {enabled: true}": "--tls-key=",
-		"ingress: {enabled: true, host: hub.example, className: a}\npodAnnotations: {a: 'b: c'}\ntolerations: [{operator: Exists}]":        "--behind-proxy",
+		"ingress: {enabled: true, host: hub.example, className: a}\npodAnnotations: {a: 'b: c'}\ntolerations: [{operator: Exists}]":                            "--behind-proxy",
 	} {
 		chart, err := renderChart(namespace, leastValues+values)
 		must(t, err)

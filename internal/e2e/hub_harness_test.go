@@ -87,6 +87,8 @@ type fleet struct {
 	opts hub.Options
 	url  string
 	stop func()
+
+	rights hubRights
 }
 
 // newFleet starts a hub on the shared control plane, with tenant t-lab and nothing else.
@@ -139,7 +141,7 @@ func newFleetOn(t *testing.T, plane *localkube.ControlPlane, configure ...func(*
 
 // moveTo makes the next start use another control plane.
 func (f *fleet) moveTo(plane *localkube.ControlPlane) {
-	f.plane, f.kube, f.opts.Config = plane, kubetest.Client(f, plane), f.wire.Config(plane.Config())
+	f.plane, f.kube, f.opts.Config = plane, kubetest.Client(f, plane), f.wire.Config(f.asHub(plane))
 }
 
 // launch starts the hub, on the same address as before if it ran before.

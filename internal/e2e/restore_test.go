@@ -64,6 +64,7 @@ func TestAnEtcdSnapshotFromBeforeABundleHoldsIt(t *testing.T) {
 	f := newFleetOn(t, start())
 	m := f.join("one")
 	older := f.deliver(m.configMap("older", "1"))
+	f.rights.disturbed = true // a starting API server refuses all until it has read the roles
 	f.plane.Stop()
 	etcd := filepath.Join(dir, "kube", "etcd")
 	must(t, os.CopyFS(snapshot, os.DirFS(etcd)))
@@ -105,10 +106,12 @@ func TestUninstallingTheHubEmptiesNoCluster(t *testing.T) {
 	f.awaitBundle(b, v1alpha1.ReasonDelivered)
 
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.HubNamespace}}
+	f.rights.disturbed = true // its Role goes along
 	f.remove(namespace)
 	f.awaitGone(namespace)
 	f.call("GET", "/readyz", "").want(503, "restart the hub")
 	f.stop()
+	f.grantHub(f.plane)
 	f.start()
 	m.awaitDelivery(b, link.Held)
 	m.wantSame(before)
