@@ -14,7 +14,9 @@ import (
 	"runtime"
 	"slices"
 	"text/tabwriter"
-	"time"
+
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 var (
@@ -35,10 +37,11 @@ const (
 
 var titles = [phases]string{"deliver, as they are created", "deliver a backlog", "return statuses"}
 
-type times [phases]time.Duration
+type times [phases]cost
 
 func main() {
 	flag.Parse()
+	ctrllog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	if err := run(ctx); err != nil {
@@ -76,14 +79,16 @@ func run(ctx context.Context) error {
 	fmt.Printf("%d Applications; upstream CRDs %t; %d cores; fsync %t; load average %.14s; medians of %d rounds\n\n",
 		*count, os.Getenv("FAIRLEAD_UPSTREAM_CRDS") != "", runtime.NumCPU(), *fsync, load, *rounds)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tdirect\tFairlead\tratio (range)")
+	fmt.Fprintln(table, "\tdirect\tFairlead\tratio (range)\tCPU, direct\tCPU, Fairlead\tof which hub and agent")
 	for phase, title := range titles {
-		var d, l, ratios []float64
+		var d, l, ratios, dCPU, lCPU, ours []float64
 		for i := range direct {
-			d, l = append(d, direct[i][phase].Seconds()), append(l, linked[i][phase].Seconds())
+			d, l = append(d, direct[i][phase].elapsed), append(l, linked[i][phase].elapsed)
+			dCPU, lCPU, ours = append(dCPU, direct[i][phase].cpu), append(lCPU, linked[i][phase].cpu), append(ours, linked[i][phase].ours)
 			ratios = append(ratios, l[i]/d[i])
 		}
-		fmt.Fprintf(table, "%s\t%.2f s\t%.2f s\t%.2f (%.2f to %.2f)\n", title, median(d), median(l), median(ratios), slices.Min(ratios), slices.Max(ratios))
+		fmt.Fprintf(table, "%s\t%.2f s\t%.2f s\t%.2f (%.2f to %.2f)\t%.2f s\t%.2f s\t%.2f s\n",
+			title, median(d), median(l), median(ratios), slices.Min(ratios), slices.Max(ratios), median(dCPU), median(lCPU), median(ours))
 	}
 	return table.Flush()
 }

@@ -81,11 +81,11 @@ func (b *bench) direct(ctx context.Context, n int) (took times, err error) {
 		backlog:  {b.edge.create(second)},
 		statuses: {b.edge.setStatus(second), b.hub.setStatus(clusterID)},
 	} {
-		start := time.Now()
+		since := meter()
 		if err := each(ctx, n, kinds...); err != nil {
 			return took, err
 		}
-		took[phase] = time.Since(start)
+		took[phase] = since()
 	}
 	return took, b.checkAndClear(ctx, n)
 }
@@ -111,20 +111,20 @@ func (b *bench) linked(ctx context.Context, n int) (took times, err error) {
 }
 
 // time runs cause, and waits until n Applications have had that event. The watch counts against Fairlead.
-func (s side) time(ctx context.Context, namespace string, event watch.EventType, n int, cause func() error) (time.Duration, error) {
+func (s side) time(ctx context.Context, namespace string, event watch.EventType, n int, cause func() error) (cost, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(argo.List("Application").GroupVersionKind())
 	if err := s.kube.List(ctx, list, client.InNamespace(namespace), client.Limit(1)); err != nil {
-		return 0, err
+		return cost{}, err
 	}
-	start, seen, caused := time.Now(), map[string]bool{}, make(chan error, 1)
+	since, seen, caused := meter(), map[string]bool{}, make(chan error, 1)
 	go func() { caused <- cause() }()
 	for version := list.ResourceVersion; len(seen) < n; { // the server ends a watch that falls behind
 		events, err := s.kube.Watch(ctx, list.DeepCopy(), &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: version}})
 		if err != nil {
-			return 0, errors.Join(fmt.Errorf("%d of %d arrived: %w", len(seen), n, err), <-caused)
+			return cost{}, errors.Join(fmt.Errorf("%d of %d arrived: %w", len(seen), n, err), <-caused)
 		}
 		for e := range events.ResultChan() {
 			if app, ok := e.Object.(*metav1.PartialObjectMetadata); ok && e.Type == event {
@@ -135,7 +135,7 @@ func (s side) time(ctx context.Context, namespace string, event watch.EventType,
 		}
 		events.Stop()
 	}
-	return time.Since(start), <-caused
+	return since(), <-caused
 }
 
 // checkAndClear makes sure that what was timed were the statuses, and leaves both sides empty for the next run.
