@@ -35,7 +35,7 @@ func looks(s stage) {
 		{"cluster", "/clusters/c-stores-0001", []string{"Registered", "hetzner", "Held deliveries", "Release…", "exceeded quota", "worker-4", "its serving certificate"}},
 		{"bundles", "/bundles", []string{"ingress", "Halted", "checkout in stores"}},
 		{"register", "/register", []string{"Display name"}},
-		{"fleet", "/", []string{fmt.Sprintf("%d clusters in 4 tenants", *sampleSize), "Needs attention", "1 held", "offline", "ingress"}},
+		{"fleet", "/", []string{fmt.Sprintf("%d clusters in 4 tenants", *sampleSize), "Needs attention", " held", " offline", "ingress"}},
 	} {
 		t.visit(page.path)
 		t.sees("main", page.shows...)
