@@ -178,8 +178,10 @@ func (e edge) many(ctx context.Context, idle fleetsim.Usage) error {
 			return err
 		}
 		if round == 0 && wanted("memory") {
+			usage := fleetsim.UsageOf(e.Agent.PID())
 			e.within(fmt.Sprintf("agent's peak memory with %d objects among %d", *objects, *foreign),
-				megabytes(fleetsim.UsageOf(e.Agent.PID()).Peak), megabytes(80e6), megabytes(idle.Peak).String()+" with none")
+				megabytes(usage.Peak), megabytes(80e6), megabytes(idle.Peak).String()+" with none")
+			e.note("  of which pages of the program's file", megabytes(usage.Mapped))
 		}
 		if !wanted("objects") {
 			return nil

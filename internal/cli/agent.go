@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -33,6 +35,9 @@ The agent takes its settings from what the install document created, so it also 
 			}
 			if opts.Config, err = kube.LoadConfig(kubeconfig); err != nil {
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(50) // an agent mostly waits, on clusters that may be small
 			}
 			metrics := serve.NewMetrics()
 			opts.Metrics = metrics

@@ -93,8 +93,8 @@ func sum(text []byte, name string, counts func(labels map[string]string) bool) (
 // Usage is what a process has cost so far.
 type Usage struct {
 	CPU time.Duration
-	// Resident is its memory now, and Peak the most that it ever had, in bytes.
-	Resident, Peak int64
+	// Peak is the most resident memory that it ever had, in bytes. Mapped is what the program's own file takes of it now.
+	Peak, Mapped int64
 }
 
 // UsageOf reads /proc. A process that has ended has used nothing.
@@ -108,8 +108,8 @@ func UsageOf(pid int) (u Usage) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	for line := range strings.Lines(string(status)) {
 		var kB int64
-		if _, err := fmt.Sscanf(line, "VmRSS: %d", &kB); err == nil {
-			u.Resident = kB << 10
+		if _, err := fmt.Sscanf(line, "RssFile: %d", &kB); err == nil {
+			u.Mapped = kB << 10
 		} else if _, err := fmt.Sscanf(line, "VmHWM: %d", &kB); err == nil {
 			u.Peak = kB << 10
 		}
