@@ -72,9 +72,12 @@ func (c *Client) Poll(ctx context.Context, poll Poll) (reply PollReply, err erro
 	if err != nil {
 		return PollReply{}, err
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if reply.NeedReport {
+		c.reported = nil
+	}
 	if reply.Index != nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.index, c.inline = reply.Index, reply.Contents
 		// A calm is not drawn out, or a stream of edits would hold reports back for good.
 		if calm := time.Duration(min(reply.CalmMillis, MaxCalmMillis)) * time.Millisecond; calm > 0 && time.Now().After(c.calmUntil) {

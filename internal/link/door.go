@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -31,6 +32,9 @@ type door struct {
 	// These have one share for all, since their requests go on to the API server.
 	enrolments, confirmations *serve.Limiter
 
+	// early counts the requests that come while the hub is not delivering.
+	early *rate.Limiter
+
 	mu       sync.Mutex
 	arrivals *rate.Limiter
 	// queueEnds is when all who were turned away could have been let in.
@@ -40,6 +44,7 @@ type door struct {
 func newDoor(s Server) *door {
 	return &door{
 		authenticate: s.Authenticate, proofs: lru.New(maxProofs), arrivals: rate.NewLimiter(rate.Limit(s.AdmitRate), s.AdmitRate),
+		early: rate.NewLimiter(rate.Limit(s.AdmitRate)/2, s.AdmitRate),
 		// A new agent may fetch, or ask about, all its deliveries in one go.
 		requests:      &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * MaxDeliveries, Running: 8, Waiting: 8},
 		questions:     &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: MaxDeliveries, Running: 4, Waiting: 60},
@@ -67,6 +72,11 @@ func (d *door) enter(r *http.Request, limit *serve.Limiter) (session Session, do
 	caller, err := callerOf(r, d.proofs)
 	if err == nil {
 		session, err = d.authenticate(r.Context(), caller)
+	}
+	if refusal, ok := errors.AsType[*serve.Refusal](err); ok && refusal.Code == http.StatusServiceUnavailable && !d.early.Allow() {
+		// A large fleet's retries would take the very time that the hub needs to start.
+		later := *refusal
+		later.RetryAfter, err = maxComeBack, &later
 	}
 	if err == nil && limit == d.requests && !limit.Knows(caller.Cluster) {
 		err = d.arrive()

@@ -105,3 +105,16 @@ func TestBackoffIsJitteredAndStaysShortDuringAFailover(t *testing.T) {
 		t.Errorf("only %d different pauses", len(seen))
 	}
 }
+
+func TestACrowdAtAStartingHubIsToldToStayAwayLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mux := http.NewServeMux()
+		Server{AdmitRate: 1, Authenticate: func(context.Context, Caller) (Session, error) { return nil, serve.NotLeading("starting") }}.Register(mux)
+		for _, want := range []time.Duration{time.Second, maxComeBack} {
+			_, err := clientOf("c-a", mux).Poll(t.Context(), Poll{})
+			if refusal, ok := errors.AsType[*serve.Refusal](err); !ok || refusal.RetryAfter != want {
+				t.Errorf("got %#v, want to be sent away for %s", err, want)
+			}
+		}
+	})
+}

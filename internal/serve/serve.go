@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"time"
 )
 
@@ -26,7 +27,7 @@ func HTTP(ctx context.Context, l net.Listener, handler http.Handler, log *slog.L
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(l) }()
+	go func() { failed <- server.Serve(yielding{l}) }()
 	select {
 	case err := <-failed:
 		return err
@@ -38,4 +39,13 @@ func HTTP(ctx context.Context, l net.Listener, handler http.Handler, log *slog.L
 		return err
 	}
 	return server.Close()
+}
+
+// yielding lets the work in hand go before each new connection. In a storm, handshakes then wait in the kernel, and not
+// in the scheduler's queue ahead of a Lease's renewal.
+type yielding struct{ net.Listener }
+
+func (y yielding) Accept() (net.Conn, error) {
+	runtime.Gosched()
+	return y.Listener.Accept()
 }
