@@ -223,6 +223,29 @@ func TestOfATenantsDeleteAndAClustersCreateExactlyOneWins(t *testing.T) {
 	f.call("GET", "/clusters/c-a", "").want(404)
 }
 
+func TestAFailedCreateDeletesNoClusterThatIsInUse(t *testing.T) {
+	f := newFleet(t)
+	create := func(id string) response {
+		return f.call("POST", "/clusters", fmt.Sprintf(`{"id":%q,"tenant":"t-shop"}`, id), "Idempotency-Key", id)
+	}
+	const shop = `{"id":"t-shop","annotations":{"fairlead.io/abandon-clusters":"true"}}`
+	f.call("POST", "/tenants", shop).want(201)
+	create("c-moved").want(201)
+	create("c-edited").want(201)
+	f.call("PUT", "/clusters/c-moved", `{"tenant":"t-lab"}`).want(200)
+	f.call("PATCH", "/clusters/c-edited", `{"displayName":"kept"}`).want(200)
+
+	// This one is moved at the very moment that the hub takes it back.
+	f.wire.Once(http.MethodPost, "/clusters", kubetest.Before(func() {
+		f.call("DELETE", "/tenants/t-shop", "")
+		f.wire.Once(http.MethodDelete, "/clusters/c-saved", kubetest.Before(func() { f.call("PUT", "/clusters/c-saved", `{"tenant":"t-lab"}`) }))
+	}))
+	for _, id := range []string{"c-saved", "c-moved", "c-edited"} {
+		create(id).want(422, "tenant 't-shop' does not exist")
+	}
+	equal(t, ids(f.call("GET", "/clusters", "")), []string{"c-edited", "c-moved", "c-saved"})
+}
+
 func TestACallDoesNotShareAnOlderReadOfItsTenant(t *testing.T) {
 	f := newFleet(t)
 	token := f.tenantToken("t-lab")

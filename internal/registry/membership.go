@@ -49,7 +49,7 @@ func admitCluster(c *call, before *v1alpha1.Cluster, after restapi.ClusterInput)
 		}
 	}
 	if tenant == nil {
-		return cmp.Or(c.takeBackEarlierAttempt(before), errNoTenant(after.Tenant))
+		return cmp.Or(c.takeBackEarlierAttempt(before, after.Tenant), errNoTenant(after.Tenant))
 	}
 	c.entry = &entry{tenant: tenant, before: before.DeepCopy()}
 	return nil
@@ -94,13 +94,15 @@ func confirmEntry(c *call, cluster *v1alpha1.Cluster) error {
 	return errNoTenant(c.entry.tenant.Name)
 }
 
-// takeBackEarlierAttempt finishes the work of a hub that crashed between storing a cluster and confirming it.
-func (c *call) takeBackEarlierAttempt(wanted *v1alpha1.Cluster) error {
+// takeBackEarlierAttempt finishes the work of a hub that crashed between storing a cluster and confirming it. One
+// that was moved or edited since is in use, so a late repeat of its create leaves it alone.
+func (c *call) takeBackEarlierAttempt(wanted *v1alpha1.Cluster, tenant string) error {
 	if wanted.UID != "" {
 		return nil
 	}
 	made, err := c.findCluster(wanted.Name)
-	if made != nil && made.Annotations[requestAnnotation] == wanted.Annotations[requestAnnotation] {
+	if made != nil && made.Annotations[requestAnnotation] == wanted.Annotations[requestAnnotation] &&
+		made.Spec.Tenant == tenant && made.Generation == 1 {
 		return c.takeBack(made, wanted)
 	}
 	return err
@@ -108,20 +110,23 @@ func (c *call) takeBackEarlierAttempt(wanted *v1alpha1.Cluster) error {
 
 // takeBack undoes a create or a move. It leaves a new cluster alone once someone has installed or reissued it.
 func (c *call) takeBack(cluster, before *v1alpha1.Cluster) error {
-	live := cluster.DeepCopy()
-	err := c.Kube.Mutate(c.ctx, live, func() error {
-		switch {
-		case live.Spec.Tenant != cluster.Spec.Tenant, before.UID == "" && live.Spec.Enrolment != nil:
-			return guard.ErrGone
-		case before.UID != "":
-			return storeCluster(clusterInput(before), live)
+	err := guard.Retry(c.ctx, func() error {
+		live := cluster.DeepCopy()
+		err := c.Kube.Mutate(c.ctx, live, func() error {
+			switch {
+			case live.Spec.Tenant != cluster.Spec.Tenant, before.UID == "" && live.Spec.Enrolment != nil:
+				return guard.ErrGone
+			case before.UID != "":
+				return storeCluster(clusterInput(before), live)
+			}
+			delete(live.Annotations, v1alpha1.ProtectedAnnotation)
+			return nil
+		})
+		if err != nil || before.UID != "" {
+			return err
 		}
-		delete(live.Annotations, v1alpha1.ProtectedAnnotation)
-		return nil
+		return c.Kube.DeleteUnchanged(c.ctx, live)
 	})
-	if err == nil && before.UID == "" {
-		err = c.Kube.Delete(c.ctx, live)
-	}
 	if errors.Is(err, guard.ErrGone) {
 		return nil
 	}
