@@ -157,6 +157,19 @@ func TestProtectionRefusesADeleteUpFront(t *testing.T) {
 	protect("/tenants/t-lab", "false")
 }
 
+func TestProtectionCannotHoldUpAClusterAPICluster(t *testing.T) {
+	f := newImportFleet(t)
+	s := f.source().create(optIn).initialize()
+	record := s.record(v1alpha1.ReasonInstallingAgent)
+	const protect = `{"annotations":{"syn.tools/protected-delete":"true"}}`
+	eventually(t, func() error {
+		return contains(fmt.Sprint(f.kube.Patch(t.Context(), record, mergePatch(`{"metadata":`+protect+`}`), client.DryRunAll)), "cannot be protected")
+	})
+	f.call("PATCH", "/clusters/"+record.Name, protect, as(f.tenantToken("t-lab").Token)...).want(422, "cannot be protected")
+	f.remove(s.object(""))
+	f.awaitAbsent(s.object(""))
+}
+
 func TestATenantWithClustersCannotBeDeleted(t *testing.T) {
 	f := newFleet(t)
 	tenant := tenantNamed("t-shop")

@@ -34,6 +34,13 @@ spec:
         authorizer.group('fairlead.io').resource('tenants').check('use').allowed()
       reason: Forbidden
       message: spec.origin is the hub's to write, and changing it needs the verb use on all Tenants
+    # The hub could not delete such a Cluster with its source, and so would never release the source's finalizer.
+    - expression: >-
+        oldObject == null || !object.?spec.?origin.hasValue() ||
+        object.metadata.?annotations[?'syn.tools/protected-delete'].orValue('false') in
+        ['false', 'False', 'FALSE', 'f', 'F', '0', oldObject.metadata.?annotations[?'syn.tools/protected-delete'].orValue('false')]
+      reason: Invalid
+      message: an imported Cluster goes with its Cluster API Cluster, so it cannot be protected; leave out the annotation syn.tools/protected-delete
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
