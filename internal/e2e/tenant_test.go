@@ -79,6 +79,15 @@ func TestATenantsTokenManagesItsClustersAndSeesNoOthers(t *testing.T) {
 		f.call("PATCH", "/clusters/c-shop", `{"annotations":`+forged+`}`, shop...).want(403, "annotations under fairlead.io")
 	}
 
+	// Selectors see labels and facts alike, so neither may stand in for a grant.
+	for _, field := range []string{"labels", "facts"} {
+		grant := fmt.Sprintf(`%q:{"grant.fairlead.io/backup":"true"}}`, field)
+		f.call("POST", "/clusters", `{"tenant":"t-shop",`+grant, shop...).want(403, "under fairlead.io")
+		f.call("PATCH", "/clusters/c-shop", `{`+grant, shop...).want(403, "under fairlead.io")
+		f.call("PATCH", "/clusters/c-shop", `{`+grant).want(200)
+		f.call("PATCH", "/clusters/c-shop", fmt.Sprintf(`{%q:{"own":"1"}}`, field), shop...).want(200)
+	}
+
 	// The check holds for the version that is written, not only for the one that was read.
 	for id, method := range map[string]string{"c-shop": "PATCH", "c-shop2": "DELETE"} {
 		f.wire.Once(strings.Replace(method, "PATCH", "PUT", 1), "/clusters/"+id, kubetest.Before(func() {

@@ -33,8 +33,9 @@ func errNoTenant(id string) error {
 
 // admitCluster guards entry into a tenant, whose Secrets go to whoever enrols.
 func admitCluster(c *call, before *v1alpha1.Cluster, after restapi.ClusterInput) (err error) {
-	if c.ownTenant != nil && !maps.Equal(reserved(before.Annotations), reserved(after.Annotations)) {
-		return serve.Refuse(http.StatusForbidden, "a tenant's token cannot change annotations under %s: leave them as they are", v1alpha1.Group)
+	kept := func(before, after map[string]string) bool { return maps.Equal(reserved(before), reserved(after)) }
+	if c.ownTenant != nil && (!kept(before.Labels, after.Labels) || !kept(before.Spec.Facts, after.Facts) || !kept(before.Annotations, after.Annotations)) {
+		return serve.Refuse(http.StatusForbidden, "a tenant's token cannot change labels, facts or annotations under %s: leave them as they are", v1alpha1.Group)
 	}
 	if after.Tenant == before.Spec.Tenant {
 		return nil

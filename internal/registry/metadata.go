@@ -35,14 +35,14 @@ func storeMetadata(obj client.Object, labels, given map[string]string) {
 	obj.SetLabels(labels)
 }
 
-// reserved picks the annotations in Fairlead's domain that callers do see, such as a hook's claims.
-func reserved(annotations map[string]string) map[string]string {
-	annotations = withoutOwn(annotations)
-	maps.DeleteFunc(annotations, func(key, _ string) bool {
+// reserved picks the keys in Fairlead's domain that callers do see, such as a hook's claims or a label that grants a Bundle.
+func reserved(values map[string]string) map[string]string {
+	values = withoutOwn(values)
+	maps.DeleteFunc(values, func(key, _ string) bool {
 		domain, _, _ := strings.Cut(key, "/")
 		return !strings.HasSuffix("."+domain, "."+v1alpha1.Group)
 	})
-	return annotations
+	return values
 }
 
 // keepKey returns given with current's value for key, unless it has one of its own. It changes neither map.
