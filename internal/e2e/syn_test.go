@@ -106,6 +106,11 @@ func TestStewardInstallsAndReports(t *testing.T) {
 	} {
 		f.call("PATCH", "/clusters/c-a", body, as(token)...).want(403, "a Steward may report only")
 	}
+	f.call("PATCH", "/clusters/c-a", `{"gitRepo":{"deployKey":"ssh-rsa AAAA\nssh-rsa\tBBBB"}}`, as(token)...).want(400, "one key")
+	large := strings.Repeat("x", 200<<10)
+	f.call("PATCH", "/clusters/c-a", `{"facts":{"cloud":"`+large+`"}}`, as(token)...).want(400, "limit of 256 bytes")
+	f.call("PATCH", "/clusters/c-a", `{"dynamicFacts":{"a":"`+large+`"}}`, as(token)...).want(200)
+	f.call("POST", "/inventory", `{"cluster":"c-a","inventory":{"b":"`+large+`"}}`, as(token)...).want(413, "limit of 256 KiB")
 	f.call("DELETE", "/clusters/c-a", "", as(token)...).want(403)
 	f.call("POST", "/clusters/c-a/revoke", "", as(token)...).want(403)
 	if secret, _, _ := strings.Cut(token, "."); strings.Contains(f.logs.String(), secret) || len(secret) > 72 {

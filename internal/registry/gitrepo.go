@@ -3,6 +3,7 @@ package registry
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -10,10 +11,13 @@ import (
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
+// deployKeyForm is one key on one line, since hooks pass it on to git hosts. Steward ends the line.
+var deployKeyForm = regexp.MustCompile(`^[\w@.-]+ [A-Za-z0-9+/=]+\r?\n?$`)
+
 // checkRepo checks what differs from the stored repository, and returns the type to store.
 func checkRepo(given, stored restapi.GitRepo) (v1alpha1.GitRepoType, error) {
-	if given.DeployKey != stored.DeployKey && given.DeployKey != "" && strings.Count(given.DeployKey, " ") != 1 {
-		return "", serve.Refuse(http.StatusBadRequest, "gitRepo.deployKey is not of the form 'TYPE BASE64': leave out the key's comment")
+	if given.DeployKey != stored.DeployKey && given.DeployKey != "" && !deployKeyForm.MatchString(given.DeployKey) {
+		return "", serve.Refuse(http.StatusBadRequest, "gitRepo.deployKey is not of the form 'TYPE BASE64': give one key, and leave out its comment")
 	}
 	unchanged := given.URL == stored.URL && given.Type == stored.Type
 	if unchanged || given.Type == string(v1alpha1.GitRepoUnmanaged) || given.Type == "" && given.URL == "" {

@@ -18,6 +18,12 @@ import (
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
+// What a Steward stores is bounded, so that it cannot fill its Cluster until nobody else's write fits.
+const (
+	maxStewardFactBytes  = 256
+	maxDynamicFactsBytes = 256 << 10
+)
+
 // stewardFacts are the facts that Steward has flags for.
 var stewardFacts = []string{"cloud", "region", "distribution"}
 
@@ -85,6 +91,11 @@ func (r stewardReport) storeIn(cluster *v1alpha1.Cluster) error {
 		}
 		spec.GitRepo.DeployKey = key
 	}
+	for key, value := range r.Facts {
+		if len(value) > maxStewardFactBytes {
+			return serve.Refuse(http.StatusBadRequest, "fact '%s' is longer than the limit of %d bytes", key, maxStewardFactBytes)
+		}
+	}
 	// Facts choose Bundles, so a cluster that receives Bundles does not get to set its own.
 	if len(r.Facts) > 0 && cluster.EnrolledAgent() == nil {
 		spec.Facts = labels.Merge(spec.Facts, r.Facts)
@@ -94,6 +105,7 @@ func (r stewardReport) storeIn(cluster *v1alpha1.Cluster) error {
 
 // setDynamicFacts replaces each fact whole, and removes one that is null.
 func setDynamicFacts(cluster *v1alpha1.Cluster, facts map[string]apiextensionsv1.JSON) error {
+	before := sizeOf(cluster.Spec.DynamicFacts)
 	for key, fact := range facts {
 		if len(fact.Raw) == 0 {
 			delete(cluster.Spec.DynamicFacts, key)
@@ -111,5 +123,15 @@ func setDynamicFacts(cluster *v1alpha1.Cluster, facts map[string]apiextensionsv1
 		}
 		cluster.Spec.DynamicFacts[key] = apiextensionsv1.JSON{Raw: raw}
 	}
+	if sizeOf(cluster.Spec.DynamicFacts) > max(before, maxDynamicFactsBytes) {
+		return serve.Refuse(http.StatusRequestEntityTooLarge, "the dynamic facts would exceed the limit of %d KiB: remove some by sending null", maxDynamicFactsBytes>>10)
+	}
 	return nil
+}
+
+func sizeOf(facts map[string]apiextensionsv1.JSON) (size int) {
+	for key, fact := range facts {
+		size += len(key) + len(fact.Raw)
+	}
+	return size
 }
