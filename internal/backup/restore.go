@@ -36,7 +36,12 @@ func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing
 		plan.Missing = nil
 		return plan, err
 	}
-	if err := install(ctx); err != nil {
+	// The Lease needs its namespace. The CRDs wait for the Lease, since a running hub may be of another version.
+	home := named(namespaceKind, "", v1alpha1.HubNamespace)
+	if err = c.Refresh(ctx, home); errors.Is(err, guard.ErrGone) {
+		err = install(ctx)
+	}
+	if err != nil {
 		return plan, err
 	}
 	err = c.Alone(ctx, guard.Lease{Namespace: v1alpha1.HubNamespace, Name: v1alpha1.HubLease}, func(ctx context.Context) error {
@@ -45,6 +50,9 @@ func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing
 			return err
 		}
 		if err := plan.check(existing); err != nil {
+			return err
+		}
+		if err := install(ctx); err != nil {
 			return err
 		}
 		if err := write(ctx, c, plan.writes(existing)); err != nil {
