@@ -97,7 +97,9 @@ func read(r io.Reader, name string, limit int64) (*Backup, error) {
 	switch err := json.Unmarshal(data, &b.Header); {
 	case errors.As(err, &syntax) && bytes.Contains(data, []byte(fileKind)):
 		return nil, fmt.Errorf("%s is not valid JSON at byte %d: use the file as 'fairlead backup' wrote it", name, syntax.Offset)
-	case err != nil, b.Kind != fileKind, b.Format < 1:
+	case err != nil && bytes.Contains(data, []byte(fileKind)), b.Kind == fileKind && b.Format < 1:
+		return nil, fmt.Errorf("%s is damaged: \"format\" must be a whole number, and \"taken\" a time such as 2026-01-02T15:04:05Z", name)
+	case err != nil, b.Kind != fileKind:
 		return nil, fmt.Errorf("%s is not a file that 'fairlead backup' wrote; if it is encrypted, decrypt it first", name)
 	case b.Format > fileFormat:
 		return nil, fmt.Errorf("%s has format %d and this version reads format %d: restore it with Fairlead %.40q or later", name, b.Format, fileFormat, b.Fairlead)

@@ -31,12 +31,13 @@ func sample(t *testing.T) (*Backup, []byte) {
 
 func TestABadFileIsRefusedWithItsCauseAndWithoutItsData(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                   "is not a file that 'fairlead backup' wrote",
-		secret:               "is not a file that 'fairlead backup' wrote",
-		file(secret)[:150]:   "is not valid JSON at byte 150",
-		file("null"):         "has no name",
-		file("7"):            "is damaged",
-		file(secret, secret): "has Secret a/b twice",
+		"":                                       "is not a file that 'fairlead backup' wrote",
+		secret:                                   "is not a file that 'fairlead backup' wrote",
+		file(secret)[:150]:                       "is not valid JSON at byte 150",
+		strings.Replace(file(), "T00", " 00", 1): `"taken" a time`,
+		file("null"):                             "has no name",
+		file("7"):                                "is damaged",
+		file(secret, secret):                     "has Secret a/b twice",
 		strings.Replace(file("7"), `"format": 1`, `"format": 2, "fairlead": "v9"`, 1):                                              `restore it with Fairlead "v9" or later`,
 		file(strings.Replace(secret, "Secret", "Pod", 1)):                                                                          "does not restore the kind",
 		file(strings.Replace(secret, "aHVudGVyMg==", "hunter2!", 1)):                                                               "a field of the wrong type",
