@@ -118,6 +118,33 @@ func TestALedgerFromBeforeAnApplicationHoldsIt(t *testing.T) {
 	m.wantNoDeletes()
 }
 
+func TestAHeldApplicationStaysHeldWhenItsNamespaceGoes(t *testing.T) {
+	m := newArgoMember(t, managed)
+	f, hub, edge := m.f, m.hub, m.edge
+	for _, name := range []string{"web", "deleted"} {
+		hub.app(name).create(withFinalizer, atPath("new"))
+	}
+	m.awaitInStep(2)
+	f.stop()
+	f.loseLedger()
+	hub.app("web").patch(atPath("old"))
+	hub.app("deleted").patch(atPath("old"))
+	f.start()
+	f.awaitHeld(m.id, 2)
+	hub.app("deleted").remove()
+	edge.app("deleted").await("deletionTimestamp", argocd.ResourcesFinalizer)
+
+	// The hub is kept from releasing the finalizer before the agent has seen the source terminate.
+	f.wire.Set(refuse("PUT", "/applications/", http.StatusForbidden, "not yet"))
+	f.remove(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: hub.apps}})
+	must(t, client.IgnoreNotFound(f.kube.Delete(t.Context(), hub.app("web").New())))
+	m.awaitSource(hub.app("web").source(), link.Held, "the source is being deleted")
+	edge.app("web").await(`"path":"new"`, "!deletionTimestamp")
+	f.wire.Set(nil)
+	hub.app("web").awaitGone()
+	hub.app("deleted").awaitGone()
+}
+
 func TestAnAilingHubDeletesNothingOfArgoCDs(t *testing.T) {
 	m := newArgoMember(t, managed)
 	f, hub, edge := m.f, m.hub, m.edge
@@ -152,6 +179,12 @@ func TestAnAilingHubDeletesNothingOfArgoCDs(t *testing.T) {
 	m.awaitSource(hub.secret("repo").source(), link.Progressing, "kept")
 	m.link.Set(nil)
 	release()
+	m.awaitInStep(3)
+
+	// A source that the hub cannot read was not removed.
+	hub.app("web").patch(annotated(argocd.StampKey, `{"format":99}`))
+	m.awaitSource(hub.app("web").source(), link.Progressing, "kept", "a newer Fairlead")
+	hub.app("web").patch(annotated(argocd.StampKey, ""))
 	m.awaitInStep(3)
 
 	// Whatever goes with a namespace was not removed on purpose, and does not keep the namespace waiting.

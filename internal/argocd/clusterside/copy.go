@@ -116,7 +116,9 @@ func (w *work) isReleased(hold func() string) bool {
 
 func (w *work) ask(ctx context.Context, s situation) (link.Verdict, error) {
 	q := link.Confirmation{Source: s.stamp.Source, UID: s.stamp.UID, Term: w.plan.Term, ClusterUID: w.plan.ClusterUID}
-	if s.entry != nil || !s.released {
+	if s.deletedSinceHeld() {
+		q.Source, q.UID, q.Ground = s.entry.Source, s.entry.UID, &s.entry.ground
+	} else if s.entry != nil || !s.released {
 		q.Ground = &s.stamp.Ground
 	}
 	about := link.Fingerprint(q)

@@ -76,6 +76,10 @@ func (s situation) decideInDoubt() action {
 	switch {
 	case s.entry != nil && (s.entry.essence == s.stamp.Essence && !s.entry.Cascade || s.editedSinceHeld() || s.released):
 		return actApply
+	case s.deletedSinceHeld() && s.verdict == nil:
+		return actAsk
+	case s.deletedSinceHeld() && s.found(link.Terminating):
+		return actApply
 	case !s.released:
 		return actHold
 	case s.verdict == nil:
@@ -93,11 +97,16 @@ func (s situation) heldAt() argocd.HeldAt {
 	return argocd.HeldAt{Epoch: s.epoch, UID: s.entry.UID, Digest: s.entry.Digest, Cascade: s.entry.Cascade}
 }
 
-// editedSinceHeld goes by content, since Argo CD's statuses move the generation too. A deletion counts as an edit only
-// on a restored hub: where the ground is going, it may be the ground's doing.
+// editedSinceHeld goes by content, since Argo CD's statuses move the generation too.
 func (s situation) editedSinceHeld() bool {
 	was, is := s.stamp.HeldAt, s.heldAt()
-	return was.Epoch == is.Epoch && was.UID == is.UID && (was.Digest != is.Digest || is.Cascade && !was.Cascade && s.verdict == nil)
+	return was.Epoch == is.Epoch && was.UID == is.UID && was.Digest != is.Digest
+}
+
+// deletedSinceHeld is for a restored hub. It counts as an edit once the hub confirms that it was not the ground's doing.
+func (s situation) deletedSinceHeld() bool {
+	was, is := s.stamp.HeldAt, s.heldAt()
+	return s.stamp.Epoch != s.epoch && was.Epoch == is.Epoch && was.UID == is.UID && is.Cascade && !was.Cascade
 }
 
 // holdID stands for exactly what an operator saw held, so that a release never covers a later hold.

@@ -46,6 +46,9 @@ func (t *term) find(ctx context.Context, key argocd.Key, to target, q link.Confi
 	if err != nil || obj == nil || obj.GetUID() != q.UID && q.Ground != nil {
 		return link.Verdict{Finding: link.Removed}, err
 	}
+	if _, newer := argocd.StampOf(obj); newer != nil {
+		return link.Verdict{Finding: link.Wanted, Reason: "the source still exists, and " + newer.Error()}, nil //nolint:nilerr // it is the finding
+	}
 	s := t.sourceOf(obj)
 	if s != nil && key.Kind == argocd.Secret {
 		project, valid := argocd.ParseSource(argocd.Key{Kind: argocd.Project, Namespace: key.Namespace, Name: s.aim}.Source())
