@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -129,17 +129,31 @@ func renameProject(spec map[string]any, cluster, name string) {
 	for _, destination := range argocd.Maps(spec, "destinations") {
 		destination["name"], destination["server"] = cluster, "*"
 	}
-	for _, role := range argocd.Maps(spec, "roles") {
-		var kept []any
-		for _, item := range argocd.Field[[]any](role, "policies") {
-			line, _ := item.(string)
-			if line, ok := renamePolicy(line, cluster, name); ok {
-				kept = append(kept, line)
+	rewrite(spec, "roles", func(role map[string]any) (map[string]any, bool) {
+		rewrite(role, "policies", func(line string) (string, bool) { return renamePolicy(line, cluster, name) })
+		rewrite(role, "groups", func(group string) (string, bool) { return group, groupName.MatchString(group) })
+		return role, roleName.MatchString(argocd.Field[string](role, "name"))
+	})
+}
+
+// Argo CD pastes these names into lines of policy, and only its own API checks them.
+var (
+	roleName  = regexp.MustCompile(`^[-\w]+$`)
+	groupName = regexp.MustCompile(`^([^,"\r\n]+|"[^"\r\n]+")$`)
+)
+
+// rewrite replaces each item of a list, and drops those that are refused or of another type.
+func rewrite[T any](fields map[string]any, list string, change func(T) (T, bool)) {
+	var kept []any
+	for _, item := range argocd.Field[[]any](fields, list) {
+		if typed, ok := item.(T); ok {
+			if typed, ok = change(typed); ok {
+				kept = append(kept, typed)
 			}
 		}
-		if delete(role, "policies"); kept != nil {
-			role["policies"] = kept
-		}
+	}
+	if delete(fields, list); kept != nil {
+		fields[list] = kept
 	}
 }
 
@@ -155,8 +169,12 @@ func renamePolicy(line, cluster, name string) (string, bool) {
 	}
 	role, ownRole := strings.CutPrefix(parts[1], "proj:"+name+":")
 	object, ownObject := strings.CutPrefix(parts[4], name+"/")
-	if slices.Contains([]string{"applications", "applicationsets", "logs", "exec"}, parts[2]) {
+	switch parts[2] {
+	case "applications", "applicationsets", "logs", "exec":
 		object = cluster + "/" + object[strings.LastIndex(object, "/")+1:]
+	case "repositories", "clusters":
+	default: // a glob would reach Applications outside the cluster's namespace
+		return "", false
 	}
 	parts[1], parts[4] = "proj:"+cluster+"-"+name+":"+role, cluster+"-"+name+"/"+object
 	return strings.Join(parts, ", "), ownRole && ownObject

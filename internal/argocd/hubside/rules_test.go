@@ -82,7 +82,7 @@ func TestAMirroredPolicyStaysInItsProject(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		line := strings.Join([]string{
 			part("p", "p", "g").Draw(t, "type"), part("proj:shop:ci", "proj:shop:ci", "role:admin", "proj:shop2:ci").Draw(t, "subject"),
-			part("applications", "logs", "repositories").Draw(t, "resource"), part("get", "get\np", "get, x").Draw(t, "action"),
+			part("applications", "logs", "repositories", "*", "app*").Draw(t, "resource"), part("get", "get\np", "get, x").Draw(t, "action"),
 			part("shop/*", "shop/other/web", "*/*", "shop*/web").Draw(t, "object"), "allow",
 		}, ", ")
 		renamed, kept := renamePolicy(line, "c-1", "shop")
@@ -92,4 +92,15 @@ func TestAMirroredPolicyStaysInItsProject(t *testing.T) {
 			t.Fatalf("%q became %q", line, renamed)
 		}
 	})
+}
+
+func TestAMirroredRoleAddsNoLineOfPolicy(t *testing.T) {
+	spec := map[string]any{"roles": []any{
+		map[string]any{"name": "ci", "groups": []any{"org:team", `"CN=a,OU=b"`, "me, role:admin", "me\ng"}, "policies": []any{"p, proj:shop:ci, *, *, shop/*, allow"}},
+		map[string]any{"name": "x, applications, *, */*, allow\np, y"},
+	}}
+	renameProject(spec, "c-1", "shop")
+	if got, want := string(argocd.Encode(spec["roles"]).Data), `[{"groups":["org:team","\"CN=a,OU=b\""],"name":"ci"}]`; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
 }
