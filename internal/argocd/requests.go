@@ -143,10 +143,25 @@ func (a Asked) Settle(app *Object, state link.ArgoState, status map[string]any) 
 			return err
 		}
 		app.Object["operation"] = operation
-		operation, _ = operationOf(app)
-		setOperation(app, operation, echoMark(operation))
+		Echo(app, app)
 	}
 	return nil
+}
+
+// Echo has an Application on the hub show the operation of another, without asking for it.
+func Echo(app, of *Object) {
+	if operation, _ := operationOf(of); operation != nil {
+		setOperation(app, operation, echoMark(operation))
+	} else {
+		delete(app.Object, "operation")
+	}
+}
+
+// NewOperation reports whether next has an operation that before has not, marks aside.
+func NewOperation(before, next *Object) bool {
+	was, _ := operationOf(before)
+	is, _ := operationOf(next)
+	return is != nil && echoMark(is) != echoMark(was)
 }
 
 func parseOperation(text string) (operation map[string]any, err error) {

@@ -98,6 +98,16 @@ func (s *Store) Save(ctx context.Context, obj *Object, createNamespace bool) err
 	return err
 }
 
+// Try returns what an update would store, and stores nothing.
+func (s *Store) Try(ctx context.Context, obj *Object) (*Object, error) {
+	stored := obj.DeepCopy()
+	err := s.Kube.DryRun().Update(ctx, stored)
+	if Raced(err) {
+		s.mark(KeyOf(obj), "")
+	}
+	return stored, err
+}
+
 // Delete removes obj if it has not changed, so with the finalizers that were read and no others.
 func (s *Store) Delete(ctx context.Context, obj *Object) error {
 	defer s.mark(KeyOf(obj), "")

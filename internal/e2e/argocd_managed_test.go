@@ -154,6 +154,26 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 	}
 }
 
+func TestAClustersOwnOperationNeverBecomesARequest(t *testing.T) {
+	m := newArgoMember(t, managed)
+	m.hub.app("web").create()
+	m.awaitInStep(1)
+	// The hub drops a field, as it would with an older CRD.
+	m.f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == "PUT" && strings.Contains(req.URL.Path, "/applications/") {
+			body, _ := io.ReadAll(req.Body)
+			const field = `"prune":true,`
+			req.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), field, strings.Repeat(" ", len(field)))))
+		}
+		return send()
+	})
+	m.edge.app("web").patch(`{"operation":{"sync":{"prune":true,"revision":"own"}}}`)
+	shown := m.hub.app("web").await(`"revision":"own"`, `!"prune"`)
+	if asked := argocd.AskedOf(shown, ""); asked.NeedsMark() || asked.OperationID != "" {
+		t.Fatalf("the hub takes %v for a request", shown.Object["operation"])
+	}
+}
+
 func refuse(method, part string, code int, message string) kubetest.Fault {
 	return func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		if req.Method != method || !strings.Contains(req.URL.Path, part) {

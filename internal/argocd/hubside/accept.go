@@ -124,6 +124,16 @@ func (o *offer) settle(ctx context.Context, before, next *argocd.Object, state l
 			o.term.refreshes.Delete(next.GetUID())
 		}
 	}
+	if before == nil {
+		delete(next.Object, "operation") // the agent reports again when its index has the mirror
+	} else if argocd.NewOperation(before, next) {
+		// The mark must fit what the server stores. An operation that lost a field there would count as a request.
+		stored, err := o.term.store.Try(ctx, next)
+		if err != nil {
+			return fmt.Errorf("write %s on the hub: %w", key, err)
+		}
+		argocd.Echo(next, stored)
+	}
 	if before != nil && reflect.DeepEqual(before.Object, next.Object) {
 		return nil
 	}
