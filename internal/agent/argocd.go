@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -31,8 +32,26 @@ func (a *Agent) argoCD() ArgoCD {
 
 // followArgo comes after the store has entered the index's past.
 func (a *Agent) followArgo(hub *link.Client, s *store, index *link.Index) {
+	known := s.knownPast()
 	a.argoCD().Follow(&link.ArgoView{
-		Hub: hub, Index: index.ArgoCD, Epoch: s.knownPast().Epoch, Term: index.Timeline.Term, ClusterUID: index.ClusterUID,
-		Released: index.Released, SavePast: s.savePast,
+		Hub: hub, Index: index.ArgoCD, Epoch: known.Epoch, Term: index.Timeline.Term, ClusterUID: index.ClusterUID,
+		Released: index.Released, SavePast: s.saverOf(known),
 	})
+}
+
+// saverOf is savePast for what came with the index of p. Once that is saved, it neither saves nor waits for a later one.
+func (s *store) saverOf(p past) func(context.Context) error {
+	var saved atomic.Bool
+	return func(ctx context.Context) (err error) {
+		if saved.Load() {
+			return nil
+		}
+		s.saving.Lock()
+		defer s.saving.Unlock()
+		if !s.saved.covers(p) {
+			err = s.writePast(ctx, s.knownPast())
+		}
+		saved.Store(err == nil)
+		return err
+	}
 }

@@ -5,10 +5,12 @@ package argocd
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -106,13 +108,13 @@ func Field[T any](fields map[string]any, path ...string) T {
 }
 
 // Maps returns the objects in the list at a path, without copying them.
-func Maps(fields map[string]any, path ...string) (maps []map[string]any) {
+func Maps(fields map[string]any, path ...string) (found []map[string]any) {
 	for _, item := range Field[[]any](fields, path...) {
 		if m, ok := item.(map[string]any); ok {
-			maps = append(maps, m)
+			found = append(found, m)
 		}
 	}
-	return maps
+	return found
 }
 
 // Annotation returns one annotation.
@@ -132,6 +134,13 @@ func Annotate(obj *Object, key, value string) {
 		return
 	}
 	_ = unstructured.SetNestedField(obj.Object, value, "metadata", "annotations", key) // metadata is made of maps
+}
+
+// Editable returns a copy of obj whose metadata may be changed. Its other fields are shared, and may only be replaced.
+func Editable(obj *Object) *Object {
+	fields := maps.Clone(obj.Object)
+	fields["metadata"] = runtime.DeepCopyJSONValue(fields["metadata"])
+	return &Object{Object: fields}
 }
 
 // Identity is what the copies of a source know it by.

@@ -178,6 +178,8 @@ func Take(app *Object, r link.ArgoRequests) error {
 	taken := before
 	state, id := run(StatusOf(app))
 	if id == r.Terminate && state["phase"] == phaseRunning {
+		status := runtime.DeepCopyJSON(StatusOf(app)) // an Editable shares it with the cache
+		app.Object["status"], state = status, Field[map[string]any](status, "operationState")
 		state["phase"] = phaseTerminating
 	}
 	if r.OperationID != "" && !slices.Contains(taken, r.OperationID) && app.Object["operation"] == nil && state["phase"] != phaseTerminating {

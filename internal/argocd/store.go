@@ -77,7 +77,7 @@ func (s *Store) watch(ctx context.Context, kind Kind, crd types.UID) {
 	if kind == Secret {
 		repositories, _ := labels.Parse(SecretTypeKey + " in (" + strings.Join(repositoryTypes, ",") + ")")
 		filter = append(filter, client.MatchingLabelsSelector{Selector: repositories})
-	} else {
+	} else if _, err := s.Kube.RESTMapper().RESTMapping(kind.gvk().GroupKind(), version); err != nil {
 		_ = s.Kube.AwaitCRD(ctx, kind.CRD()) // discovery lags behind a new CRD, and the informer would back off for seconds
 	}
 	informer := kube.NewInformer(s.Kube, Key{Kind: kind}.New(), list, filter...)

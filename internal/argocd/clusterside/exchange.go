@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	workers = 16
+	workers = 32
 	// quietRetries is how often a write may lose a race or its reply before that is reported.
 	quietRetries = 5
 )

@@ -50,7 +50,7 @@ func (w *work) takeRequests(ctx context.Context) error {
 	if !w.linked || w.entry == nil || w.entry.UID != w.uid || w.entry.Requests == (link.ArgoRequests{}) {
 		return nil
 	}
-	next := w.obj.DeepCopy()
+	next := argocd.Editable(w.obj)
 	if err := argocd.Take(next, w.entry.Requests); err != nil || reflect.DeepEqual(next.Object, w.obj.Object) {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// reportGather merges a burst of changes into one report.
-	reportGather = 20 * time.Millisecond
+	// reportPeriod is the least time from the start of one report to that of the next, which merges a burst of changes.
+	reportPeriod = 20 * time.Millisecond
 	// sweepPeriod bounds how long a status stays wrong that someone changed on the hub. A sweep sends digests alone.
 	sweepPeriod  = 30 * time.Second
 	shortestRest = 50 * time.Millisecond
@@ -119,6 +119,7 @@ func (o *outbox) run(ctx context.Context) {
 	id, sweeps := link.ReportID{Run: rand.Text()}, time.NewTicker(sweepPeriod)
 	defer sweeps.Stop()
 	var retry <-chan time.Time
+	var began time.Time
 	for rest := shortestRest; ; {
 		select {
 		case <-ctx.Done():
@@ -130,7 +131,7 @@ func (o *outbox) run(ctx context.Context) {
 			o.resend(func(s *slot) bool { return s.failure != "" })
 		case <-o.wake:
 		}
-		time.Sleep(reportGather)
+		time.Sleep(reportPeriod - time.Since(began))
 		o.exchange.mu.Lock()
 		p, linked := o.exchange.inForce()
 		o.exchange.mu.Unlock()
@@ -142,7 +143,7 @@ func (o *outbox) run(ctx context.Context) {
 			continue
 		}
 		id.Seq++
-		report.ID = id
+		report.ID, began = id, time.Now()
 		receipt, err := p.Hub.ArgoReport(ctx, report)
 		if err != nil && ctx.Err() == nil {
 			o.exchange.log.Warn("could not report on Argo CD's objects", "cause", err)

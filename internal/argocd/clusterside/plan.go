@@ -24,6 +24,8 @@ type entry struct {
 	// content is nil for a mirror, and for a source that moved on before it was fetched.
 	content *argocd.Content
 	essence string
+	// savePast is that of the first index that had the entry as it is, so that later ones hold up no backlog.
+	savePast func(context.Context) error
 }
 
 func (e *entry) identity() string { return cmp.Or(e.Identity, string(e.UID)) }
@@ -108,13 +110,16 @@ func (e *exchange) newPlan(ctx context.Context, view *link.ArgoView, last *plan)
 		if _, watched := e.store.Scope[key.Kind]; !watched || offered.Ground < 0 || offered.Ground >= len(view.Index.Grounds) {
 			return nil, errors.New("the hub sent an index that this agent cannot read: upgrade the agent")
 		}
-		next := &entry{ArgoEntry: offered, ground: view.Index.Grounds[offered.Ground]}
+		next := &entry{ArgoEntry: offered, ground: view.Index.Grounds[offered.Ground], savePast: view.SavePast}
 		next.Ground, key.Namespace = 0, cmp.Or(offered.Namespace, e.spec.Namespace) // the position may shift
 		if p.entries[key] = next; !e.managed() {
 			continue
 		}
 		if last != nil && last.entries[key] != nil && last.entries[key].Digest == next.Digest {
 			next.content, next.essence = last.entries[key].content, last.entries[key].essence
+			if last.sameHub(view) && next.same(last.entries[key]) {
+				next.savePast = last.entries[key].savePast
+			}
 		}
 		// A copy that matches is as good as the hub's content, so a restart fetches nothing.
 		if obj := e.store.Cached(key); next.content == nil && obj != nil {

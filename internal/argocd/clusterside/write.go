@@ -68,7 +68,7 @@ func (w *work) write(ctx context.Context, stamp argocd.Stamp, content *argocd.Co
 	known := w.stamp != nil && w.stamp.Digest == stamp.Digest
 	if w.obj != nil {
 		digest := argocd.ContentOf(w.obj).Digest()
-		next, verb, differs = w.obj.DeepCopy(), "update", digest != stamp.Digest && (!known || digest != w.stored)
+		next, verb, differs = argocd.Editable(w.obj), "update", digest != stamp.Digest && (!known || digest != w.stored)
 	}
 	if content != nil && differs {
 		if known && !w.mayRepair() {
@@ -81,7 +81,11 @@ func (w *work) write(ctx context.Context, stamp argocd.Stamp, content *argocd.Co
 		return err
 	}
 	if w.obj == nil || !reflect.DeepEqual(w.obj.Object, next.Object) {
-		if err := w.plan.SavePast(ctx); err != nil {
+		savePast := w.plan.SavePast
+		if w.entry != nil {
+			savePast = w.entry.savePast
+		}
+		if err := savePast(ctx); err != nil {
 			return err
 		}
 		if err := w.store.Save(ctx, next, w.spec.CreateNamespace); err != nil {

@@ -18,8 +18,8 @@ import (
 
 // Writers are handed out first come, first served, so a busy agent delays another by one write at most.
 const (
-	writersPerAgent = 16
-	allWriters      = 64
+	writersPerAgent = 32
+	allWriters      = 128
 )
 
 // errNeed means that a part of a state was left out, and the hub does not have it.
@@ -99,7 +99,7 @@ func (o *offer) store(ctx context.Context, state link.ArgoState) error {
 	case state.Gone:
 		return nil
 	}
-	return o.settle(ctx, app, app.DeepCopy(), state)
+	return o.settle(ctx, app, argocd.Editable(app), state)
 }
 
 // settle puts a state into next, and stores that if it differs from before, which is nil for a new object.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/link"
 )
 
 const (
@@ -145,9 +146,13 @@ func (c *catalog) read(ctx context.Context, keys map[argocd.Key]bool) (map[argoc
 	}
 	var readers errgroup.Group
 	readers.SetLimit(groundReaders)
-	for _, objects := range unseen {
-		readers.Go(func() error {
-			ground, first, err := c.term.store.Ground(ctx, objects...)
+	for place, objects := range unseen {
+		readers.Go(func() (err error) {
+			ground, known := c.groundBeside(place)
+			first := 0
+			if !known {
+				ground, first, err = c.term.store.Ground(ctx, objects...)
+			}
 			for _, obj := range objects[first:] {
 				news[argocd.KeyOf(obj)].ground = ground
 			}
@@ -163,6 +168,19 @@ func (c *catalog) read(ctx context.Context, keys map[argocd.Key]bool) (map[argoc
 		}
 	}
 	return news, nil
+}
+
+// groundBeside saves new Applications two live reads. One on file that the cache still has was there together with
+// them, and so stands on the same ground. One that is terminating may have outlived a namespace removed by force.
+func (c *catalog) groundBeside(place argocd.Key) (link.Ground, bool) {
+	if place.Kind == argocd.Application {
+		for key, s := range c.shelves[shelf{byNamespace, place.Namespace}] {
+			if obj := c.term.store.Cached(key); obj != nil && obj.GetUID() == s.uid && !argocd.Terminating(obj) {
+				return s.ground, true
+			}
+		}
+	}
+	return link.Ground{}, false
 }
 
 func (c *catalog) file(news map[argocd.Key]*source, problem string) {

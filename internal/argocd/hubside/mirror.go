@@ -60,7 +60,7 @@ func (o *offer) mirror(ctx context.Context, source argocd.Key, state link.ArgoSt
 	case obj == nil && len(o.index.Entries) >= link.MaxArgoObjects:
 		return fmt.Errorf("this cluster has %d mirrors, which is the limit: remove some", link.MaxArgoObjects)
 	case own && was.UID == stamp.UID && was.Digest == stamp.Digest && was.Rendered == argocd.ContentOf(obj).Digest():
-		next := obj.DeepCopy()
+		next := argocd.Editable(obj)
 		stamp.Rendered = was.Rendered
 		stamp.PutOn(next)
 		return o.settle(ctx, obj, next, state)
@@ -84,7 +84,7 @@ func (o *offer) mirror(ctx context.Context, source argocd.Key, state link.ArgoSt
 		}
 		obj = nil
 	case obj != nil:
-		next = obj.DeepCopy()
+		next = argocd.Editable(obj)
 	}
 	content.PutInto(next)
 	stamp.Rendered = argocd.ContentOf(next).Digest()
