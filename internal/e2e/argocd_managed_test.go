@@ -199,7 +199,7 @@ func TestAnApplicationThatTheClusterRefusesKeepsItsLastSpec(t *testing.T) {
 }
 
 func TestManyApplicationsAgainstASlowHubAndAfterARestore(t *testing.T) {
-	const n, busy, rounds = 105, 40, 5
+	const n, rounds = 105, 10
 	m := newArgoMember(t, managed)
 	f, other := m.f, m.f.joinArgo("two", kubetest.Name("c-argo"), managed)
 	name := func(i int) string { return fmt.Sprint("app-", i) }
@@ -221,18 +221,18 @@ func TestManyApplicationsAgainstASlowHubAndAfterARestore(t *testing.T) {
 		return send()
 	})
 	for round := range rounds {
-		inParallel(t, busy, func(i int) error {
+		inParallel(t, n, func(i int) error {
 			return m.kube.Patch(t.Context(), m.edge.app(name(i)).New(), mergePatch(health(fmt.Sprint("round-", round))))
 		})
 	}
 	other.edge.app("web").patch(health("Healthy"))
 	other.hub.app("web").await("Healthy")
 	close(proceed)
-	for i := range busy {
+	for i := range n {
 		m.hub.app(name(i)).await(fmt.Sprint("round-", rounds-1))
 	}
-	if writes := len(f.wire.Writes("/namespaces/" + m.id + "/")); writes >= busy*(rounds-1) {
-		t.Errorf("%d changes cost the hub %d writes", busy*rounds, writes)
+	if writes := len(f.wire.Writes("/namespaces/" + m.id + "/")); writes >= n*rounds/2 {
+		t.Errorf("%d changes cost the hub %d writes", n*rounds, writes)
 	}
 
 	// More is held than a report lists. The count is exact, and one release covers it all.
