@@ -15,9 +15,9 @@ demo: build ## a hub and two clusters on this machine; ARGS=--exit stops after t
 	bin/fairlead demo $(ARGS)
 
 test: build ## two packages at a time, since each starts control planes and then mostly waits; then the pinned race schedules
-	go test -p 2 -timeout 20m ./...
+	go test -p 2 -parallel 3 -timeout 20m ./...
 	go test -C tools/release ./...
-	bin/fairlead race replay --quiet scenarios/pinned/*.replay.json
+	ls scenarios/pinned/*.replay.json | xargs -n 4 -P 4 bin/fairlead race replay --quiet
 
 races: build ## every single fault in every scenario of our own
 	bin/fairlead race run scenarios $(ARGS)
@@ -34,9 +34,13 @@ generate: ## CRDs, deep copies, REST code and the reference pages
 	go run ./internal/reference
 
 .PHONY: e2e bench-hooks
-e2e: build e2e-dashboard ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
+e2e: build e2e-dashboard e2e-readme ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
 	go build -o bin/gitea-hook ./examples/hooks/gitea
 	go run ./examples/hooks/e2e
+
+.PHONY: e2e-readme
+e2e-readme: build ## the README's commands, as written; needs kubectl, and port 8080
+	examples/readme-test.sh
 
 IN_BROWSER := go -C tools/browser test -count 1
 

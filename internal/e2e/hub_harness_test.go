@@ -32,7 +32,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(kubetest.MainInLanes(m)) }
 
 var (
 	must       = kubetest.Must

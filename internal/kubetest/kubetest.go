@@ -44,7 +44,7 @@ func Main(m interface{ Run() int }) int {
 // Shared returns the package's control plane of that name, which starts on first use.
 func Shared(t testing.TB, name string) *localkube.ControlPlane {
 	t.Helper()
-	start, _ := shared.LoadOrStore(name, sync.OnceValues(startShared))
+	start, _ := shared.LoadOrStore(fmt.Sprint(name, "/", laneOf(t)), sync.OnceValues(startShared))
 	cp, err := start.(func() (*localkube.ControlPlane, error))()
 	Must(t, err)
 	return cp
@@ -70,6 +70,7 @@ func startShared() (*localkube.ControlPlane, error) {
 // Start returns a control plane for one test alone. Without opts.Dir it lives in a temporary directory.
 func Start(t testing.TB, opts localkube.Options) *localkube.ControlPlane {
 	t.Helper()
+	laneOf(t)
 	if opts.Dir == "" {
 		opts.Dir = t.TempDir()
 	}
