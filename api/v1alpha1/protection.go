@@ -11,7 +11,7 @@ const (
 	ProtectedAnnotation = "syn.tools/protected-delete"
 	// TenantFinalizer keeps a Tenant for as long as it has Clusters.
 	TenantFinalizer = "fairlead.io/clusters"
-	// AbandonAnnotation, set to true on a Tenant, lets it be deleted although it has Clusters.
+	// AbandonAnnotation lets a Tenant be deleted although it has Clusters, if it is set to true.
 	AbandonAnnotation = "fairlead.io/abandon-clusters"
 	// LieutenantAnnotation records what 'fairlead import lieutenant' last copied to a Cluster or Tenant.
 	LieutenantAnnotation = "fairlead.io/from-lieutenant"

@@ -251,7 +251,7 @@ func TestATemplateFillsEmptyFieldsWithinTheOneCreate(t *testing.T) {
 	f.call("POST", "/clusters", `{"tenant":"t-lab","gitRepo":{"type":"unmanaged"}}`).want(201, `"gitRepo":{"type":"unmanaged"}`)
 	f.call("POST", "/clusters", `{"tenant":"t-lab","gitRepo":{"url":"ssh://git@own.example/a/b.git"}}`).want(201, `"gitRepo":{"type":"auto","url":"ssh://git@own.example/a/b.git"}`)
 
-	f.call("PATCH", "/tenants/t-lab", `{"clusterTemplate":{"displayName":"{{ .Nmae }}"}}`).want(422, "clusterTemplate.displayName", "Nmae")
+	f.call("PATCH", "/tenants/t-lab", `{"clusterTemplate":{"displayName":"{{ .Nickname }}"}}`).want(422, "clusterTemplate.displayName", "Nickname")
 	f.call("PATCH", "/tenants/t-lab", `{"clusterTemplate":{"displayName":"{{ slice .Name 0 9 }}"}}`).want(200)
 	f.call("POST", "/clusters", `{"id":"c-b","tenant":"t-lab"}`).want(422, "template of tenant 't-lab'")
 	f.call("GET", "/clusters/c-b", "").want(404)

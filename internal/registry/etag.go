@@ -53,10 +53,11 @@ func (k collection[T, In]) ifMatch(c *call, change func(T) error) func(T) error 
 	}
 	var attempted string
 	return func(obj T) error {
-		if err := k.checkMatch(c, obj); err != nil && k.etag(obj) != attempted {
-			return err
-		} else if err != nil {
-			return nil
+		if mismatch := k.checkMatch(c, obj); mismatch != nil {
+			if k.etag(obj) == attempted {
+				mismatch = nil
+			}
+			return mismatch
 		}
 		err := change(obj)
 		attempted = k.etag(obj)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -94,7 +95,7 @@ func runTemplates(c *chart.Chart, helm Helm, given Capabilities) (map[string]str
 			return nil, errors.New("lookup is refused")
 		}}
 	}
-	rendered, err := e.Render(c, top)
+	rendered, err := e.RenderWithContext(context.Background(), c, top)
 	switch {
 	case refusal != nil:
 		return nil, fmt.Errorf("%w (%w)", refusal, helmError(c, helm, cmp.Or(err, refusal)))

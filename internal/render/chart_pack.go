@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -171,7 +172,7 @@ func checkSyntax(c *chart.Chart) error {
 		parsed = true
 		return "", errors.New("parsed")
 	}}}
-	_, err := e.Render(&chart.Chart{Metadata: c.Metadata, Templates: append(slices.Clone(c.Templates), stop)}, common.Values{})
+	_, err := e.RenderWithContext(context.Background(), &chart.Chart{Metadata: c.Metadata, Templates: append(slices.Clone(c.Templates), stop)}, common.Values{})
 	if parsed {
 		return nil
 	}
