@@ -175,7 +175,7 @@ func (p *pass) apply(ctx context.Context, t target) result {
 		if err == nil {
 			return p.noteWrite(i, observe(stored), digest)
 		}
-		if !errors.Is(err, guard.ErrExists) && !errors.Is(err, guard.ErrStale) && !errors.Is(err, guard.ErrGone) {
+		if !guard.LostRace(err) {
 			break
 		}
 	}

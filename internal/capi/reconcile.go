@@ -69,10 +69,7 @@ func (r *run) write(ctx context.Context, w world, s step) error {
 			controllerutil.RemoveFinalizer(w.record, v1alpha1.ImportFinalizer)
 			return nil
 		})
-		if errors.Is(err, guard.ErrGone) {
-			return nil
-		}
-		return err
+		return guard.IgnoreGone(err)
 	case s.deleteRecord:
 		r.errands.stop(w.key)
 		r.Log.Info("deleting an import whose source is gone or does not want it", "source", w.key, "cluster", w.record.Name)
@@ -102,10 +99,7 @@ func (r *run) create(ctx context.Context, w world, record *v1alpha1.Cluster) err
 		}
 		return err
 	})
-	if errors.Is(err, guard.ErrGone) {
-		return nil
-	}
-	return err
+	return guard.IgnoreGone(err)
 }
 
 // settle starts or stops the import's errand, and says where the import stands.

@@ -41,6 +41,19 @@ func classify(err error) error {
 	return err
 }
 
+// LostRace reports whether a write failed because the object was not as the writer knew it.
+func LostRace(err error) bool {
+	return errors.Is(err, ErrStale) || errors.Is(err, ErrGone) || errors.Is(err, ErrExists)
+}
+
+// IgnoreGone returns nil for ErrGone, and any other error as it is.
+func IgnoreGone(err error) error {
+	if errors.Is(err, ErrGone) {
+		return nil
+	}
+	return err
+}
+
 // refusedUID recognises a patch sent to a namesake, which the server takes for an attempt to change the UID.
 func refusedUID(err error) bool {
 	var status apierrors.APIStatus

@@ -47,7 +47,7 @@ func (c *Client) AwaitCRD(ctx context.Context, name string) error {
 func (c *Client) Install(ctx context.Context, manifest *unstructured.Unstructured) error {
 	manifest = manifest.DeepCopy()
 	digest := Stamp(manifest)
-	err := retry(ctx, func() error {
+	err := Retry(ctx, func() error {
 		live := &metav1.PartialObjectMetadata{}
 		live.SetGroupVersionKind(manifest.GroupVersionKind())
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(manifest), live); {

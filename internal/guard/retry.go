@@ -16,8 +16,9 @@ const (
 	maxFailures  = 4
 )
 
-// retry repeats attempt after a lost race or an unknown outcome. The attempt must be safe to repeat.
-func retry(ctx context.Context, attempt func() error) error {
+// Retry repeats attempt after ErrStale or an unknown outcome, a bounded number of times. The attempt must read again
+// before it writes again.
+func Retry(ctx context.Context, attempt func() error) error {
 	for conflicts, failures := 0, 0; ; {
 		err := attempt()
 		var pause time.Duration

@@ -23,7 +23,7 @@ func (c *Client) Create(ctx context.Context, obj client.Object) error {
 // if ours accepts it; otherwise the error is ErrExists. Either way obj then holds the stored object.
 func Ensure[T client.Object](ctx context.Context, c *Client, obj T, ours func(existing T) bool) error {
 	wanted := obj.DeepCopyObject().(T)
-	return retry(ctx, func() error {
+	return Retry(ctx, func() error {
 		attempt := wanted.DeepCopyObject().(T)
 		err := c.Create(ctx, attempt)
 		if errors.Is(err, ErrExists) || OutcomeUnknown(err) {
@@ -78,7 +78,7 @@ func (c *Client) UpdateSubresource(ctx context.Context, obj client.Object, subre
 // it starts over, so change must be repeatable. It stays with one object, that of obj's UID or else the first it
 // reads, and returns ErrGone rather than touch a namesake.
 func (c *Client) Mutate(ctx context.Context, obj client.Object, change func() error) error {
-	return retry(ctx, func() error {
+	return Retry(ctx, func() error {
 		current := obj.DeepCopyObject().(client.Object) // a failed request must not cost obj its identity
 		if err := c.Refresh(ctx, current); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (c *Client) Delete(ctx context.Context, obj client.Object) error {
 	if obj.GetUID() == "" {
 		return errUnguarded
 	}
-	return retry(ctx, func() error {
+	return Retry(ctx, func() error {
 		err := c.delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())})
 		if errors.Is(err, ErrStale) {
 			// Usually a namesake; but the server also answers 409 for a namespace that is still emptying.
@@ -113,7 +113,7 @@ func (c *Client) Delete(ctx context.Context, obj client.Object) error {
 				err = readErr
 			}
 		}
-		return ignoreGone(err)
+		return IgnoreGone(err)
 	})
 }
 
@@ -123,7 +123,7 @@ func (c *Client) DeleteUnchanged(ctx context.Context, obj client.Object) error {
 	if !wasRead(obj) {
 		return errUnguarded
 	}
-	return ignoreGone(c.delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}))
+	return IgnoreGone(c.delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())}))
 }
 
 func (c *Client) delete(ctx context.Context, obj client.Object, only client.Preconditions) error {
@@ -133,10 +133,3 @@ func (c *Client) delete(ctx context.Context, obj client.Object, only client.Prec
 }
 
 func wasRead(obj client.Object) bool { return obj.GetUID() != "" && obj.GetResourceVersion() != "" }
-
-func ignoreGone(err error) error {
-	if errors.Is(err, ErrGone) {
-		return nil
-	}
-	return err
-}

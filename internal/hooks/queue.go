@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
-	"github.com/fairlead-io/fairlead/internal/hooks/store"
 	"github.com/fairlead-io/fairlead/internal/hooks/webhook"
 )
 
@@ -165,7 +165,7 @@ func (p *pass) conclude(err error) {
 		m.busy++
 	case err != nil:
 		m.retryAt, m.busy = now.Add(p.backoff.When(p.key)), 0
-		if expected := store.LostRace(err) || errors.Is(err, errOvertaken) || errors.Is(err, claim.ErrNowLast); !expected {
+		if expected := guard.LostRace(err) || errors.Is(err, errOvertaken) || errors.Is(err, claim.ErrNowLast); !expected {
 			p.warn("SyncError", err.Error())
 		}
 	case p.called:

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 	"github.com/fairlead-io/fairlead/internal/kube"
@@ -162,7 +163,7 @@ func (k *keeper) stop(ctx context.Context) {
 }
 
 func (k *keeper) complain(ctx context.Context, err error) {
-	if ctx.Err() == nil && err.Error() != k.complaint && !store.LostRace(err) {
+	if ctx.Err() == nil && err.Error() != k.complaint && !guard.LostRace(err) {
 		k.complaint = err.Error()
 		k.log.Warn("will try again", "error", err)
 		k.client.Event(ctx, k.last, corev1.EventTypeWarning, "CreateError", k.complaint)

@@ -72,10 +72,7 @@ func (r *Registry) releaseTenant(ctx context.Context, tenant *v1alpha1.Tenant) e
 		}
 		return err
 	})
-	if errors.Is(err, guard.ErrGone) {
-		return nil
-	}
-	return err
+	return guard.IgnoreGone(err)
 }
 
 func (r *Registry) stillNeeded(ctx context.Context, tenant *v1alpha1.Tenant) (bool, error) {

@@ -128,10 +128,7 @@ func (c *call) takeBack(cluster, before *v1alpha1.Cluster) error {
 		}
 		return c.Kube.DeleteUnchanged(c.ctx, live)
 	})
-	if errors.Is(err, guard.ErrGone) {
-		return nil
-	}
-	return err
+	return guard.IgnoreGone(err)
 }
 
 func deleteTenant(c *call, id string) (reply, error) {

@@ -264,7 +264,7 @@ func (p *Party) read(ctx context.Context, name string) (*v1alpha1.Claim, error) 
 // save creates or updates a Claim. Any lost race is ErrStale.
 func (p *Party) save(ctx context.Context, c *v1alpha1.Claim) error {
 	err := p.Claims.Write(ctx, p.Client.Save, encode(c))
-	if store.LostRace(err) {
+	if guard.LostRace(err) {
 		err = guard.ErrStale
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 
@@ -26,15 +25,10 @@ func (s *Store) Write(ctx context.Context, verb Verb, obj *Object) error {
 		_, _ = s.Refresh(ctx, key) // the doubt outlasts a failure
 	case err == nil:
 		s.observe(obj)
-	case guard.OutcomeUnknown(err) || LostRace(err):
+	case guard.OutcomeUnknown(err) || guard.LostRace(err):
 		s.Doubt(key)
 	}
 	return err
-}
-
-// LostRace reports whether a write failed because the object was not as the writer knew it.
-func LostRace(err error) bool {
-	return errors.Is(err, guard.ErrStale) || errors.Is(err, guard.ErrGone) || errors.Is(err, guard.ErrExists)
 }
 
 // Delete removes obj if it is still exactly that, and learns whether a finalizer holds it.
