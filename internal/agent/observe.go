@@ -157,7 +157,5 @@ func (w *watches) cached(i *item) *observed {
 	if kw == nil {
 		return nil
 	}
-	obj, _, _ := kw.informer.GetStore().GetByKey(cache.NewObjectName(i.Namespace, i.Name).String())
-	o, _ := obj.(*observed)
-	return o
+	return kube.Cached[observed](kw.informer, cache.NewObjectName(i.Namespace, i.Name).String())
 }

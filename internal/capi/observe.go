@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -19,20 +18,14 @@ import (
 	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
-func cached[T any](informer cache.SharedInformer, name string) T {
-	obj, _, _ := informer.GetStore().GetByKey(name)
-	typed, _ := obj.(T)
-	return typed
-}
-
 // observeCached is good enough to see that nothing needs writing. It reports false while the caches are filling.
 func (r *run) observeCached(key types.NamespacedName) (world, bool) {
 	sources, complete := r.sources.of(key)
-	w := world{key: key, record: cached[*v1alpha1.Cluster](r.records, recordName(key))}
+	w := world{key: key, record: kube.Cached[v1alpha1.Cluster](r.records, recordName(key))}
 	if len(sources) > 0 {
 		w.source = sources[0]
 	}
-	if namespace := cached[*metav1.PartialObjectMetadata](r.namespaces, key.Namespace); namespace != nil {
+	if namespace := kube.Cached[metav1.PartialObjectMetadata](r.namespaces, key.Namespace); namespace != nil {
 		w.namespaceLabels = namespace.Labels
 	}
 	return r.completed(w, kube.Items[*v1alpha1.Tenant](r.tenants)), complete
@@ -97,7 +90,7 @@ func (r *run) readSource(ctx context.Context, version string, key types.Namespac
 
 // completed adds what comes from memory.
 func (r *run) completed(w world, tenants []*v1alpha1.Tenant) world {
-	if kubeSystem := cached[*metav1.PartialObjectMetadata](r.namespaces, metav1.NamespaceSystem); kubeSystem != nil {
+	if kubeSystem := kube.Cached[metav1.PartialObjectMetadata](r.namespaces, metav1.NamespaceSystem); kubeSystem != nil {
 		w.hub = kubeSystem.UID
 	}
 	for _, tenant := range tenants {

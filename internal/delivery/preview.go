@@ -25,8 +25,8 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	}
 	capabilities := func(context.Context) (render.Capabilities, error) {
 		c := render.Capabilities{APIVersions: append(render.BuiltInAPIVersions(), apiVersions...)}
-		if cached, found, _ := t.clusters.GetStore().GetByKey(clusterName); found { // a member's status is not current
-			c.KubeVersion = cached.(*v1alpha1.Cluster).Status.KubernetesVersion
+		if cached := kube.Cached[v1alpha1.Cluster](t.clusters, clusterName); cached != nil { // a member's status is not current
+			c.KubeVersion = cached.Status.KubernetesVersion
 		}
 		return c, nil
 	}

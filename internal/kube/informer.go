@@ -51,6 +51,13 @@ func OnChange[T any](informer cache.SharedInformer, changed func(T)) {
 	})
 }
 
+// Cached returns an informer's object of that key, or nil. It is shared: copy it before changing it.
+func Cached[T any](informer cache.SharedInformer, key string) *T {
+	obj, _, _ := informer.GetStore().GetByKey(key) // a store in memory does not fail
+	typed, _ := obj.(*T)
+	return typed
+}
+
 // Items returns what an informer holds. The objects are shared: copy one before changing it.
 func Items[T any](informer cache.SharedInformer) []T {
 	stored := informer.GetStore().List()

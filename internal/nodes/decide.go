@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // Reasons on conditions and Events.
@@ -29,7 +30,7 @@ const recheckPeriod = 15 * time.Second
 // decide judges one request and writes the decision. It reports whether that is settled; if not, all of it runs again.
 func (a *approver) decide(ctx context.Context, name string) bool {
 	policy, r := a.policy.Load(), a.requests.get(name)
-	csr := cached[certificatesv1.CertificateSigningRequest](a.csrs, name)
+	csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, name)
 	// Where cache and tracker differ, an event is on its way and will queue the name again.
 	if csr == nil || csr.UID != r.UID || !r.seen(csr, "").open() || !policy.covers(r.signer) {
 		return true
@@ -68,7 +69,7 @@ func lostRace(err error, tries int) bool { return errors.Is(err, guard.ErrStale)
 // examine judges from the caches, and again with the live Node if a pass rests on it.
 func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificatesv1.CertificateSigningRequest, node string) (verdict, error) {
 	around := surroundings{
-		node: cached[corev1.Node](a.nodes, node), reporters: a.reporters,
+		node: kube.Cached[corev1.Node](a.nodes, node), reporters: a.reporters,
 		resolve:    func(name string) ([]netip.Addr, error) { return a.lookups.get(ctx, question{node, name}) },
 		apiService: a.apiService, replaceAfter: a.replaceAfter(policy, node), now: time.Now(),
 	}
@@ -97,7 +98,7 @@ func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string
 		if r.Kind != Bootstrap || !r.Created.After(made) {
 			continue
 		}
-		csr := cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
+		csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
 		if r.approved() || r.open() && csr != nil && csr.UID == r.UID && policy.judge(csr, around).refusal == nil {
 			return r.Created
 		}

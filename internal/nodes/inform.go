@@ -96,13 +96,6 @@ func slimNode(obj any) (any, error) {
 	}, nil
 }
 
-// cached returns an informer's object of that name, or nil. It is shared: copy it before changing it.
-func cached[T any](informer cache.SharedInformer, name string) *T {
-	obj, _, _ := informer.GetStore().GetByKey(name) // a store in memory does not fail
-	typed, _ := obj.(*T)
-	return typed
-}
-
 func (a *approver) reporters(address string) []string {
 	names, _ := a.nodes.GetIndexer().IndexKeys(addressIndex, address) // fails only for an unknown index
 	return names

@@ -10,6 +10,8 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 const (
@@ -83,14 +85,14 @@ type standing struct {
 
 func (a *approver) standing(policy *Policy, name string) standing {
 	s := standing{
-		node: cached[corev1.Node](a.nodes, name), requests: a.requests.of(name), now: time.Now(),
+		node: kube.Cached[corev1.Node](a.nodes, name), requests: a.requests.of(name), now: time.Now(),
 		serving: policy.covers(servingSigner), replace: policy.replaces(name), replaceAfter: a.replaceAfter(policy, name),
 	}
 	s.unserved = a.requests.wentUnserved(name) // read after the requests, so that one being deleted shows in either
 	s.requests = slices.DeleteFunc(s.requests, func(r Request) bool {
 		// With no Node there is nothing to hold up, and the refusal tells people whom to add as a bootstrap user.
 		if r.Kind == Bootstrap && !r.approved() && s.node != nil {
-			csr := cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
+			csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
 			r.impostor = csr != nil && !policy.mayBootstrap(csr.Spec.Username, csr.Spec.Groups)
 		}
 		return r.impostor || r.open() && !policy.covers(r.signer)

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // ReplacedKey is an annotation on a Node whose replacement has joined, with the time of that machine's bootstrap
@@ -30,7 +31,7 @@ func (a *approver) replaceAfter(policy *Policy, name string) time.Time {
 		return given
 	}
 	var last time.Time
-	if node := cached[corev1.Node](a.nodes, name); node != nil {
+	if node := kube.Cached[corev1.Node](a.nodes, name); node != nil {
 		last = later(node.CreationTimestamp.Add(-time.Second), notedReplacement(node))
 	}
 	for _, r := range a.requests.of(name) {
