@@ -2,11 +2,8 @@ package delivery
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"sync"
-
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/kube"
@@ -90,18 +87,15 @@ func (s session) ArgoConfirm(ctx context.Context, q link.Confirmation) (link.Ver
 	if err != nil {
 		return link.Verdict{}, err
 	}
-	published := s.published.Load().timeline
-	if q.Term != published.Term || q.ClusterUID != s.credential.clusterUID {
-		return link.Verdict{}, serve.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
+	published, err := s.timelineFor(q)
+	if err != nil {
+		return link.Verdict{}, err
 	}
-	var cluster v1alpha1.Cluster
-	if err := s.kube.Get(ctx, client.ObjectKey{Name: s.cluster}, &cluster); client.IgnoreNotFound(err) != nil {
-		return link.Verdict{}, fmt.Errorf("read Cluster %s: %w", s.cluster, err)
+	cluster, err := s.liveCluster(ctx)
+	if err != nil {
+		return link.Verdict{}, err
 	}
-	if credentialOf(&cluster) != s.credential {
-		return link.Verdict{}, link.ErrNotEnrolled
-	}
-	verdict, err := offer.Judge(ctx, &cluster, q)
+	verdict, err := offer.Judge(ctx, cluster, q)
 	if err != nil {
 		return link.Verdict{}, err
 	}

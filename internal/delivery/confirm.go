@@ -20,9 +20,9 @@ func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict
 	if !ok {
 		return link.Verdict{}, serve.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
 	}
-	published := s.published.Load().timeline
-	if q.Term != published.Term || q.ClusterUID != s.credential.clusterUID {
-		return link.Verdict{}, serve.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
+	published, err := s.timelineFor(q)
+	if err != nil {
+		return link.Verdict{}, err
 	}
 	verdict, err := s.judge(ctx, key, q)
 	if err == nil {
@@ -36,13 +36,31 @@ func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict
 	return verdict, nil
 }
 
-func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirmation) (link.Verdict, error) {
+// timelineFor returns the published timeline, and refuses a question from another term or about a namesake's index.
+func (s session) timelineFor(q link.Confirmation) (link.Timeline, error) {
+	published := s.published.Load().timeline
+	if q.Term != published.Term || q.ClusterUID != s.credential.clusterUID {
+		return link.Timeline{}, serve.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
+	}
+	return published, nil
+}
+
+// liveCluster reads the agent's Cluster, and refuses an agent that is no longer that Cluster's.
+func (s session) liveCluster(ctx context.Context) (*v1alpha1.Cluster, error) {
 	var cluster v1alpha1.Cluster
 	if err := s.kube.Get(ctx, client.ObjectKey{Name: s.cluster}, &cluster); client.IgnoreNotFound(err) != nil {
-		return link.Verdict{}, fmt.Errorf("read Cluster %s: %w", s.cluster, err)
+		return nil, fmt.Errorf("read Cluster %s: %w", s.cluster, err)
 	}
 	if credentialOf(&cluster) != s.credential {
-		return link.Verdict{}, link.ErrNotEnrolled
+		return nil, link.ErrNotEnrolled
+	}
+	return &cluster, nil
+}
+
+func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirmation) (link.Verdict, error) {
+	cluster, err := s.liveCluster(ctx)
+	if err != nil {
+		return link.Verdict{}, err
 	}
 	var bundle v1alpha1.Bundle
 	if err := s.kube.Get(ctx, key, &bundle); client.IgnoreNotFound(err) != nil {
@@ -50,7 +68,7 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 	}
 	// A release covers the absence of any Bundle of the name, since a restored one has another UID.
 	if living := bundle.UID != "" && bundle.DeletionTimestamp == nil; living && (bundle.UID == q.UID || q.Ground == nil) {
-		if wanted, err := s.mayWant(ctx, &bundle, &cluster); err != nil || wanted {
+		if wanted, err := s.mayWant(ctx, &bundle, cluster); err != nil || wanted {
 			return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, err
 		}
 	}
