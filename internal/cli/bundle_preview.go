@@ -19,7 +19,6 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/manifest"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 const maxBundleFileBytes = 4 << 20
@@ -130,11 +129,7 @@ func (f *bundleFlags) previewCommand(cmd cobra.Command, show func(session, resta
 
 // readBundleFile returns the file's one Bundle, or the one called wanted.
 func readBundleFile(stdin io.Reader, file, namespace, wanted string) (*v1alpha1.Bundle, error) {
-	read := func() ([]byte, error) { return textfile.Read(file, maxBundleFileBytes) }
-	if file == "-" {
-		read = func() ([]byte, error) { return textfile.ReadFrom(stdin, "standard input", maxBundleFileBytes) }
-	}
-	data, err := read()
+	data, err := readInput(stdin, file, maxBundleFileBytes)
 	if err != nil {
 		return nil, err
 	}

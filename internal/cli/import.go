@@ -11,7 +11,6 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/lieutenant"
-	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 type lieutenantFlags struct {
@@ -109,19 +108,13 @@ func (f *lieutenantFlags) read(cmd *cobra.Command) (all lieutenant.Objects, err 
 		return lieutenant.Read(cmd.Context(), source, f.namespace)
 	}
 	for _, file := range f.files {
-		var data []byte
-		if file == "-" {
-			file = "standard input"
-			data, err = textfile.ReadFrom(cmd.InOrStdin(), file, lieutenant.MaxExportBytes)
-		} else {
-			data, err = textfile.Read(file, lieutenant.MaxExportBytes)
-		}
+		data, err := readInput(cmd.InOrStdin(), file, lieutenant.MaxExportBytes)
 		if err != nil {
 			return nil, err
 		}
 		objects, err := lieutenant.Parse(data)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, fmt.Errorf("%s: %w", inputName(file), err)
 		}
 		all = append(all, objects...)
 	}

@@ -60,7 +60,7 @@ Give each node's addresses. Without them, the addresses that its Node reports ar
 		},
 	}
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return exitError{exitCannotApprove, cmd.Root().FlagErrorFunc()(cmd, err)}
+		return exitError{exitCannotApprove, usageError(cmd, err)}
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig of the cluster that the nodes join (default: the pod's own)")

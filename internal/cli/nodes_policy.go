@@ -13,7 +13,6 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/nodes"
-	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 // nodePolicyFlags spell a Cluster's spec.nodes on the command line.
@@ -100,13 +99,7 @@ func (f *nodePolicyFlags) replacements(expected []v1alpha1.ExpectedNode) (map[st
 }
 
 func readNodesFile(path string, stdin io.Reader) ([]v1alpha1.ExpectedNode, error) {
-	var text []byte
-	var err error
-	if path == "-" {
-		text, err = textfile.ReadFrom(stdin, "standard input", nodes.MaxFileBytes)
-	} else {
-		text, err = textfile.Read(path, nodes.MaxFileBytes)
-	}
+	text, err := readInput(stdin, path, nodes.MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}

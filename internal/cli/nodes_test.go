@@ -69,7 +69,7 @@ type ending struct {
 
 func approve(ctx context.Context, stdin string, args ...string) (e ending) {
 	var stdout, stderr bytes.Buffer
-	root := newRootCommand()
+	root := Root()
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)

@@ -25,7 +25,7 @@ func couldNotRun(err error) error {
 }
 
 func raceUsageError(cmd *cobra.Command, err error) error {
-	return couldNotRun(fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath()))
+	return couldNotRun(usageError(cmd, err))
 }
 
 func raceArgs(check cobra.PositionalArgs) cobra.PositionalArgs {

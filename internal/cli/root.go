@@ -31,7 +31,7 @@ func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), stopping...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	err := newRootCommand().ExecuteContext(ctx)
+	err := Root().ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
@@ -43,10 +43,12 @@ func Main() int {
 	return exit.code
 }
 
-// Root returns the tree of commands, for those who describe it.
-func Root() *cobra.Command { return newRootCommand() }
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+}
 
-func newRootCommand() *cobra.Command {
+// Root returns the tree of commands.
+func Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fairlead",
 		Short: "A control plane for a fleet of Kubernetes clusters",
@@ -56,9 +58,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
 		newDemoCommand(),
 		newHubCommand(),
