@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
@@ -83,13 +83,11 @@ func startFleet(ctx context.Context) (*fleet, error) {
 }
 
 func (f *fleet) startHub(ctx context.Context, kubeconfig, logFile string) (address string, err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	if address, err = fleetsim.FreeAddress("127.0.0.1"); err != nil {
 		return "", err
 	}
-	address = listener.Addr().String()
 	log, err := os.Create(logFile)
-	if err := errors.Join(err, listener.Close()); err != nil {
+	if err != nil {
 		return "", err
 	}
 	defer log.Close()
