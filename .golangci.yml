@@ -47,13 +47,29 @@ linters:
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (internal/kubetest)}
             - {pkg: k8s.io/client-go/dynamic/fake, desc: test on a real API server (internal/kubetest)}
         features:
-          files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,race}/**", "!$test"]
+          files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
           deny:
             - {pkg: github.com/fairlead-io/fairlead/internal/registry$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/delivery$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/agent$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/hooks$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/nodes$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/capi$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/lieutenant$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: only cli wires the hub}
+        # A feature of several packages may import its own.
+        argocd:
+          files: ["**/internal/{registry,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/argocd, desc: features meet in api and link}
+        hooks:
+          files: ["**/internal/{registry,argocd,delivery,agent,nodes,capi,race,lieutenant}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: features meet in api and link}
+        race:
+          files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,lieutenant}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: features meet in api and link}
   exclusions:
     presets: [std-error-handling]
     rules:
