@@ -72,7 +72,7 @@ func (a *Agent) linkOnce(ctx context.Context, r *reconciler, facts *facts) error
 func (a *Agent) follow(ctx context.Context, hub *link.Client, r *reconciler, reporter *reporter) {
 	for pause := newBackoff(); ctx.Err() == nil; {
 		poll := r.nextPoll()
-		poll.Reported = reporter.accepted()
+		poll.Reported = reporter.latest()
 		reply, err := hub.Poll(ctx, poll)
 		if err == nil && reply.Index != nil {
 			err = a.receive(ctx, hub, r, reply.Index)

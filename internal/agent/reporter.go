@@ -23,7 +23,7 @@ type reporter struct {
 	facts *facts
 
 	mu sync.Mutex
-	// last is the report that the hub accepted, and sent is its fingerprint.
+	// last is the last report that was tried, and sent is its fingerprint if the hub accepted it.
 	last link.ReportID
 	sent string
 }
@@ -32,7 +32,7 @@ func newReporter(hub *link.Client, r *reconciler, facts *facts) *reporter {
 	return &reporter{hub: hub, r: r, facts: facts}
 }
 
-func (p *reporter) accepted() link.ReportID {
+func (p *reporter) latest() link.ReportID {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.last
@@ -91,11 +91,12 @@ func (p *reporter) send(ctx context.Context, id link.ReportID, report link.Repor
 		return nil
 	}
 	report.ID = id
-	if err := p.hub.Report(ctx, report); err != nil {
-		return err
-	}
+	err := p.hub.Report(ctx, report)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.last, p.sent = id, fingerprint
-	return nil
+	// Polls name a failed report too, so that the hub learns that the one it has is out of date.
+	if p.last = id; err == nil {
+		p.sent = fingerprint
+	}
+	return err
 }

@@ -30,6 +30,8 @@ type agent struct {
 	polls    int
 	lastSeen time.Time
 	report   *report
+	// doubted is since when the agent's polls have not stood by its report.
+	doubted time.Time
 	// sent is what the last index was made from, and sentTag is its tag.
 	sent    *member
 	sentTag string
@@ -44,6 +46,22 @@ func newAgents(silence time.Duration) *agents {
 func (a *agent) wakeUp() {
 	close(a.wake)
 	a.wake = make(chan struct{})
+}
+
+// beginPoll counts a poll, and forgets a report that may have gone out of date unseen: a poll shows that the agent
+// lives, but not that it reports. One that has restarted or cannot take its index names no tag, and one whose reports
+// fail names a report that never came.
+func (a *agent) beginPoll(poll link.Poll, silence time.Duration) {
+	switch {
+	case a.report == nil, poll.Tag != "" && a.report.ID.Covers(poll.Reported):
+		a.doubted = time.Time{}
+	case a.doubted.IsZero() && (poll.Tag == "" || poll.Reported.Seq > 0):
+		a.doubted = time.Now()
+	}
+	if a.polls == 0 && time.Since(a.lastSeen) >= silence || !a.doubted.IsZero() && time.Since(a.doubted) >= silence {
+		a.report = nil
+	}
+	a.polls++
 }
 
 func (a *agent) dismiss() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -87,7 +88,7 @@ func (s session) Report(r link.Report) (err error) {
 		} else if last.ID.Run != r.ID.Run {
 			a.wakeUp() // if this is a dead run's late report, the living run's poll will have it replaced
 		}
-		a.report = newReport(r, statuses)
+		a.report, a.lastSeen, a.doubted = newReport(r, statuses), time.Now(), time.Time{}
 	})
 	s.statusChanged.Raise()
 	return err

@@ -88,7 +88,7 @@ func (s *Service) Recheck(ctx context.Context, name string, uid types.UID, publi
 // Poll answers as soon as the agent lacks the current index or the hub lacks the agent's report. When ctx ends
 // first, the reply is empty.
 func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, error) {
-	s.agents.with(s.cluster, s.credential, func(a *agent) { a.polls++ })
+	s.agents.with(s.cluster, s.credential, func(a *agent) { a.beginPoll(poll, s.agents.silence) })
 	defer s.agents.with(s.cluster, s.credential, func(a *agent) { a.polls, a.lastSeen = a.polls-1, time.Now() })
 	for {
 		var reply link.PollReply

@@ -83,7 +83,7 @@ func Fingerprint(values ...any) string {
 type Poll struct {
 	Tag  string `json:"tag,omitempty"`
 	Term string `json:"term,omitempty"`
-	// Reported is the last report that a hub accepted.
+	// Reported is the last report that the agent sent.
 	Reported ReportID `json:"reported,omitzero"`
 	// Have is set by the Client, to the tag of an index from which it can take differences.
 	Have string `json:"have,omitempty"`
