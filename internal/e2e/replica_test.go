@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fairlead-io/fairlead/internal/kubetest"
@@ -24,6 +25,9 @@ func TestAStandbyServesAgentsAndReportsThroughTheLeader(t *testing.T) {
 	m.awaitDelivery(b, link.Ready)
 	f.call("GET", "/imports", "").want(200)
 	f.call("POST", "/clusters/"+m.id+"/release", "").want(200)
+	if logs := f.logs.String(); strings.Count(logs, `/release" cluster=`) != 1 || !strings.Contains(logs, "forwardedFor=127.0.0.1:") {
+		t.Errorf("a forwarded change should have one audit line, with its caller's address: %q", f.audits())
+	}
 	f.call("GET", "/clusters/"+m.id+"/deliveries", "", as("wrong")...).want(401)
 	f.call("GET", "/clusters/"+m.id+"/deliveries", "", "Fairlead-Forwarded", "true").want(503)
 

@@ -20,9 +20,6 @@ import (
 	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
-// forwardedHeader keeps two replicas that take each other for the leader from passing a request back and forth.
-const forwardedHeader = "Fairlead-Forwarded"
-
 // forwarder passes on to the leader what a standby cannot answer.
 type forwarder struct {
 	log *slog.Logger
@@ -89,7 +86,8 @@ func (l *leader) connect() error {
 // leader if local refuses it with serve.NotLeading, or if it only reads and local refuses it with any 503.
 func (f *forwarder) around(local http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if f.leader.Load() == nil || r.Header.Get(forwardedHeader) != "" || r.URL.Path == "/readyz" {
+		// Two replicas that take each other for the leader must not pass a request back and forth.
+		if f.leader.Load() == nil || r.Header.Get(serve.ForwardedHeader) != "" || r.URL.Path == "/readyz" {
 			local.ServeHTTP(w, r)
 			return
 		}
@@ -125,7 +123,7 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request) {
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.Out.URL.Scheme, p.Out.URL.Host = l.url.Scheme, l.url.Host // and Host stays, as install URLs are made from it
 			p.Out.Header["X-Forwarded-Proto"] = p.In.Header["X-Forwarded-Proto"]
-			p.Out.Header.Set(forwardedHeader, "true")
+			p.Out.Header.Set(serve.ForwardedHeader, p.In.RemoteAddr)
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			f.log.Debug("could not forward", "leader", l.url.Host, "cause", err)

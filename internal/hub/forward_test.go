@@ -19,7 +19,7 @@ func TestAStandbyForwardsOnlyWhatHadNoEffectAndOnlyToTheLeasesCertificate(t *tes
 	strangers, _ := newReplicaCertificate()
 	leader := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		fmt.Fprintf(w, "the leader got %q for %s", body, r.Host)
+		fmt.Fprintf(w, "the leader got %q for %s from %s", body, r.Host, r.Header.Get(serve.ForwardedHeader))
 	}))
 	leader.TLS, leader.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{*own}}, slog.NewLogLogger(slog.DiscardHandler, 0)
 	leader.StartTLS()
@@ -37,7 +37,7 @@ func TestAStandbyForwardsOnlyWhatHadNoEffectAndOnlyToTheLeasesCertificate(t *tes
 		published          *tls.Certificate
 		method, path, want string
 	}{
-		{own, "POST", "/report", `the leader got "whole" for fleet.example`},
+		{own, "POST", "/report", `the leader got "whole" for fleet.example from 192.0.2.1:1234`},
 		{own, "GET", "/imports", "the leader got"},
 		{own, "POST", "/clusters", "unexpected EOF"},
 		{own, "GET", "/readyz", "unexpected EOF"},

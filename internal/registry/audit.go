@@ -2,8 +2,11 @@ package registry
 
 import (
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 // note adds to the call's audit line. A value must be an id, never content.
@@ -26,5 +29,9 @@ func (c *call) audit(code int) {
 	if len(c.notes) == 0 {
 		line = append(line, "path", c.req.URL.Path)
 	}
-	c.Log.Info("audit", slices.Concat(line, c.notes, []any{"code", code, "from", c.req.RemoteAddr})...)
+	line = slices.Concat(line, c.notes, []any{"code", code, "from", c.req.RemoteAddr})
+	if client, err := netip.ParseAddrPort(c.req.Header.Get(serve.ForwardedHeader)); err == nil {
+		line = append(line, "forwardedFor", netip.AddrPortFrom(client.Addr().WithZone(""), client.Port()).String())
+	}
+	c.Log.Info("audit", line...)
 }

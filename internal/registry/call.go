@@ -58,7 +58,7 @@ func (r *Registry) open(w http.ResponseWriter, req *http.Request, handle handler
 
 func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handle handler) {
 	r.open(w, req, func(c *call) (reply, error) {
-		if err := c.identify(); err != nil {
+		if err := r.strangers.Check(c.ctx, req, c.identify); err != nil {
 			return reply{}, err
 		}
 		done, err := r.Callers.Enter(c.ctx, c.user.GetName(), 1)
@@ -71,7 +71,7 @@ func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handl
 			refusal, _ := errors.AsType[*serve.Refusal](r.refusal(err))
 			answer.code, err = refusal.Code, refusal
 		}
-		if req.Method != http.MethodGet && req.Method != http.MethodHead {
+		if req.Method != http.MethodGet && req.Method != http.MethodHead && !serve.IsNotLeading(err) {
 			c.audit(answer.code)
 		}
 		return answer, err

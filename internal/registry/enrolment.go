@@ -15,10 +15,11 @@ import (
 
 // Enrol spends an install token and records the agent's key, in one compare-and-swap.
 func (r *Registry) Enrol(ctx context.Context, request link.Enrolment) error {
-	name, err := r.tokens.clusterOf(request.Token)
+	name, done, err := r.admitInstall(ctx, request.Token)
 	if err != nil {
 		return err
 	}
+	defer done()
 	var before *v1alpha1.Cluster
 	cluster := clusters.named(name)
 	err = r.Kube.Mutate(ctx, cluster, func() error {

@@ -22,11 +22,21 @@ import (
 
 const agentName = link.AgentName
 
+// admitInstall returns the cluster that a token was once issued for, within that cluster's limit. A guess costs no
+// read, and is charged to nobody.
+func (r *Registry) admitInstall(ctx context.Context, token string) (name string, done func(), err error) {
+	if name, err = r.tokens.clusterOf(token); err == nil {
+		done, err = r.installs.Enter(ctx, name, 1)
+	}
+	return name, done, err
+}
+
 func getInstallDocument(c *call, token string) (reply, error) {
-	name, err := c.tokens.clusterOf(token)
+	name, done, err := c.admitInstall(c.ctx, token)
 	if err != nil {
 		return reply{}, err
 	}
+	defer done()
 	cluster, err := clusters.read(c, name)
 	if serve.Refused(err, http.StatusNotFound) {
 		return reply{}, errDeadToken

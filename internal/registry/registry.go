@@ -69,6 +69,9 @@ type Registry struct {
 	writing keymutex.KeyMutex
 	// unlisted has the namespaces in which a caller was found not to list Bundles.
 	unlisted *cache.Expiring
+	// strangers limits wrong bearer tokens, and installs the uses of each cluster's install tokens, dead ones included.
+	strangers *serve.Strangers
+	installs  *serve.Limiter
 }
 
 // New reads the hub's key, and creates it on a new hub.
@@ -76,6 +79,8 @@ func New(ctx context.Context, opts Options) (*Registry, error) {
 	r := &Registry{Options: opts, tokens: tokens{ttl: opts.InstallTTL}, writing: keymutex.NewHashed(256)}
 	r.tenantReads = &tenantReads{kube: opts.Kube, next: map[string]*tenantRead{}}
 	r.unlisted = cache.NewExpiring()
+	r.strangers = serve.NewStrangers(20, 500, opts.BehindProxy)
+	r.installs = &serve.Limiter{Who: "this cluster's install URL", Rate: 20, Burst: 500, Running: 32, Waiting: 256}
 	var err error
 	if r.access, err = newAccess(opts.Config); err != nil {
 		return nil, err

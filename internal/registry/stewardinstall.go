@@ -29,10 +29,11 @@ func getStewardDocument(c *call, token string) (reply, error) {
 		c.header.Set("Allow", http.MethodGet)
 		return reply{}, serve.Refuse(http.StatusMethodNotAllowed, "this route takes GET") // a link checker's HEAD must not spend the token
 	}
-	name, err := c.tokens.clusterOf(token)
+	name, done, err := c.admitInstall(c.ctx, token)
 	if err != nil {
 		return reply{}, err
 	}
+	defer done()
 	credential := newBearerToken(stewardTokenPrefix, name)
 	cluster, digest := clusters.named(name), v1alpha1.DigestOf(credential)
 	err = c.Kube.Mutate(c.ctx, cluster, func() error {

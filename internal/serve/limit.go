@@ -37,13 +37,21 @@ type share struct {
 
 // Enter waits for the caller's turn, or refuses with 429. After a nil error, call done once.
 func (l *Limiter) Enter(ctx context.Context, caller string, cost int) (done func(), err error) {
+	s, err := l.enter(ctx, caller, cost)
+	if err != nil {
+		return nil, err
+	}
+	return func() { l.finish(s) }, nil
+}
+
+func (l *Limiter) enter(ctx context.Context, caller string, cost int) (*share, error) {
 	s, err := l.charge(caller, cost)
 	if err != nil {
 		return nil, err
 	}
 	select {
 	case s.turns <- struct{}{}:
-		return func() { <-s.turns; l.leave(s) }, nil
+		return s, nil
 	case <-ctx.Done():
 		l.leave(s)
 		return nil, TooMany(time.Second, "%s has too many requests under way, and this one did not get its turn", l.Who)
@@ -78,12 +86,17 @@ func (l *Limiter) charge(caller string, cost int) (*share, error) {
 	switch {
 	case s.inside >= l.Running+l.Waiting:
 		return nil, TooMany(time.Second, "%s has %d requests under way, which is the limit", l.Who, s.inside)
-	case l.Rate > 0 && !s.tokens.AllowN(now, cost):
+	case l.Rate > 0 && cost > 0 && !s.tokens.AllowN(now, cost):
 		short := float64(cost) - s.tokens.TokensAt(now)
 		return nil, TooMany(time.Duration(short/float64(l.Rate)*float64(time.Second)), "%s is over its limit of %d requests a second", l.Who, l.Rate)
 	}
 	s.inside++
 	return s, nil
+}
+
+func (l *Limiter) finish(s *share) {
+	<-s.turns
+	l.leave(s)
 }
 
 func (l *Limiter) leave(s *share) {

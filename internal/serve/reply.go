@@ -36,6 +36,16 @@ func NotLeading(reason string) error {
 	return &Refusal{Code: http.StatusServiceUnavailable, Reason: reason, notLeading: true}
 }
 
+// IsNotLeading reports whether err came from NotLeading.
+func IsNotLeading(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.notLeading
+}
+
+// ForwardedHeader marks a request that a standby passed on, and has the address that the standby got it from. Any client
+// can send it too, so it must grant nothing.
+const ForwardedHeader = "Fairlead-Forwarded"
+
 // Refused reports whether err is a Refusal with that status.
 func Refused(err error, code int) bool {
 	refusal, ok := errors.AsType[*Refusal](err)
