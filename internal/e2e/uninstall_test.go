@@ -38,7 +38,7 @@ func TestUninstallingLeavesWorkloadsAndNoFinalizer(t *testing.T) {
 	manifests := append(m.stateful(), m.configMap("a", "1"))
 	b := f.create(f.bundle(manifests...))
 	objects := m.awaitAll(manifests)
-	must(t, f.kube.Patch(t.Context(), record, mergePatch(`{"metadata":{"annotations":{"syn.tools/protected-delete":"true"}}}`)))
+	f.call("PATCH", "/tenants/t-lab", `{"annotations":{"syn.tools/protected-delete":"true"}}`).want(200)
 	must(t, f.kube.Create(t.Context(), kubetest.Object(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: fairlead-system, name: mine}}")))
 	file := f.backUp()
 
