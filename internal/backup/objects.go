@@ -1,7 +1,8 @@
 // Package backup copies a hub's state into a file, and from there into the same cluster or another.
 //
 // A restore upholds no-deletion-on-doubt: it holds the hub's Lease, and deletes the ledger before its first write, so
-// agents never take an older backup for an edit. It can be repeated, and changes no existing object unless told to.
+// agents never take an older backup for an edit. It can be repeated. Unless told to, it changes no existing object but
+// the journals of the Bundles that it brings back.
 // A backup is not a snapshot of one instant: each object is whole, and no journal names a revision that it lacks.
 package backup
 

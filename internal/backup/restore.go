@@ -55,7 +55,7 @@ func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing
 		if err := install(ctx); err != nil {
 			return err
 		}
-		if err := write(ctx, c, plan.writes(existing)); err != nil {
+		if err := b.write(ctx, c, plan.writes(existing)); err != nil {
 			return fmt.Errorf("%w. The restore is incomplete: correct that and repeat it", err)
 		}
 		return nil
@@ -85,7 +85,7 @@ func (p Plan) writes(existing Existing) []*object {
 	return p.Missing
 }
 
-func write(ctx context.Context, c *guard.Client, objects []*object) error {
+func (b *Backup) write(ctx context.Context, c *guard.Client, objects []*object) error {
 	// The ledger goes first. Wherever the restore ends, the next hub then has a different past, and agents hold what
 	// differs. Under the old ledger they would prune down to the backup.
 	old := ledger()
@@ -95,6 +95,9 @@ func write(ctx context.Context, c *guard.Client, objects []*object) error {
 	}
 	if err != nil && !errors.Is(err, guard.ErrGone) {
 		return fmt.Errorf("delete the ledger: %w", err)
+	}
+	if objects, err = b.rewindJournals(ctx, c, objects); err != nil {
+		return err
 	}
 	for _, kind := range kinds {
 		writes, ctx := errgroup.WithContext(ctx)

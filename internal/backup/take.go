@@ -37,12 +37,13 @@ func Take(ctx context.Context, c *guard.Client, argoCDNamespace string) (*Backup
 	if meta.IsNoMatchError(t.err) {
 		return nil, errors.New("no hub was ever started on this cluster: name the cluster that stores the hub's state")
 	}
-	bundles := listAs[v1alpha1.Bundle](ctx, t, bundleKind)
-	tenants := listAs[v1alpha1.Tenant](ctx, t, tenantKind)
 	// Revisions are read on both sides of the journals, since they are written before one and deleted after.
 	for _, kind := range []schema.GroupVersionKind{secretKind, configMapKind, secretKind} {
 		t.list(ctx, kind, client.InNamespace(v1alpha1.HubNamespace), client.HasLabels{v1alpha1.HubPartLabel})
 	}
+	// No journal may be later than its Bundle: see rewindJournals.
+	bundles := listAs[v1alpha1.Bundle](ctx, t, bundleKind)
+	tenants := listAs[v1alpha1.Tenant](ctx, t, tenantKind)
 	t.get(ctx, named(secretKind, v1alpha1.HubNamespace, v1alpha1.HubKeySecret))
 	t.argoCD(ctx, clusters, argoCDNamespace)
 	for _, bundle := range bundles {
@@ -118,26 +119,26 @@ func (t *taking) get(ctx context.Context, obj *object) {
 }
 
 // references names the Secrets and ConfigMaps that a Bundle needs.
-func references(bundle *v1alpha1.Bundle) (objects []*object) {
-	var secrets []*v1alpha1.LocalReference
+func references(bundle *v1alpha1.Bundle) []*object {
+	objects := valuesOf(bundle)
+	if git := bundle.Spec.Git; git != nil && git.SecretRef != nil {
+		objects = append(objects, named(secretKind, bundle.Namespace, git.SecretRef.Name))
+	}
+	if chart := bundle.Spec.Chart; chart != nil && chart.SecretRef != nil {
+		objects = append(objects, named(secretKind, bundle.Namespace, chart.SecretRef.Name))
+	}
+	return objects
+}
+
+// valuesOf names those that go into its content.
+func valuesOf(bundle *v1alpha1.Bundle) (objects []*object) {
 	var values []v1alpha1.ValuesReference
-	if git := bundle.Spec.Git; git != nil {
-		secrets = append(secrets, git.SecretRef)
-	}
-	if chart := bundle.Spec.Chart; chart != nil {
-		secrets = append(secrets, chart.SecretRef)
-	}
 	if helm := bundle.Spec.Helm; helm != nil {
 		values = append(values, helm.ValuesFrom...)
 	}
 	for _, override := range bundle.Spec.Overrides {
 		if override.Helm != nil {
 			values = append(values, override.Helm.ValuesFrom...)
-		}
-	}
-	for _, ref := range secrets {
-		if ref != nil {
-			objects = append(objects, named(secretKind, bundle.Namespace, ref.Name))
 		}
 	}
 	for _, ref := range values {

@@ -167,3 +167,24 @@ func TestARestoreOverALivingHubAsksFirstAndIsNoEdit(t *testing.T) {
 	m.wantSame(objects...)
 	m.wantNoDeletes()
 }
+
+// Under its later journal, the hub would first offer what the cluster has, and then the backup's content as an edit.
+func TestARestoredBundleDoesNotInheritItsLaterJournal(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	b := f.deliver(m.configMap("a", "1"))
+	must(t, f.kube.Patch(t.Context(), b, mergePatch(`{"spec":{"rollout":{"maxInFlight":1}}}`)))
+	f.awaitBundle(b, v1alpha1.ReasonDelivered)
+	file := f.backUp()
+	f.edit(b, m.configMap("a", "1"), m.configMap("added", "2"))
+	objects := m.awaitAll([]string{m.configMap("a", "1"), m.configMap("added", "2")})
+	f.awaitBundle(b, v1alpha1.ReasonDelivered)
+	f.stop()
+	f.remove(b)
+
+	runCommand(t, f.plane, "restore", file).ok("Created: 1 Bundle")
+	f.start()
+	m.awaitDelivery(b, link.Held, "the source differs")
+	m.wantSame(objects...)
+	m.wantNoDeletes()
+}
