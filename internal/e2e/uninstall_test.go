@@ -42,7 +42,9 @@ func TestUninstallingLeavesWorkloadsAndNoFinalizer(t *testing.T) {
 	must(t, f.kube.Create(t.Context(), kubetest.Object(t, "{apiVersion: v1, kind: Secret, metadata: {namespace: fairlead-system, name: mine}}")))
 	file := f.backUp()
 
-	runCommand(t, management, "uninstall", "hub").fails("every Cluster (1)", "Cluster.cluster.x-k8s.io (1)", "repeat with --yes")
+	must(t, f.kube.Patch(t.Context(), b, mergePatch(`{"metadata":{"finalizers":["example.com/clean-up"]}}`)))
+	runCommand(t, management, "uninstall", "hub").fails("every Cluster (1)", "Cluster.cluster.x-k8s.io (1)", "finalizer example.com/clean-up", "repeat with --yes")
+	must(t, f.kube.Patch(t.Context(), b, mergePatch(`{"metadata":{"finalizers":null}}`)))
 	runCommand(t, management, "uninstall", "hub", "--yes").fails("fairlead-hub is running")
 	equal(t, source.live().GetFinalizers(), []string{v1alpha1.ImportFinalizer})
 	f.stop()

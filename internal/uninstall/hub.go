@@ -106,13 +106,16 @@ func (j Job) removeKind(ctx context.Context, name string) error {
 		return err
 	}
 	j.Say(fmt.Sprintf("delete %s, and with it every %s (%d), protected or not", describe(crd), name, len(all)))
+	patience, cause := crdPatience, "the server is slow"
+	for _, obj := range all {
+		if releaseOurs(obj); len(obj.GetFinalizers()) > 0 { // in a preview ours are still there
+			patience, cause = finalizerPatience, fmt.Sprintf("%s has the finalizer %s, which is not the hub's", describe(obj), obj.GetFinalizers()[0])
+			j.Say("wait, since " + cause + ": its program will clean up as for any deletion")
+			break
+		}
+	}
 	if err := j.delete(ctx, crd); err != nil || j.Preview {
 		return err
-	}
-	patience, cause := crdPatience, "the server is slow"
-	if i := slices.IndexFunc(all, func(obj *object) bool { return len(obj.GetFinalizers()) > 0 }); i >= 0 {
-		patience, cause = finalizerPatience, fmt.Sprintf("%s has the finalizer %s, which is not the hub's", describe(all[i]), all[i].GetFinalizers()[0])
-		j.Say("wait, since " + cause)
 	}
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
 		exists, err := j.find(ctx, crd.DeepCopy())
