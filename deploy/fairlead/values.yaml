@@ -63,7 +63,7 @@ replicas: 2
 logLevel: info
 # Such as --source-host=git.example.com. See docs/cli.md.
 extraArgs: []
-# Such as HTTPS_PROXY, for git and chart servers.
+# Such as GOMEMLIMIT. HTTPS_PROXY does not apply to git and chart servers.
 extraEnv: []
 resources:
   requests: {cpu: 100m, memory: 256Mi}
