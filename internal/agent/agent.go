@@ -85,9 +85,9 @@ func (a *Agent) setTrouble(err error) {
 // Run works until ctx ends. It fails only if the cluster has no usable installation.
 func (a *Agent) Run(ctx context.Context) error {
 	_, err := readSettings(ctx, a.kube)
-	for pause := newBackoff(); guard.OutcomeUnknown(err); _, err = readSettings(ctx, a.kube) {
+	for pause := new(link.Backoff); guard.OutcomeUnknown(err); _, err = readSettings(ctx, a.kube) {
 		a.log.Warn("the cluster's API server does not answer", "cause", err)
-		if !pause.wait(ctx) {
+		if !pause.Wait(ctx) {
 			return nil
 		}
 	}
@@ -110,12 +110,12 @@ func (a *Agent) lead(ctx context.Context) error {
 	defer a.setTrouble(errors.New("stopped"))
 
 	r, err := loadReconciler(ctx, a)
-	for pause := newBackoff(); err != nil; r, err = loadReconciler(ctx, a) {
+	for pause := new(link.Backoff); err != nil; r, err = loadReconciler(ctx, a) {
 		if errors.Is(err, errNewerFormat) {
 			return err
 		}
 		a.setTrouble(err)
-		if !pause.wait(ctx) {
+		if !pause.Wait(ctx) {
 			return nil
 		}
 		a.log.Warn("could not read the agent's records", "cause", err)

@@ -13,7 +13,7 @@ import (
 
 // stayLinked follows the hub until ctx ends, and starts over whenever a new install document is applied.
 func (a *Agent) stayLinked(ctx context.Context, r *reconciler, facts *facts) error {
-	for pause := newBackoff(); ; {
+	for pause := new(link.Backoff); ; {
 		err := a.linkOnce(ctx, r, facts)
 		if errors.Is(err, errNewerFormat) {
 			return err
@@ -21,9 +21,9 @@ func (a *Agent) stayLinked(ctx context.Context, r *reconciler, facts *facts) err
 		if err != nil {
 			a.unlinked(ctx, r, err)
 		} else {
-			pause = newBackoff()
+			pause = new(link.Backoff)
 		}
-		if !pause.wait(ctx) {
+		if !pause.Wait(ctx) {
 			return nil
 		}
 	}
@@ -70,7 +70,7 @@ func (a *Agent) linkOnce(ctx context.Context, r *reconciler, facts *facts) error
 
 // follow polls until ctx ends.
 func (a *Agent) follow(ctx context.Context, hub *link.Client, r *reconciler, reporter *reporter) {
-	for pause := newBackoff(); ctx.Err() == nil; {
+	for pause := new(link.Backoff); ctx.Err() == nil; {
 		poll := r.nextPoll()
 		poll.Reported = reporter.latest()
 		reply, err := hub.Poll(ctx, poll)
@@ -79,10 +79,10 @@ func (a *Agent) follow(ctx context.Context, hub *link.Client, r *reconciler, rep
 		}
 		switch {
 		case serve.Refused(err, http.StatusNotFound) && reply.Index != nil:
-			pause.wait(ctx) // the index moved on before its content was fetched
+			pause.Wait(ctx) // the index moved on before its content was fetched
 		case err != nil:
 			a.unlinked(ctx, r, err)
-			pause.wait(ctx)
+			pause.Wait(ctx)
 		default:
 			if reply.NeedReport {
 				reporter.resend(poll.Reported)
@@ -91,7 +91,7 @@ func (a *Agent) follow(ctx context.Context, hub *link.Client, r *reconciler, rep
 				a.setTrouble(nil)
 				a.log.Info("linked", "hub", hub.Hub, "cluster", hub.Credentials.Cluster)
 			}
-			pause = newBackoff()
+			pause = new(link.Backoff)
 		}
 	}
 }

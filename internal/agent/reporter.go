@@ -51,7 +51,7 @@ func (p *reporter) resend(lost link.ReportID) {
 func (p *reporter) run(ctx context.Context) {
 	id := link.ReportID{Run: rand.Text()}
 	var firstLinked time.Time
-	for pause := newBackoff(); ; {
+	for pause := new(link.Backoff); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -71,8 +71,8 @@ func (p *reporter) run(ctx context.Context) {
 		}
 		id.Seq++
 		if p.send(ctx, id, report) == nil {
-			pause = newBackoff()
-		} else if pause.wait(ctx) {
+			pause = new(link.Backoff)
+		} else if pause.Wait(ctx) {
 			p.r.changed.Raise()
 		}
 	}

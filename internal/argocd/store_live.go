@@ -92,7 +92,7 @@ func (s *Store) Save(ctx context.Context, obj *Object, createNamespace bool) err
 	case err == nil:
 		obj.SetManagedFields(nil)
 		s.mark(key, obj.GetResourceVersion())
-	case Raced(err), guard.OutcomeUnknown(err):
+	case guard.LostRace(err), guard.OutcomeUnknown(err):
 		s.mark(key, "")
 	}
 	return err
@@ -102,7 +102,7 @@ func (s *Store) Save(ctx context.Context, obj *Object, createNamespace bool) err
 func (s *Store) Try(ctx context.Context, obj *Object) (*Object, error) {
 	stored := obj.DeepCopy()
 	err := s.Kube.DryRun().Update(ctx, stored)
-	if Raced(err) {
+	if guard.LostRace(err) {
 		s.mark(KeyOf(obj), "")
 	}
 	return stored, err
@@ -125,11 +125,6 @@ func (s *Store) DeleteAlone(ctx context.Context, obj *Object) error {
 		}
 	}
 	return s.Delete(ctx, obj)
-}
-
-// Raced reports whether a write lost a race, so that the remedy is to read again.
-func Raced(err error) bool {
-	return errors.Is(err, guard.ErrStale) || errors.Is(err, guard.ErrExists) || errors.Is(err, guard.ErrGone)
 }
 
 // Ground finds what objects of one kind and namespace stand on. They are in the order in which they were taken from

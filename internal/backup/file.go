@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
@@ -111,10 +112,10 @@ func read(r io.Reader, name string, limit int64) (*Backup, error) {
 		if b.Objects[i], err = checked(obj); err != nil {
 			return nil, fmt.Errorf("%s: object %d: %w", name, i+1, err)
 		}
-		if seen[describe(obj)] {
-			return nil, fmt.Errorf("%s has %s twice: remove one", name, describe(obj))
+		if seen[kube.Describe(obj)] {
+			return nil, fmt.Errorf("%s has %s twice: remove one", name, kube.Describe(obj))
 		}
-		seen[describe(obj)] = true
+		seen[kube.Describe(obj)] = true
 	}
 	return &b, nil
 }

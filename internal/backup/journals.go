@@ -34,7 +34,7 @@ func (b *Backup) rewindJournals(ctx context.Context, c *guard.Client, writes []*
 			continue
 		}
 		if err := c.Delete(ctx, journal); err != nil {
-			return nil, fmt.Errorf("delete %s: %w", describe(journal), err)
+			return nil, fmt.Errorf("delete %s: %w", kube.Describe(journal), err)
 		}
 	}
 	writes = slices.DeleteFunc(slices.Clone(writes), isRewound)
@@ -49,7 +49,7 @@ func (b *Backup) rewindJournals(ctx context.Context, c *guard.Client, writes []*
 func (b *Backup) bundlesChangedBy(writes []*object) (map[link.Source]bool, error) {
 	written, changed := map[string]bool{}, map[link.Source]bool{}
 	for _, obj := range writes {
-		written[describe(obj)] = true
+		written[kube.Describe(obj)] = true
 	}
 	for _, obj := range b.Objects {
 		if obj.GroupVersionKind() != bundleKind {
@@ -57,10 +57,10 @@ func (b *Backup) bundlesChangedBy(writes []*object) (map[link.Source]bool, error
 		}
 		var bundle v1alpha1.Bundle
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &bundle); err != nil {
-			return nil, fmt.Errorf("read %s: %w", describe(obj), err)
+			return nil, fmt.Errorf("read %s: %w", kube.Describe(obj), err)
 		}
 		changed[link.BundleSource(bundle.Namespace, bundle.Name)] = slices.ContainsFunc(append(valuesOf(&bundle), obj), func(input *object) bool {
-			return written[describe(input)]
+			return written[kube.Describe(input)]
 		})
 	}
 	return changed, nil

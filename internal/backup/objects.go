@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -38,22 +37,10 @@ var (
 	kinds = []schema.GroupVersionKind{namespaceKind, secretKind, configMapKind, tenantKind, projectKind, applicationKind, bundleKind, clusterKind}
 )
 
-func named(kind schema.GroupVersionKind, namespace, name string) *object {
-	obj := &object{}
-	obj.SetGroupVersionKind(kind)
-	obj.SetNamespace(namespace)
-	obj.SetName(name)
-	return obj
-}
-
-func describe(obj *object) string {
-	return obj.GetKind() + " " + path.Join(obj.GetNamespace(), obj.GetName())
-}
-
 // portable returns an object without what ties it to one control plane. An owner reference would get it collected in
 // another, and a stranger's finalizer might never be released there.
 func portable(obj *object) *object {
-	out := named(obj.GroupVersionKind(), obj.GetNamespace(), obj.GetName())
+	out := kube.Named(obj.GroupVersionKind(), obj.GetNamespace(), obj.GetName())
 	if labels := obj.GetLabels(); len(labels) > 0 {
 		out.SetLabels(labels)
 	}
@@ -90,22 +77,22 @@ func checked(obj *object) (*object, error) {
 		return nil, errors.New("it has no name")
 	case !slices.Contains(kinds, obj.GroupVersionKind()):
 		return nil, fmt.Errorf("this version does not restore the kind %.80q of %.80q", obj.GetKind(), obj.GetAPIVersion())
-	case describe(obj) == describe(ledger()):
+	case kube.Describe(obj) == kube.Describe(ledger()):
 		return nil, errors.New("the ledger is never restored, since agents must see that the hub has another past: remove it")
 	}
 	obj = portable(obj)
 	if typed, err := kube.Scheme.New(obj.GroupVersionKind()); err == nil {
 		switch err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(obj.Object, typed, true); {
 		case runtime.IsStrictDecodingError(err):
-			return nil, fmt.Errorf("%s: %w: restore with the version that took the backup", describe(obj), err)
+			return nil, fmt.Errorf("%s: %w: restore with the version that took the backup", kube.Describe(obj), err)
 		case err != nil:
-			return nil, fmt.Errorf("%s has a field of the wrong type", describe(obj))
+			return nil, fmt.Errorf("%s has a field of the wrong type", kube.Describe(obj))
 		}
 	}
 	return obj, nil
 }
 
-func ledger() *object { return named(configMapKind, v1alpha1.HubNamespace, v1alpha1.LedgerName) }
+func ledger() *object { return kube.Named(configMapKind, v1alpha1.HubNamespace, v1alpha1.LedgerName) }
 
 // Count says how many objects there are of each kind.
 func Count(objects []*unstructured.Unstructured) string {

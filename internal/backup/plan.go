@@ -15,6 +15,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 const workers = 8
@@ -52,13 +53,13 @@ func (b *Backup) Compare(ctx context.Context, c *guard.Client) (Plan, error) {
 			continue
 		}
 		reads.Go(func() error {
-			found := named(obj.GroupVersionKind(), obj.GetNamespace(), obj.GetName())
+			found := kube.Named(obj.GroupVersionKind(), obj.GetNamespace(), obj.GetName())
 			switch err := c.Refresh(ctx, found); {
 			case errors.Is(err, guard.ErrGone):
 			case err != nil:
-				return fmt.Errorf("read %s: %w", describe(obj), err)
+				return fmt.Errorf("read %s: %w", kube.Describe(obj), err)
 			case found.GetDeletionTimestamp() != nil:
-				return fmt.Errorf("%s is being deleted: restore once it is gone", describe(obj))
+				return fmt.Errorf("%s is being deleted: restore once it is gone", kube.Describe(obj))
 			default:
 				live[i] = found
 			}
@@ -118,7 +119,7 @@ func replaced(live, saved *object) *object {
 func (p Plan) Conflicts() (names []string) {
 	for _, obj := range p.Different {
 		if isOwn(obj) {
-			names = append(names, describe(obj))
+			names = append(names, kube.Describe(obj))
 		}
 	}
 	return names

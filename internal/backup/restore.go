@@ -13,6 +13,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // Existing says what a restore does about an object that differs from the backup's.
@@ -37,7 +38,7 @@ func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing
 		return plan, err
 	}
 	// The Lease needs its namespace. The CRDs wait for the Lease, since a running hub may be of another version.
-	home := named(namespaceKind, "", v1alpha1.HubNamespace)
+	home := kube.Named(namespaceKind, "", v1alpha1.HubNamespace)
 	if err = c.Refresh(ctx, home); errors.Is(err, guard.ErrGone) {
 		err = install(ctx)
 	}
@@ -126,7 +127,7 @@ func put(ctx context.Context, c *guard.Client, obj *object) (err error) {
 		err = fmt.Errorf("the cluster refused it as %s", reason) // its own words may quote the data
 	}
 	if err != nil {
-		return fmt.Errorf("restore %s: %w", describe(obj), err)
+		return fmt.Errorf("restore %s: %w", kube.Describe(obj), err)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func Take(ctx context.Context, c *guard.Client, argoCDNamespace string) (*Backup
 	// No journal may be later than its Bundle: see rewindJournals.
 	bundles := listAs[v1alpha1.Bundle](ctx, t, bundleKind)
 	tenants := listAs[v1alpha1.Tenant](ctx, t, tenantKind)
-	t.get(ctx, named(secretKind, v1alpha1.HubNamespace, v1alpha1.HubKeySecret))
+	t.get(ctx, kube.Named(secretKind, v1alpha1.HubNamespace, v1alpha1.HubKeySecret))
 	t.argoCD(ctx, clusters, argoCDNamespace)
 	for _, bundle := range bundles {
 		for _, obj := range references(bundle) {
@@ -53,25 +53,25 @@ func Take(ctx context.Context, c *guard.Client, argoCDNamespace string) (*Backup
 	}
 	for _, tenant := range tenants {
 		for _, namespace := range tenant.Spec.Namespaces {
-			t.get(ctx, named(namespaceKind, "", namespace))
+			t.get(ctx, kube.Named(namespaceKind, "", namespace))
 		}
 	}
 	for _, obj := range slices.Collect(maps.Values(t.objects)) {
 		if obj.GetNamespace() != "" {
-			t.get(ctx, named(namespaceKind, "", obj.GetNamespace()))
+			t.get(ctx, kube.Named(namespaceKind, "", obj.GetNamespace()))
 		}
 	}
 	if t.err != nil {
 		return nil, t.err
 	}
-	delete(t.objects, describe(ledger()))
+	delete(t.objects, kube.Describe(ledger()))
 	b.Objects = inOrder(slices.AppendSeq([]*object{}, maps.Values(t.objects)))
 	return b, nil
 }
 
 func inOrder(objects []*object) []*object {
 	slices.SortFunc(objects, func(a, b *object) int {
-		return cmp.Or(slices.Index(kinds, a.GroupVersionKind())-slices.Index(kinds, b.GroupVersionKind()), cmp.Compare(describe(a), describe(b)))
+		return cmp.Or(slices.Index(kinds, a.GroupVersionKind())-slices.Index(kinds, b.GroupVersionKind()), cmp.Compare(kube.Describe(a), kube.Describe(b)))
 	})
 	return objects
 }
@@ -79,7 +79,7 @@ func inOrder(objects []*object) []*object {
 // keep leaves out what is being deleted, which a restore would bring back to life.
 func (t *taking) keep(obj *object) bool {
 	if obj.GetDeletionTimestamp() == nil {
-		t.objects[describe(obj)] = portable(obj)
+		t.objects[kube.Describe(obj)] = portable(obj)
 	}
 	return obj.GetDeletionTimestamp() == nil
 }
@@ -99,7 +99,7 @@ func listAs[T any](ctx context.Context, t *taking, kind schema.GroupVersionKind)
 	for _, obj := range t.list(ctx, kind) {
 		typed = append(typed, new(T))
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed[len(typed)-1]); err != nil {
-			t.err = fmt.Errorf("read %s: %w", describe(obj), err)
+			t.err = fmt.Errorf("read %s: %w", kube.Describe(obj), err)
 		}
 	}
 	return typed
@@ -107,14 +107,14 @@ func listAs[T any](ctx context.Context, t *taking, kind schema.GroupVersionKind)
 
 // get passes over an object that does not exist: the hub does not have it either.
 func (t *taking) get(ctx context.Context, obj *object) {
-	if t.err != nil || t.objects[describe(obj)] != nil {
+	if t.err != nil || t.objects[kube.Describe(obj)] != nil {
 		return
 	}
 	switch err := t.kube.Refresh(ctx, obj); {
 	case err == nil:
 		t.keep(obj)
 	case !errors.Is(err, guard.ErrGone):
-		t.err = fmt.Errorf("read %s: %w", describe(obj), err)
+		t.err = fmt.Errorf("read %s: %w", kube.Describe(obj), err)
 	}
 }
 
@@ -122,10 +122,10 @@ func (t *taking) get(ctx context.Context, obj *object) {
 func references(bundle *v1alpha1.Bundle) []*object {
 	objects := valuesOf(bundle)
 	if git := bundle.Spec.Git; git != nil && git.SecretRef != nil {
-		objects = append(objects, named(secretKind, bundle.Namespace, git.SecretRef.Name))
+		objects = append(objects, kube.Named(secretKind, bundle.Namespace, git.SecretRef.Name))
 	}
 	if chart := bundle.Spec.Chart; chart != nil && chart.SecretRef != nil {
-		objects = append(objects, named(secretKind, bundle.Namespace, chart.SecretRef.Name))
+		objects = append(objects, kube.Named(secretKind, bundle.Namespace, chart.SecretRef.Name))
 	}
 	return objects
 }
@@ -142,7 +142,7 @@ func valuesOf(bundle *v1alpha1.Bundle) (objects []*object) {
 		}
 	}
 	for _, ref := range values {
-		objects = append(objects, named(secretKind.GroupVersion().WithKind(ref.Kind), bundle.Namespace, ref.Name))
+		objects = append(objects, kube.Named(secretKind.GroupVersion().WithKind(ref.Kind), bundle.Namespace, ref.Name))
 	}
 	return objects
 }

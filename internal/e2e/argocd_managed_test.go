@@ -160,7 +160,7 @@ func TestAClustersOwnOperationNeverBecomesARequest(t *testing.T) {
 	m.awaitInStep(1)
 	// The hub drops a field, as it would with an older CRD.
 	m.f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		if req.Method == "PUT" && strings.Contains(req.URL.Path, "/applications/") {
+		if req.Method == http.MethodPut && strings.Contains(req.URL.Path, "/applications/") {
 			body, _ := io.ReadAll(req.Body)
 			const field = `"prune":true,`
 			req.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), field, strings.Repeat(" ", len(field)))))
@@ -212,7 +212,7 @@ func TestManyApplicationsAgainstASlowHubAndAfterARestore(t *testing.T) {
 	f.wire.Forget()
 	proceed := make(chan struct{})
 	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		if req.Method == "PUT" && strings.Contains(req.URL.Path, "/namespaces/"+m.id+"/") {
+		if req.Method == http.MethodPut && strings.Contains(req.URL.Path, "/namespaces/"+m.id+"/") {
 			select {
 			case <-proceed:
 			case <-req.Context().Done():

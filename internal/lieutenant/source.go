@@ -22,15 +22,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // MaxExportBytes bounds one file.
 const MaxExportBytes = 256 << 20
 
-const (
-	group    = "syn.tools"
-	pageSize = 500
-)
+const group = "syn.tools"
 
 var synVersion = schema.GroupVersion{Group: group, Version: "v1alpha1"}
 
@@ -89,21 +87,14 @@ func (o Objects) with(value any) (_ Objects, err error) {
 }
 
 // Read lists the objects on Lieutenant's cluster. With no namespace it takes the one that has them.
-func Read(ctx context.Context, kube *guard.Client, namespace string) (objects Objects, err error) {
+func Read(ctx context.Context, c *guard.Client, namespace string) (objects Objects, err error) {
 	list := func(kind schema.GroupVersionKind) error {
-		for next := ""; ; {
-			page := &unstructured.UnstructuredList{}
-			page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			if err := kube.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
-				return fmt.Errorf("list %ss on Lieutenant's cluster: %w", kind.Kind, err)
-			}
-			for i := range page.Items {
-				objects = append(objects, &page.Items[i])
-			}
-			if next = page.GetContinue(); next == "" {
-				return nil
-			}
+		all, err := kube.ListAll(ctx, c, kind, client.InNamespace(namespace))
+		if err != nil {
+			return fmt.Errorf("on Lieutenant's cluster: %w", err)
 		}
+		objects = append(objects, all...)
+		return nil
 	}
 	// Clusters first: each one's Tenant is older, and so is in the later list.
 	for _, kind := range []string{"Cluster", "Tenant"} {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
@@ -21,7 +22,7 @@ const podPatience = time.Minute
 // guard.ErrHeld if an agent runs outside the Deployment.
 func (j Job) Agent(ctx context.Context) error {
 	const namespace, name = link.AgentNamespace, link.AgentName
-	deployment := named(appsv1.SchemeGroupVersion.WithKind("Deployment"), namespace, name)
+	deployment := kube.Named(appsv1.SchemeGroupVersion.WithKind("Deployment"), namespace, name)
 	if err := j.remove(ctx, deployment); err != nil {
 		return err
 	}
@@ -29,16 +30,16 @@ func (j Job) Agent(ctx context.Context) error {
 	for deadline := time.Now().Add(podPatience); ; {
 		err := j.alone(ctx, guard.Lease{Namespace: namespace, Name: name}, func(ctx context.Context) error {
 			// The settings go first: no agent starts without them.
-			if err := j.remove(ctx, named(secretKind, namespace, link.SettingsSecret)); err != nil {
+			if err := j.remove(ctx, kube.Named(secretKind, namespace, link.SettingsSecret)); err != nil {
 				return err
 			}
 			if err := j.removeLabelled(ctx, namespace, link.AgentPartLabel); err != nil {
 				return err
 			}
 			return j.remove(ctx,
-				named(configMapKind, namespace, link.PastConfigMap), named(secretKind, namespace, link.IdentitySecret),
-				named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", name), named(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", name),
-				named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), namespace, name))
+				kube.Named(configMapKind, namespace, link.PastConfigMap), kube.Named(secretKind, namespace, link.IdentitySecret),
+				kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", name), kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", name),
+				kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), namespace, name))
 		})
 		if !errors.Is(err, guard.ErrHeld) || pods == 0 || time.Now().After(deadline) {
 			return err

@@ -16,6 +16,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 const (
@@ -38,13 +39,13 @@ type HubMarks struct {
 // running. Agents keep all that they have.
 func (j Job) Hub(ctx context.Context, policies []*unstructured.Unstructured, marks ...HubMarks) error {
 	const namespace = v1alpha1.HubNamespace
-	kubeSystem := named(namespaceKind, "", "kube-system")
+	kubeSystem := kube.Named(namespaceKind, "", "kube-system")
 	if _, err := j.find(ctx, kubeSystem); err != nil {
 		return err
 	}
 	return j.alone(ctx, guard.Lease{Namespace: namespace, Name: v1alpha1.HubLease}, func(ctx context.Context) error {
 		// The ledger goes first: a hub that starts on what is left has a different past, and its agents hold.
-		if err := j.remove(ctx, named(configMapKind, namespace, v1alpha1.LedgerName)); err != nil {
+		if err := j.remove(ctx, kube.Named(configMapKind, namespace, v1alpha1.LedgerName)); err != nil {
 			return err
 		}
 		// Then the marks, or such a hub would take a missing Cluster for one that someone removed.
@@ -64,7 +65,7 @@ func (j Job) Hub(ctx context.Context, policies []*unstructured.Unstructured, mar
 		if err := j.removeLabelled(ctx, namespace, v1alpha1.HubPartLabel); err != nil {
 			return err
 		}
-		return j.remove(ctx, append(policies, named(secretKind, namespace, v1alpha1.HubKeySecret))...)
+		return j.remove(ctx, append(policies, kube.Named(secretKind, namespace, v1alpha1.HubKeySecret))...)
 	})
 }
 
@@ -94,7 +95,7 @@ func (j Job) disarm(ctx context.Context) error {
 // removeKind deletes a CRD and waits until it is gone. The server deletes its objects past all admission policies.
 func (j Job) removeKind(ctx context.Context, name string) error {
 	kind := schema.GroupKind{Group: v1alpha1.Group, Kind: name}
-	crd := named(crdKind, "", strings.ToLower(name)+"s."+v1alpha1.Group)
+	crd := kube.Named(crdKind, "", strings.ToLower(name)+"s."+v1alpha1.Group)
 	if exists, err := j.find(ctx, crd); !exists {
 		return err
 	}
@@ -105,11 +106,11 @@ func (j Job) removeKind(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	j.Say(fmt.Sprintf("delete %s, and with it every %s (%d), protected or not", describe(crd), name, len(all)))
+	j.Say(fmt.Sprintf("delete %s, and with it every %s (%d), protected or not", kube.Describe(crd), name, len(all)))
 	patience, cause := crdPatience, "the server is slow"
 	for _, obj := range all {
 		if releaseOurs(obj); len(obj.GetFinalizers()) > 0 { // in a preview ours are still there
-			patience, cause = finalizerPatience, fmt.Sprintf("%s has the finalizer %s, which is not the hub's", describe(obj), obj.GetFinalizers()[0])
+			patience, cause = finalizerPatience, fmt.Sprintf("%s has the finalizer %s, which is not the hub's", kube.Describe(obj), obj.GetFinalizers()[0])
 			j.Say("wait, since " + cause + ": its program will clean up as for any deletion")
 			break
 		}
@@ -122,7 +123,7 @@ func (j Job) removeKind(ctx context.Context, name string) error {
 		return !exists, err
 	})
 	if wait.Interrupted(err) {
-		return fmt.Errorf("%s is not gone yet, since %s: repeat this once it is", describe(crd), cause)
+		return fmt.Errorf("%s is not gone yet, since %s: repeat this once it is", kube.Describe(crd), cause)
 	}
 	return err
 }

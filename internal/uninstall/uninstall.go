@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -39,25 +38,13 @@ type Job struct {
 	Say func(change string)
 }
 
-func named(kind schema.GroupVersionKind, namespace, name string) *object {
-	obj := &object{}
-	obj.SetGroupVersionKind(kind)
-	obj.SetNamespace(namespace)
-	obj.SetName(name)
-	return obj
-}
-
-func describe(obj *object) string {
-	return obj.GetKind() + " " + path.Join(obj.GetNamespace(), obj.GetName())
-}
-
 // find reads obj in place, and reports whether it exists.
 func (j Job) find(ctx context.Context, obj *object) (bool, error) {
 	switch err := j.Kube.Refresh(ctx, obj); {
 	case errors.Is(err, guard.ErrGone):
 		return false, nil
 	case err != nil:
-		return false, fmt.Errorf("read %s: %w", describe(obj), err)
+		return false, fmt.Errorf("read %s: %w", kube.Describe(obj), err)
 	}
 	return true, nil
 }
@@ -79,7 +66,7 @@ func (j Job) remove(ctx context.Context, objects ...*object) error {
 	for _, obj := range objects {
 		exists, err := j.find(ctx, obj)
 		if exists {
-			j.Say("delete " + describe(obj))
+			j.Say("delete " + kube.Describe(obj))
 			err = j.delete(ctx, obj)
 		}
 		if err != nil {
@@ -95,7 +82,7 @@ func (j Job) delete(ctx context.Context, objects ...*object) error {
 			break
 		}
 		if err := j.Kube.Delete(ctx, obj); err != nil {
-			return fmt.Errorf("delete %s: %w", describe(obj), err)
+			return fmt.Errorf("delete %s: %w", kube.Describe(obj), err)
 		}
 	}
 	return nil
@@ -132,7 +119,7 @@ func (j Job) unmark(ctx context.Context, kind schema.GroupKind, what string, edi
 			return nil
 		})
 		if err != nil && !errors.Is(err, guard.ErrGone) {
-			return fmt.Errorf("take %s off %s: %w", what, describe(obj), err)
+			return fmt.Errorf("take %s off %s: %w", what, kube.Describe(obj), err)
 		}
 	}
 	return nil
@@ -140,7 +127,7 @@ func (j Job) unmark(ctx context.Context, kind schema.GroupKind, what string, edi
 
 // alone runs work while the process that is being removed cannot, and then deletes its Lease.
 func (j Job) alone(ctx context.Context, lease guard.Lease, work func(context.Context) error) error {
-	namespace := named(namespaceKind, "", lease.Namespace)
+	namespace := kube.Named(namespaceKind, "", lease.Namespace)
 	exists, err := j.find(ctx, namespace)
 	switch {
 	case err != nil:
@@ -152,5 +139,5 @@ func (j Job) alone(ctx context.Context, lease guard.Lease, work func(context.Con
 		return err
 	}
 	j.Say = func(string) {}
-	return j.remove(ctx, named(leaseKind, lease.Namespace, lease.Name))
+	return j.remove(ctx, kube.Named(leaseKind, lease.Namespace, lease.Name))
 }

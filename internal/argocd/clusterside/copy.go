@@ -109,8 +109,8 @@ func (w *work) isReleased(hold func() string) bool {
 		return false
 	}
 	id := hold()
-	w.exchange.mu.Lock()
-	defer w.exchange.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	return w.released[id] || slices.Contains(w.plan.Released, id)
 }
 

@@ -189,7 +189,7 @@ func (e *exchange) sync(ctx context.Context, key argocd.Key) {
 	if ctx.Err() != nil || errors.Is(err, errParked) {
 		return
 	}
-	passing := argocd.Raced(err) || guard.OutcomeUnknown(err) || errors.Is(err, errUnconfirmed)
+	passing := guard.LostRace(err) || guard.OutcomeUnknown(err) || errors.Is(err, errUnconfirmed)
 	if passing && e.queue.NumRequeues(key) < quietRetries || serve.Refused(err, http.StatusTooManyRequests) {
 		e.queue.AddRateLimited(key)
 		return
@@ -219,8 +219,8 @@ func (w *work) finish(result outcome) {
 	if w.managed() && w.linked && w.key.Kind == argocd.Application {
 		w.outbox.put(w.key, w.statusParcel(result))
 	}
-	w.exchange.mu.Lock()
-	defer w.exchange.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	before := w.outcome
 	if w.outcome = result; result.state == "" && w.exchange.plan.entries[w.key] == nil {
 		delete(w.items, w.key)
@@ -243,8 +243,8 @@ func (w *work) finish(result outcome) {
 
 // park holds an Application back while there are projects and Secrets to write.
 func (w *work) park() bool {
-	w.exchange.mu.Lock()
-	defer w.exchange.mu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.key.Kind != argocd.Application || len(w.awaited) == 0 {
 		return false
 	}

@@ -34,7 +34,7 @@ func (t *term) doChores(ctx context.Context) {
 func again(ctx context.Context, attempt func() error) error {
 	return guard.Retry(ctx, func() error {
 		err := attempt()
-		if argocd.Raced(err) {
+		if guard.LostRace(err) {
 			return fmt.Errorf("%w: %w", guard.ErrStale, err)
 		}
 		return err

@@ -1,0 +1,22 @@
+package kube
+
+import (
+	"path"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Named returns an object that has only a kind and a name, to be read into.
+func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(kind)
+	obj.SetNamespace(namespace)
+	obj.SetName(name)
+	return obj
+}
+
+// Describe names an object in a message.
+func Describe(obj *unstructured.Unstructured) string {
+	return obj.GetKind() + " " + path.Join(obj.GetNamespace(), obj.GetName())
+}
