@@ -1,16 +1,15 @@
 package argocd
 
-import (
-	"k8s.io/apimachinery/pkg/runtime/schema"
+import "github.com/fairlead-io/fairlead/api/v1alpha1"
 
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
-)
+// MirrorLabel names the cluster that an object on the hub mirrors.
+const MirrorLabel = "fairlead.io/mirror-of"
 
-// GVK names the kind as the server knows it.
-func (k Kind) GVK() schema.GroupVersionKind { return k.gvk() }
-
-// IsCopy reports whether Fairlead made obj from a source elsewhere, as a copy or a mirror.
-func IsCopy(obj *Object) bool { return Annotation(obj, StampKey) != "" }
+// IsSource reports whether an object on the hub may be delivered. One made from the export of a copy may.
+func IsSource(obj *Object) bool {
+	stamp, err := StampOf(obj)
+	return err == nil && (stamp == nil || stamp.Cluster == "") && Label(obj, MirrorLabel) == "" && !Ignored(obj)
+}
 
 // Managed has the mapping of each cluster in mode Managed, by name.
 type Managed map[string]string
@@ -24,6 +23,6 @@ func (m Managed) Add(cluster *v1alpha1.Cluster) {
 
 // Has reports whether an Application on the hub is meant for one of the clusters, whether or not it may reach it.
 func (m Managed) Has(app *Object) bool {
-	return !IsCopy(app) && !Ignored(app) && (m[app.GetNamespace()] == v1alpha1.ArgoCDByNamespace ||
+	return IsSource(app) && (m[app.GetNamespace()] == v1alpha1.ArgoCDByNamespace ||
 		m[Field[string](app.Object, "spec", "destination", "name")] == v1alpha1.ArgoCDByDestination)
 }

@@ -46,7 +46,8 @@ const (
 	Secret      Kind = "Secret"
 )
 
-func (k Kind) gvk() schema.GroupVersionKind {
+// GVK names the kind as the server knows it.
+func (k Kind) GVK() schema.GroupVersionKind {
 	if k == Secret {
 		return schema.GroupVersionKind{Version: "v1", Kind: string(k)}
 	}
@@ -94,7 +95,7 @@ func (k Key) String() string { return string(k.Kind) + " " + k.Namespace + "/" +
 // New returns an empty object of that name.
 func (k Key) New() *Object {
 	obj := &Object{}
-	obj.SetGroupVersionKind(k.Kind.gvk())
+	obj.SetGroupVersionKind(k.Kind.GVK())
 	obj.SetNamespace(k.Namespace)
 	obj.SetName(k.Name)
 	return obj

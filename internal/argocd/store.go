@@ -73,11 +73,11 @@ func (s *Store) Run(ctx context.Context) {
 
 func (s *Store) watch(ctx context.Context, kind Kind, crd types.UID) {
 	list, filter := &unstructured.UnstructuredList{}, []client.ListOption{client.InNamespace(s.Scope[kind])}
-	list.SetGroupVersionKind(kind.gvk().GroupVersion().WithKind(string(kind) + "List"))
+	list.SetGroupVersionKind(kind.GVK().GroupVersion().WithKind(string(kind) + "List"))
 	if kind == Secret {
 		repositories, _ := labels.Parse(SecretTypeKey + " in (" + strings.Join(repositoryTypes, ",") + ")")
 		filter = append(filter, client.MatchingLabelsSelector{Selector: repositories})
-	} else if _, err := s.Kube.RESTMapper().RESTMapping(kind.gvk().GroupKind(), version); err != nil {
+	} else if _, err := s.Kube.RESTMapper().RESTMapping(kind.GVK().GroupKind(), version); err != nil {
 		_ = s.Kube.AwaitCRD(ctx, kind.CRD()) // discovery lags behind a new CRD, and the informer would back off for seconds
 	}
 	informer := kube.NewInformer(s.Kube, Key{Kind: kind}.New(), list, filter...)

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
@@ -95,7 +96,7 @@ func (s *Store) Save(ctx context.Context, obj *Object, createNamespace bool) err
 	case guard.LostRace(err), guard.OutcomeUnknown(err):
 		s.mark(key, "")
 	}
-	return err
+	return kube.Redact(obj, err)
 }
 
 // Try returns what an update would store, and stores nothing.
@@ -105,13 +106,13 @@ func (s *Store) Try(ctx context.Context, obj *Object) (*Object, error) {
 	if guard.LostRace(err) {
 		s.mark(KeyOf(obj), "")
 	}
-	return stored, err
+	return stored, kube.Redact(obj, err)
 }
 
 // Delete removes obj if it has not changed, so with the finalizers that were read and no others.
 func (s *Store) Delete(ctx context.Context, obj *Object) error {
 	defer s.mark(KeyOf(obj), "")
-	return s.Kube.DeleteUnchanged(ctx, obj)
+	return kube.Redact(obj, s.Kube.DeleteUnchanged(ctx, obj))
 }
 
 // DeleteAlone removes obj and leaves its workloads.

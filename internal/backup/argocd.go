@@ -31,13 +31,21 @@ func (t *taking) argoCD(ctx context.Context, clusters []*v1alpha1.Cluster, names
 		if guard.NotServed(t.err) {
 			t.err = nil
 		}
-		for _, obj := range slices.DeleteFunc(found, func(obj *object) bool { return !wanted(obj) || argocd.IsCopy(obj) || argocd.Ignored(obj) }) {
+		for _, obj := range slices.DeleteFunc(found, func(obj *object) bool { return !wanted(obj) || !argocd.IsSource(obj) }) {
 			t.keep(obj)
 		}
 	}
 	take(applicationKind, managed.Has)
 	take(projectKind, func(*object) bool { return true }, client.InNamespace(namespace))
 	take(secretKind, argocd.IsRepository, client.InNamespace(namespace), client.HasLabels{argocd.SecretTypeKey})
+}
+
+// LacksProjects reports Applications without any AppProject, a sign that projects were sought in the wrong namespace.
+func (b *Backup) LacksProjects() bool {
+	has := func(kind schema.GroupVersionKind) bool {
+		return slices.ContainsFunc(b.Objects, func(obj *object) bool { return obj.GroupVersionKind() == kind })
+	}
+	return has(applicationKind) && !has(projectKind)
 }
 
 // forgetRequests keeps a restore from repeating a sync or a refresh that someone asked for long ago.

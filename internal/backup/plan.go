@@ -25,6 +25,8 @@ type Plan struct {
 	Missing, Same []*unstructured.Unstructured
 	// Different objects are as they would be after replacing them.
 	Different []*unstructured.Unstructured
+	// moved names the Clusters among those that are in another Tenant now.
+	moved []string
 }
 
 // hubsFields are the parts of a spec that say who is let in, and as what. An object that exists keeps its own, so that
@@ -77,6 +79,9 @@ func (b *Backup) Compare(ctx context.Context, c *guard.Client) (Plan, error) {
 			p.Same = append(p.Same, obj)
 		} else {
 			p.Different = append(p.Different, next)
+			if obj.GroupVersionKind() == clusterKind && tenantOf(obj) != tenantOf(live[i]) {
+				p.moved = append(p.moved, fmt.Sprintf("%s, from %s to %s", kube.Describe(obj), tenantOf(live[i]), tenantOf(obj)))
+			}
 		}
 	}
 	// Revisions come before Bundles and Clusters. If all else is there, a hub has since moved on from them.
@@ -84,6 +89,11 @@ func (b *Backup) Compare(ctx context.Context, c *guard.Client) (Plan, error) {
 		p = Plan{Same: objects}
 	}
 	return p, nil
+}
+
+func tenantOf(cluster *object) string {
+	tenant, _, _ := unstructured.NestedString(cluster.Object, "spec", "tenant")
+	return tenant
 }
 
 // isOwn is false for journals and revisions, which only follow their Bundles.

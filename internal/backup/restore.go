@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
@@ -65,15 +64,22 @@ func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing
 }
 
 func (p Plan) check(existing Existing) error {
+	switch names := p.Conflicts(); {
+	case existing == Refuse && len(names) > 0:
+		return fmt.Errorf("nothing was restored, since these exist and differ from the backup:%sRepeat with --existing keep or --existing replace", listed(names))
+	case existing == Replace && len(p.moved) > 0:
+		// Such a cluster keeps its agent, which would get the other Tenant's Bundles.
+		return fmt.Errorf("nothing was restored, since these would change their Tenant:%sMove or delete them first, or repeat with --existing keep", listed(p.moved))
+	}
+	return nil
+}
+
+func listed(names []string) string {
 	const shown = 20
-	names := p.Conflicts()
-	if len(names) == 0 || existing != Refuse {
-		return nil
-	}
 	if len(names) > shown {
-		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
+		names = append(names[:shown:shown], fmt.Sprintf("and %d more", len(names)-shown))
 	}
-	return fmt.Errorf("nothing was restored, since these exist and differ from the backup:\n  %s\nRepeat with --existing keep or --existing replace", strings.Join(names, "\n  "))
+	return "\n  " + strings.Join(names, "\n  ") + "\n"
 }
 
 func (p Plan) writes(existing Existing) []*object {
@@ -123,11 +129,8 @@ func put(ctx context.Context, c *guard.Client, obj *object) (err error) {
 			return obj.GroupVersionKind() == namespaceKind || equality.Semantic.DeepEqual(portable(found), obj)
 		})
 	}
-	if reason := apierrors.ReasonForError(err); reason != "" && obj.GroupVersionKind() == secretKind {
-		err = fmt.Errorf("the cluster refused it as %s", reason) // its own words may quote the data
-	}
 	if err != nil {
-		return fmt.Errorf("restore %s: %w", kube.Describe(obj), err)
+		return fmt.Errorf("restore %s: %w", kube.Describe(obj), kube.Redact(obj, err))
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fairlead-io/fairlead/internal/textfile"
+
+	"github.com/fairlead-io/fairlead/internal/fetch"
 )
 
 // inlineConfig reads a kubeconfig that a tenant may have written. It copies only inline values, so that the file can
@@ -76,10 +78,9 @@ func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// checkAddress refuses link-local addresses, where clouds serve a machine's own credentials.
 func checkAddress(address string) error {
-	if to, err := netip.ParseAddrPort(address); err != nil || to.Addr().IsLinkLocalUnicast() {
-		return errors.New("a link-local address is not accepted")
+	if to, err := netip.ParseAddrPort(address); err != nil || fetch.IsMetadata(to.Addr()) {
+		return errors.New("a link-local or metadata address is not accepted")
 	}
 	return nil
 }

@@ -64,6 +64,7 @@ func TestADamagedKubeconfigNamesNoFileAndLeaksNoToken(t *testing.T) {
 func TestLinkLocalAddressesAreRefused(t *testing.T) {
 	for address, accepted := range map[string]bool{
 		"192.0.2.1:443": true, "[2001:db8::1]:443": true, "169.254.0.1:443": false, "[::ffff:169.254.0.1]:443": false, "[fe80::1%eth0]:443": false,
+		"[fd00:ec2::1]:443": false,
 	} {
 		if err := checkAddress(address); (err == nil) != accepted {
 			t.Errorf("%s: got %v", address, err)

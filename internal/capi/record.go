@@ -11,10 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
-
-// trackingLabels would make a GitOps tool take the record for its own, and prune it.
-var trackingLabels = []string{"app.kubernetes.io/instance", "argocd.argoproj.io/instance", "applyset.kubernetes.io/part-of"}
 
 // workloadOf returns the kube-system UID of the cluster that a record stands for, if that is known.
 func workloadOf(record *v1alpha1.Cluster) string {
@@ -45,7 +43,7 @@ func (w world) inStep(record *v1alpha1.Cluster) *v1alpha1.Cluster {
 		delete(record.Labels, key)
 	}
 	copied := maps.Clone(w.source.Labels)
-	maps.DeleteFunc(copied, func(key, _ string) bool { return slices.Contains(trackingLabels, key) })
+	maps.DeleteFunc(copied, func(key, _ string) bool { return kube.IsTrackingKey(key) })
 	record.Labels, origin.Labels = labels.Merge(record.Labels, copied), slices.Sorted(maps.Keys(copied))
 	if len(w.tenants) == 1 {
 		record.Spec.Tenant = w.tenants[0]

@@ -57,6 +57,9 @@ The file holds the hub key and those Secrets, and is not encrypted. With - for F
 					return fmt.Errorf("write %s: %w", args[0], err)
 				}
 				fmt.Fprintf(cmd.ErrOrStderr(), "Saved %s from %s.\nThe backup holds Secrets in clear: keep it private.\n", backup.Count(b.Objects), where)
+				if b.LacksProjects() {
+					fmt.Fprintf(cmd.ErrOrStderr(), "It has Applications but no AppProject. If the hub's are not in %s, repeat with --argocd-namespace.\n", argoCDNamespace)
+				}
 				return nil
 			})
 		},
@@ -136,7 +139,7 @@ It undoes the revocations and deletions that were made after the backup. With - 
 
 func stopHubFirst(err error) error {
 	if errors.Is(err, guard.ErrHeld) {
-		return fmt.Errorf("%w: stop every replica first, as with 'kubectl -n fairlead-system scale deployment fairlead-hub --replicas 0'", err)
+		return fmt.Errorf("%w: stop every replica first. In a cluster, run 'kubectl -n fairlead-system scale deployment fairlead-hub --replicas 0'", err)
 	}
 	return err
 }

@@ -3,21 +3,23 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/lieutenant"
 )
 
+const importManager = "fairlead-import"
+
 type lieutenantFlags struct {
-	files                       []string
-	from, namespace, kubeconfig string
-	dryRun                      bool
-	output                      outputFormat
+	files           []string
+	from, namespace string
+	state           stateFlags
+	dryRun          bool
+	output          outputFormat
 }
 
 func newImportCommand() *cobra.Command {
@@ -38,7 +40,7 @@ objects are only read. The exit status is 1 if any object failed.`,
 	flags.StringVar(&f.from, "from-kubeconfig", "", "kubeconfig of the cluster that Lieutenant runs on")
 	flags.StringArrayVarP(&f.files, "from-file", "f", nil, "YAML or JSON exported from that cluster, or - for standard input; may be repeated")
 	flags.StringVarP(&f.namespace, "namespace", "n", "", "Lieutenant's namespace (default: the one that has its objects)")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig of the hub's cluster (default: that of the hub on this machine)")
+	f.state.add(cmd)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "have the hub's cluster check every write, and store nothing")
 	flags.VarP(&f.output, "output", "o", "output format: table, json or yaml")
 	cmd.MarkFlagsOneRequired("from-kubeconfig", "from-file")
@@ -48,32 +50,24 @@ objects are only read. The exit status is 1 if any object failed.`,
 	return group
 }
 
-func importClient(kubeconfig string) (*guard.Client, error) {
-	cfg, err := kube.LoadConfig(kubeconfig)
-	if err != nil {
-		return nil, err
-	}
-	return guard.New(cfg, "fairlead-import")
-}
-
 func (f *lieutenantFlags) run(cmd *cobra.Command, _ []string) error {
 	objects, err := f.read(cmd)
 	if err != nil {
 		return err
 	}
-	if !cmd.Flags().Changed("kubeconfig") {
-		if local := hub.FindLocal(); len(local) > 0 {
-			f.kubeconfig = filepath.Join(local[0].DataDir, "kubeconfig")
+	var results []lieutenant.Result
+	err = f.state.open(cmd, false, func(cfg *rest.Config, where string) error {
+		target, err := guard.New(cfg, importManager)
+		if err != nil {
+			return err
 		}
-	}
-	target, err := importClient(f.kubeconfig)
-	if err != nil {
+		if f.dryRun {
+			target = target.DryRun()
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "Importing into %s.\n", where)
+		results, err = lieutenant.Import(cmd.Context(), target, objects, f.namespace)
 		return err
-	}
-	if f.dryRun {
-		target = target.DryRun()
-	}
-	results, err := lieutenant.Import(cmd.Context(), target, objects, f.namespace)
+	})
 	if err != nil {
 		return err
 	}
@@ -101,7 +95,11 @@ func (f *lieutenantFlags) read(cmd *cobra.Command) (all lieutenant.Objects, err 
 		if f.from == "" {
 			return nil, errors.New("--from-kubeconfig is empty: name a file")
 		}
-		source, err := importClient(f.from)
+		cfg, err := kube.LoadConfig(f.from)
+		if err != nil {
+			return nil, err
+		}
+		source, err := guard.New(cfg, importManager)
 		if err != nil {
 			return nil, err
 		}

@@ -184,6 +184,14 @@ func refuse(method, part string, code int, message string) kubetest.Fault {
 	}
 }
 
+func TestARefusedRepositorySecretIsNotQuoted(t *testing.T) {
+	m := newArgoMember(t, managed)
+	m.wire.Set(refuse("POST", "/namespaces/"+m.edge.projects+"/secrets", http.StatusUnprocessableEntity, "hunter2 is weak"))
+	m.hub.project("shop").create()
+	m.hub.secret("repo").create()
+	m.awaitSource(m.hub.secret("repo").source(), link.Failed, "the API server answered 422")
+}
+
 func TestAnApplicationThatTheClusterRefusesKeepsItsLastSpec(t *testing.T) {
 	m := newArgoMember(t, managed)
 	m.hub.app("web").create()

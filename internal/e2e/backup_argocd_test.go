@@ -12,13 +12,14 @@ import (
 func TestArgoCDsObjectsAreRestoredAndAnUninstallDisarmsThem(t *testing.T) {
 	m := newArgoMember(t, managed)
 	f := m.f
-	m.hub.project("shop").create()
+	m.hub.project("shop").create(annotated(argocd.StampKey, "from the export of a copy"))
 	m.hub.secret("repo").create()
 	m.hub.app("web").create(withFinalizer, `{"operation":{"sync":{}}}`)
 	m.hub.in(m.hub.projects).app("not-the-fleets").create()
 	m.awaitInStep(3)
 	copied := m.edge.app("web").await(argocd.ResourcesFinalizer)
 	file := f.backUp("1 Application, 1 AppProject")
+	runCommand(t, f.plane, "backup", file+".other", "--argocd-namespace", "elsewhere").ok("but no AppProject")
 	f.stop()
 
 	fresh := kubetest.Start(t, localkube.Options{NoControllers: true})

@@ -135,6 +135,11 @@ func TestARestoreOverALivingHubAsksFirstAndIsNoEdit(t *testing.T) {
 	f.call("PATCH", "/clusters/c-revoked", `{"displayName":"later"}`).want(200)
 	f.remove(lost)
 
+	f.call("POST", "/tenants", `{"id":"t-other"}`).want(201)
+	f.call("PATCH", "/clusters/c-revoked", `{"tenant":"t-other"}`).want(200)
+	runCommand(t, f.plane, "restore", file, "--existing", "replace").fails("change their Tenant", "Cluster c-revoked, from t-other to t-lab")
+	f.call("PATCH", "/clusters/c-revoked", `{"tenant":"t-lab"}`).want(200)
+
 	runCommand(t, f.plane, "restore", file).fails("nothing was restored", "Bundle fairlead-system/"+b.Name, "Cluster c-revoked")
 	runCommand(t, f.plane, "restore", file, "--existing", "replace").fails("fairlead-hub is running", "stop every replica")
 	f.stop()

@@ -27,6 +27,13 @@ var (
 	}
 )
 
+// IsMetadata reports whether a cloud may serve the machine's own credentials at an address.
+func IsMetadata(address netip.Addr) bool { return metadataRange(address.Unmap().WithZone("")) >= 0 }
+
+func metadataRange(address netip.Addr) int {
+	return slices.IndexFunc(linkLocal, func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
 // allowance is one entry of AllowedHosts. It has a name or a network.
 type allowance struct {
 	name    string
@@ -80,7 +87,7 @@ func canonical(host string) string { return strings.TrimSuffix(strings.ToLower(h
 // the zero value, and only a name that no address could make right is refused.
 func (r hostRule) permits(host string, port uint16, address netip.Addr) error {
 	address = address.Unmap().WithZone("")
-	local := slices.IndexFunc(linkLocal, func(p netip.Prefix) bool { return p.Contains(address) })
+	local := metadataRange(address)
 	allowed := len(r) == 0
 	for _, a := range r {
 		if a.port != 0 && a.port != port {

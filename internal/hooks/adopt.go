@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 const (
@@ -115,7 +115,7 @@ func (p *pass) rehome(ctx context.Context, in *store.Store, obj *store.Object, m
 		return true
 	})
 	if err != nil {
-		return nil, fmt.Errorf("adopt or release %s: %w", store.Describe(obj), apply.Redact(obj, err))
+		return nil, fmt.Errorf("adopt or release %s: %w", store.Describe(obj), kube.Redact(obj, err))
 	}
 	return edited, nil
 }

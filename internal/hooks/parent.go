@@ -17,6 +17,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // errOvertaken means that the parent or a child changed in a way that calls for a new decision.
@@ -45,7 +46,7 @@ func (p *pass) edit(ctx context.Context, action string, verb store.Verb, change 
 		return change(obj)
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", action, apply.Redact(p.parent, err))
+		return fmt.Errorf("%s: %w", action, kube.Redact(p.parent, err))
 	}
 	if undisturbed {
 		p.intent = p.intentOf(p.parent) // an answer's own changes do not outdate it

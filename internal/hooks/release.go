@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // A controller that puts finalizers on parents carries one itself, and a list of the resources concerned. Both are
@@ -120,7 +120,7 @@ func (e *engine) releaseAll(ctx context.Context, resource store.Resource, finali
 		for i := range page.Items {
 			_, err := parents.Edit(ctx, e.client.Update, &page.Items[i], func(obj *store.Object) bool { return controllerutil.RemoveFinalizer(obj, finalizer) })
 			if !errors.Is(err, guard.ErrGone) {
-				failures = append(failures, apply.Redact(&page.Items[i], err))
+				failures = append(failures, kube.Redact(&page.Items[i], err))
 			}
 		}
 		if next = page.GetContinue(); next == "" {

@@ -20,3 +20,12 @@ func Named(kind schema.GroupVersionKind, namespace, name string) *unstructured.U
 func Describe(obj *unstructured.Unstructured) string {
 	return obj.GetKind() + " " + path.Join(obj.GetNamespace(), obj.GetName())
 }
+
+// IsTrackingKey reports whether a label or annotation would make a GitOps tool take a copy for its own, and prune it.
+func IsTrackingKey(key string) bool {
+	switch key {
+	case "app.kubernetes.io/instance", "argocd.argoproj.io/instance", "argocd.argoproj.io/tracking-id", "applyset.kubernetes.io/part-of":
+		return true
+	}
+	return false
+}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/url"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/clustertemplate"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // Loss is a field that was not carried over.
@@ -58,14 +58,11 @@ func (c *converter) decode(obj *unstructured.Unstructured, into any) error {
 	return err
 }
 
-// trackingKeys would make a GitOps tool take the copy for its own, and prune it.
-var trackingKeys = []string{"app.kubernetes.io/instance", "argocd.argoproj.io/instance", "argocd.argoproj.io/tracking-id", "applyset.kubernetes.io/part-of"}
-
 func (c *converter) metadata(from metav1.ObjectMeta) metav1.ObjectMeta {
 	carry := func(field string, given map[string]string) map[string]string {
 		kept := maps.Clone(given)
 		maps.DeleteFunc(kept, func(key, _ string) bool {
-			if slices.Contains(trackingKeys, key) {
+			if kube.IsTrackingKey(key) {
 				c.lose(field+"."+key, "a GitOps tool would prune the copy")
 				return true
 			}

@@ -13,9 +13,6 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// MirrorLabel names the cluster that an object on the hub mirrors.
-const MirrorLabel = "fairlead.io/mirror-of"
-
 // maxIdentity bounds each id in a state, all of which go into the index.
 const maxIdentity = 128
 
@@ -106,7 +103,7 @@ func (o *offer) leftByArgoCDAgent(obj *argocd.Object, identity string) bool {
 
 // rename turns a cluster's content into its mirror's.
 func (o *offer) rename(source argocd.Key, content *argocd.Content) error {
-	content.Labels, content.Finalizers = labels.Merge(content.Labels, labels.Set{MirrorLabel: o.name}), nil
+	content.Labels, content.Finalizers = labels.Merge(content.Labels, labels.Set{argocd.MirrorLabel: o.name}), nil
 	if source.Kind == argocd.Project {
 		renameProject(content.Body, o.name, source.Name)
 		return nil

@@ -120,6 +120,9 @@ func (p *project) belongsToOthers(to target, r *rules) (others bool) {
 	if slices.ContainsFunc(p.namespaces, func(p pattern) bool { return p.text == "*" || p.text == to.name && r.home(to) == yes }) {
 		return false
 	}
+	// A namespace that no Tenant lists reaches no cluster by destination. Its Tenant may have left, and nobody inherits.
+	others = to.Mapping == v1alpha1.ArgoCDByDestination &&
+		slices.ContainsFunc(p.namespaces, func(p pattern) bool { return p.text != r.namespace && p.text != v1alpha1.HubNamespace })
 	for namespace, owners := range r.owners {
 		if anyMatches(p.namespaces, namespace) {
 			if slices.Contains(owners, to.tenant) {

@@ -51,6 +51,8 @@ func TestRoutes(t *testing.T) {
 		{"no source namespace", "c-1", byName, project, "argocd", `{destinations: [{name: "*"}]}`, no},
 		{"a malformed denial", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}, {name: "![c"}]}`, frozen},
 		{"another Tenant's project", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-b]}`, no},
+		{"the project of a Tenant that left", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [argocd, team-c]}`, no},
+		{"the administrators' project", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [argocd]}`, yes},
 		{"a project of both", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-*]}`, yes},
 		{"named to fit another Tenant's glob", "prod-a", byName, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [prod-*]}`, no},
 		{"named like its source namespace", "team-b", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-b]}`, no},

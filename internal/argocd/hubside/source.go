@@ -60,11 +60,11 @@ func (t *term) sourceOf(obj *argocd.Object) *source {
 	if terminating {
 		s.chore = obj.GetResourceVersion()
 	}
-	switch stamp, err := argocd.StampOf(obj); {
-	case err == nil && stamp != nil && stamp.Cluster != "":
+	if stamp, _ := argocd.StampOf(obj); stamp != nil && stamp.Cluster != "" {
 		s.mirror, s.digest = *stamp, content.Digest()
 		return s
-	case err != nil, argocd.Label(obj, MirrorLabel) != "", argocd.Ignored(obj):
+	}
+	if !argocd.IsSource(obj) {
 		return nil
 	}
 	switch s.key.Kind {

@@ -17,6 +17,7 @@ import (
 	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // Strategy says how children are written.
@@ -176,30 +177,5 @@ func failed(action string, obj *store.Object, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s %s: %w", action, store.Describe(obj), Redact(obj, err))
+	return fmt.Errorf("%s %s: %w", action, store.Describe(obj), kube.Redact(obj, err))
 }
-
-// Redact drops the server's wording from an error about a Secret, since validation and admission quote what they
-// refuse.
-func Redact(obj *store.Object, err error) error {
-	var status apierrors.APIStatus
-	if obj.GetKind() != "Secret" || !errors.As(err, &status) {
-		return err
-	}
-	text := fmt.Sprintf("the API server answered %d %s", status.Status().Code, status.Status().Reason)
-	if details := status.Status().Details; details != nil {
-		for _, cause := range details.Causes {
-			field, _, _ := strings.Cut(cause.Field, "[")
-			text += strings.TrimRight(fmt.Sprintf(", %s %s", cause.Type, field), " ")
-		}
-	}
-	return redacted{text, err}
-}
-
-type redacted struct {
-	text  string
-	cause error
-}
-
-func (e redacted) Error() string { return e.text }
-func (e redacted) Unwrap() error { return e.cause }

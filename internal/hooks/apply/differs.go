@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/kube"
 )
 
 // errUndecided means that the server would not show what it makes of a child, so a difference may be its own doing.
@@ -131,7 +132,7 @@ func (a *Applier) createGivesTheSame(ctx context.Context, live, desired *store.O
 	twin.SetName(twinName)
 	if err := a.create(a.Client.DryRun())(ctx, twin); refusal(err) {
 		// The twin's random name would make each report a new one.
-		return false, fmt.Errorf("%w: %s", errUndecided, strings.ReplaceAll(Redact(twin, err).Error(), twinName, name))
+		return false, fmt.Errorf("%w: %s", errUndecided, strings.ReplaceAll(kube.Redact(twin, err).Error(), twinName, name))
 	} else if err != nil {
 		return false, err
 	}
