@@ -43,6 +43,16 @@ func (b *bench) failover(ctx context.Context) error {
 			return err
 		}
 	}
+	b.say("restart of the API server")
+	f.site.Plane.Stop()
+	if err := f.site.StartPlane(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
+	if err := f.reach(ctx); err != nil {
+		return err
+	}
+	b.within("the same once a restarted API server is ready", seconds(time.Since(began)), seconds(20*time.Second), "")
 	b.within("  Bundles that left an index", count(f.dropped()), count(0), "")
 	return nil
 }

@@ -125,6 +125,9 @@ func (s situation) released() bool { return slices.Contains(s.view.released, s.h
 // question is what to ask the hub. A released withdrawal does not depend on the ground.
 func (s situation) question() link.Confirmation {
 	q := link.Confirmation{Source: s.record.Source, UID: s.record.UID, Term: s.view.past.Timeline.Term, ClusterUID: s.view.past.ClusterUID}
+	if s.offer != nil {
+		q.Offered = s.offer.UID
+	}
 	if s.offer != nil || !s.released() {
 		q.Ground = &s.record.Ground
 	}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -66,8 +65,10 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 	if err := s.kube.Get(ctx, key, &bundle); client.IgnoreNotFound(err) != nil {
 		return link.Verdict{}, fmt.Errorf("read Bundle %s: %w", key, err)
 	}
+	// A namesake that is to adopt the objects must find them, however late it reaches the index.
+	heir := bundle.Spec.OnSourceReplaced == v1alpha1.ReplaceAdopt && bundle.UID != q.Offered
 	// A release covers the absence of any Bundle of the name, since a restored one has another UID.
-	if living := bundle.UID != "" && bundle.DeletionTimestamp == nil; living && (bundle.UID == q.UID || q.Ground == nil) {
+	if living := bundle.UID != "" && bundle.DeletionTimestamp == nil; living && (bundle.UID == q.UID || q.Ground == nil || heir) {
 		if wanted, err := s.mayWant(ctx, &bundle, cluster); err != nil || wanted {
 			return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, err
 		}
@@ -87,7 +88,7 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 
 // mayWant is true unless the Bundle clearly does not target the cluster.
 func (s session) mayWant(ctx context.Context, bundle *v1alpha1.Bundle, cluster *v1alpha1.Cluster) (bool, error) {
-	if selector, invalid := metav1.LabelSelectorAsSelector(&bundle.Spec.ClusterSelector); invalid == nil && !selector.Matches(selectable(cluster)) {
+	if d := (&declared{bundle: bundle}); d.parseSelectors().reason == "" && !d.selector.Matches(selectable(cluster)) {
 		return false, nil
 	}
 	if everywhere := bundle.Namespace == v1alpha1.HubNamespace; everywhere || cluster.Spec.Tenant == "" {

@@ -75,18 +75,19 @@ func (j *journal) wanted(spec *v1alpha1.BundleSpec) (r storedRevision, rolledBac
 	return j.find(func(r storedRevision) bool { return r.ID == spec.Rollback.To }), true
 }
 
-// follow aims at the revision that the spec asks for.
-func (j *journal) follow(spec *v1alpha1.BundleSpec) {
+// follow aims at the revision that the spec asks for. inputs is the spec's fingerprint.
+func (j *journal) follow(spec *v1alpha1.BundleSpec, inputs string) {
 	want, rolledBack := j.wanted(spec)
 	if want.Number == 0 {
 		return
 	}
 	if want.ID != j.numbered(j.Target).ID {
 		// Abandoning a rollout waits for no gate: the clusters go back to what they all ran.
-		j.Rolling, j.Admitted = !rolledBack || want.Number != j.Stable, nil
+		j.Rolling, j.Admitted = want.Number != j.Stable, nil
 	}
 	j.Target = want.Number
-	if spec.Rollout == nil && !spec.Paused {
+	// While the source has yet to answer an edit, the target is not what the open gate is meant for.
+	if spec.Rollout == nil && !spec.Paused && (rolledBack || j.Inputs == inputs) {
 		j.Rolling, j.Admitted = false, nil
 	}
 	if !j.Rolling {

@@ -150,6 +150,12 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 			return nil, err
 		}
 		if b.object == nil || b.object.ResourceVersion != read.object.ResourceVersion {
+			// A successor's journal is no more ours than its ledger, and our spec may be older than either.
+			if read.object.UID != "" {
+				if err := checkLedger(ctx, k.kube, snap.timeline); err != nil {
+					return nil, err
+				}
+			}
 			b = *read
 		}
 	}
@@ -172,7 +178,7 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 		return nil, err
 	}
 	target := b.Target
-	b.follow(&p.bundle.Spec)
+	b.follow(&p.bundle.Spec, p.inputs)
 	b.trim()
 	if err := b.loadInUse(ctx, k.kube, atHand); err != nil {
 		return nil, err

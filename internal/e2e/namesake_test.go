@@ -42,6 +42,23 @@ func TestASourceReplacedWhileTheAgentIsDown(t *testing.T) {
 	}
 }
 
+func TestAFrozenBundleWithdrawsNothingAndStillAdopts(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	b := f.deliver(m.configMap("a", "1"))
+	old := m.await(m.configMap("a", "1"))
+	m.stop()
+	b.Spec.OnSourceReplaced = v1alpha1.ReplaceAdopt
+	b = f.replace(b, m.configMap("a", "2"))
+	must(t, f.kube.Patch(t.Context(), b, mergePatch(
+		`{"spec":{"clusterSelector":{"matchLabels":{"no":"cluster"}},"overrides":[{"clusterSelector":{"matchLabels":{}}}]}}`)))
+	f.awaitBundle(b, v1alpha1.ReasonInvalidSelector)
+	m.start()
+	m.awaitDelivery(b, link.Progressing, "not withdrawn")
+	must(t, f.kube.Patch(t.Context(), b, mergePatch(`{"spec":{"clusterSelector":{"matchLabels":{"no":null}},"overrides":null}}`)))
+	equal(t, m.await(m.configMap("a", "2")).GetUID(), old.GetUID())
+}
+
 func TestAReplacementWaitsUntilTheOldCopyIsGone(t *testing.T) {
 	f := newFleet(t)
 	m := f.join("one")

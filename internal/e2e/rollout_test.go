@@ -201,6 +201,42 @@ func TestAnAdmissionIsStoredBeforeItIsOfferedAndNeverOutrunsAPause(t *testing.T)
 	f.awaitRollout(b, v1alpha1.RolloutPaused, "", all, "221")
 }
 
+func TestADeposedLeaderLeavesItsSuccessorsGateShut(t *testing.T) {
+	f := newFleet(t)
+	f.puppets("c-a")
+	b := f.deliver(revisionOf("1"))
+	f.call("GET", bundleURL(b)+"/history", "").want(200)
+	stored := func(name, key string) (*corev1.ConfigMap, string) {
+		var found corev1.ConfigMap
+		must(t, f.kube.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: name}, &found))
+		return &found, found.Data[key]
+	}
+	rewrite := func(name, key, old, text string) {
+		found, data := stored(name, key)
+		must(t, contains(data, old))
+		found.Data[key] = strings.Replace(data, old, text, 1)
+		must(t, f.kube.Update(t.Context(), found))
+	}
+	journal := "journal-" + link.Fingerprint(link.BundleSource(b.Namespace, b.Name))
+
+	// While the leader is about to record an edit, a successor begins its term and learns of a pause.
+	frozen, thaw := make(chan struct{}), make(chan struct{})
+	f.wire.Once(http.MethodPut, journal, kubetest.Before(func() { close(frozen); <-thaw }))
+	f.edit(b, revisionOf("2"))
+	<-frozen
+	release := f.wire.HoldWatches("bundles")
+	f.change(b, func(spec *v1alpha1.BundleSpec) { spec.Paused = true })
+	rewrite(v1alpha1.LedgerName, "ledger.json", `"term":"`, `"term":"next`)
+	rewrite(journal, "journal.json", `"stable":1`, `"stable":1,"rolling":true`)
+	close(thaw)
+
+	eventually(t, func() error { return contains(f.logs.String(), "another hub leads") })
+	release()
+	f.awaitRollout(b, v1alpha1.RolloutPaused, "", nil, "")
+	_, data := stored(journal, "journal.json")
+	must(t, contains(data, `"stable":1`))
+}
+
 func TestOfflineClustersArePassedOverButAnOfflineWaveIsNot(t *testing.T) {
 	f := newFleet(t, func(o *hub.Options) { o.AgentSilence = time.Second })
 	all := f.puppets("c-a", "c-b", "c-c")

@@ -107,6 +107,8 @@ type PollReply struct {
 type Confirmation struct {
 	Source Source    `json:"source"`
 	UID    types.UID `json:"uid"`
+	// Offered is the UID that the agent's index has under that name, if any.
+	Offered types.UID `json:"offered,omitempty"`
 	// Ground is what the source stood on when it was last delivered. It is nil once an operator has released the hold.
 	Ground *Ground `json:"ground,omitempty"`
 	// Term and ClusterUID are those of the index that raised the question.
