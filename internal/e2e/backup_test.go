@@ -136,9 +136,11 @@ func TestARestoreOverALivingHubAsksFirstAndIsNoEdit(t *testing.T) {
 	f.remove(lost)
 
 	f.call("POST", "/tenants", `{"id":"t-other"}`).want(201)
-	f.call("PATCH", "/clusters/c-revoked", `{"tenant":"t-other"}`).want(200)
+	moved := &v1alpha1.Cluster{}
+	moved.Name = "c-revoked"
+	must(t, f.kube.Patch(t.Context(), moved, mergePatch(`{"spec":{"tenant":"t-other"}}`)))
 	runCommand(t, f.plane, "restore", file, "--existing", "replace").fails("change their Tenant", "Cluster c-revoked, from t-other to t-lab")
-	f.call("PATCH", "/clusters/c-revoked", `{"tenant":"t-lab"}`).want(200)
+	must(t, f.kube.Patch(t.Context(), moved, mergePatch(`{"spec":{"tenant":"t-lab"}}`)))
 
 	runCommand(t, f.plane, "restore", file).fails("nothing was restored", "Bundle fairlead-system/"+b.Name, "Cluster c-revoked")
 	runCommand(t, f.plane, "restore", file, "--existing", "replace").fails("fairlead-hub is running", "stop every replica")
