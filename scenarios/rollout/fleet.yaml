@@ -45,8 +45,9 @@ steps:
               metadata: {name: data}
               spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
   - {patch: &bind {resource: persistentvolumeclaims, name: data, subresource: status, merge: {status: {phase: Bound}}}, cluster: hub}
-  - {patch: *bind, cluster: near}
-  - {patch: *bind, cluster: far}
+  # After a restart, the first of these to reconnect goes first.
+  - wait: present('near', 'persistentvolumeclaims', 'default/data') || present('far', 'persistentvolumeclaims', 'default/data')
+  - parallel: [{patch: *bind, cluster: near}, {patch: *bind, cluster: far}]
 always:
   - name: no cluster is updated before the canary is healthy
     cel: >-
