@@ -88,7 +88,7 @@ func (s *Site) Join(ctx context.Context, group string) (*Workload, error) {
 	}
 	s.cleanups = append(s.cleanups, plane.Stop)
 	w := &Workload{Agent: &Program{Log: filepath.Join(s.Dir, group+".log")}}
-	if w.Kube, err = client.NewWithWatch(plane.Config(), client.Options{Scheme: kube.Scheme}); err != nil {
+	if w.Kube, err = client.NewWithWatch(plane.Config, client.Options{Scheme: kube.Scheme}); err != nil {
 		return nil, err
 	}
 	created, err := s.register(ctx, "c-"+group, group)

@@ -26,7 +26,6 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -57,7 +56,7 @@ type Options struct {
 // Site is a control plane, and hubs that serve TLS at one address.
 type Site struct {
 	Options
-	Plane *localkube.ControlPlane
+	Plane *Plane
 	// Kube is an administrator's client with no guards.
 	Kube client.WithWatch
 	Hubs []*Program
@@ -89,7 +88,7 @@ func (s *Site) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.cleanups = append(s.cleanups, func() { s.Plane.Stop() })
-	if s.Kube, err = client.NewWithWatch(s.Plane.Config(), client.Options{Scheme: kube.Scheme}); err != nil {
+	if s.Kube, err = client.NewWithWatch(s.Plane.Config, client.Options{Scheme: kube.Scheme}); err != nil {
 		return err
 	}
 	direct := s.Transport()
@@ -113,7 +112,7 @@ func (s *Site) start(ctx context.Context) (err error) {
 		}
 		s.URL, s.cleanups = "https://"+s.Balancer.Addr().String(), append(s.cleanups, func() { _ = s.Balancer.Close() })
 	}
-	s.API = &restapi.Client{Hub: s.URL, Token: s.Plane.Token, Transport: direct}
+	s.API = &restapi.Client{Hub: s.URL, Token: s.Plane.Config.BearerToken, Transport: direct}
 	for i, address := range addresses {
 		hub := &Program{Address: address, url: "https://" + address, Log: filepath.Join(s.Dir, fmt.Sprintf("hub-%d.log", i))}
 		hub.args = append([]string{"hub", "--kubeconfig", s.Plane.Kubeconfig, "--listen", address, "--url", s.URL,
@@ -153,10 +152,6 @@ func (s *Site) StartPlane(ctx context.Context) error {
 	return err
 }
 
-func (s *Site) newPlane(ctx context.Context, name string) (*localkube.ControlPlane, error) {
-	return localkube.Start(ctx, localkube.Options{Dir: filepath.Join(s.Dir, name), NoControllers: true, Disposable: !s.Fsync, Progress: os.Stderr})
-}
-
 // Stop ends all that the site started.
 func (s *Site) Stop() {
 	for len(s.cleanups) > 0 {
@@ -194,7 +189,7 @@ func (s *Site) Writes(ctx context.Context, resources ...string) (int, error) {
 	if len(resources) == 0 {
 		resources = []string{"clusters", "bundles", "tenants", "events", "secrets", "configmaps"}
 	}
-	text, err := discovery.NewDiscoveryClientForConfigOrDie(s.Plane.Config()).RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+	text, err := discovery.NewDiscoveryClientForConfigOrDie(s.Plane.Config).RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 	if err != nil {
 		return 0, err
 	}

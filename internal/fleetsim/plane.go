@@ -1,0 +1,93 @@
+package fleetsim
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/fairlead-io/fairlead/internal/child"
+	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/localkube"
+)
+
+// Under this name, a program that imports this package is a control plane.
+const planeName = "fleetsim-plane"
+
+// Plane is a control plane in a process of its own. Among thousands of simulated agents, etcd's goroutines would wait
+// so long for their turn that the hub would lose its Lease.
+type Plane struct {
+	Kubeconfig string
+	Config     *rest.Config
+	process    *child.Process
+}
+
+func (s *Site) newPlane(ctx context.Context, name string) (*Plane, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(s.Dir, name)
+	cmd := exec.Command(self)
+	cmd.Args, cmd.Stderr = []string{planeName, dir, strconv.FormatBool(s.Fsync)}, os.Stderr
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	p := &Plane{}
+	if p.process, err = child.Start(cmd); err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, p.process.Kill)()
+	kubeconfig, err := io.ReadAll(out)
+	if p.Kubeconfig = string(kubeconfig); err != nil || p.Kubeconfig == "" {
+		return nil, fmt.Errorf("the control plane in %s did not start: %w", dir, p.process.Wait())
+	}
+	if p.Config, err = kube.LoadConfig(p.Kubeconfig); err != nil {
+		p.Stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Stop ends the control plane, and keeps its data.
+func (p *Plane) Stop() {
+	_ = p.process.Signal(os.Interrupt) // it may have ended
+	<-p.process.Done()
+}
+
+func init() {
+	if len(os.Args) != 3 || os.Args[0] != planeName {
+		return
+	}
+	if err := servePlane(os.Args[1], os.Args[2] == "true"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// servePlane says that it is ready by printing the kubeconfig's path and closing its output.
+func servePlane(dir string, fsync bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	plane, err := localkube.Start(ctx, localkube.Options{Dir: dir, NoControllers: true, Disposable: !fsync, Progress: os.Stderr})
+	if err != nil {
+		return err
+	}
+	defer plane.Stop()
+	fmt.Print(plane.Kubeconfig)
+	_ = os.Stdout.Close()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-plane.Failed():
+		return err
+	}
+}
