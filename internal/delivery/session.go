@@ -18,6 +18,9 @@ import (
 // enrolmentLag is how long an unknown agent's request waits for the cache to learn of its enrolment.
 const enrolmentLag = time.Second
 
+// promptFleet is how many clusters a hub answers in time even when all call at once. Each further one may add a millisecond.
+const promptFleet = 1000
+
 // session serves one request of one authenticated agent.
 type session struct {
 	*term
@@ -103,6 +106,7 @@ func (s session) Poll(ctx context.Context, poll link.Poll) (link.PollReply, erro
 		if !enrolled || m.credential() != s.credential {
 			return link.PollReply{}, link.ErrNotEnrolled
 		}
+		reply.SlackMillis = max(0, len(snap.members)-promptFleet)
 		if poll.Tag != m.tag+snap.argo.tag(s.cluster) || poll.Term != snap.timeline.Term {
 			s.offer(&reply, snap, m, poll)
 		}

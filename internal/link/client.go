@@ -50,6 +50,7 @@ type Client struct {
 func NewTransport(roots *x509.CertPool) *http.Transport {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	transport.HTTP2 = &http.HTTP2Config{MaxEncoderHeaderTableSize: 1} // or the hub keeps a table of each agent's headers
 	return transport
 }
 
@@ -72,6 +73,7 @@ func (c *Client) Poll(ctx context.Context, poll Poll) (reply PollReply, err erro
 	if err != nil {
 		return PollReply{}, err
 	}
+	c.pace.allow(reply.SlackMillis)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if reply.NeedReport {
@@ -212,7 +214,7 @@ func (c *Client) currentToken() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		c.token, c.signed = token, now
+		c.token, c.signed = token, now.Add(-rand.N(tokenUse/3)) // a fleet that connected at once does not sign at once
 	}
 	return c.token, nil
 }

@@ -101,6 +101,8 @@ type PollReply struct {
 	Contents map[string][]byte `json:"contents,omitempty"`
 	// CalmMillis asks for no report in that time, in which other agents are still being given the same news.
 	CalmMillis int `json:"calmMillis,omitempty"`
+	// SlackMillis is how much longer than usual a hub with this many agents may take to answer, and still be alive.
+	SlackMillis int `json:"slackMillis,omitempty"`
 }
 
 // Confirmation asks whether a source was really removed from this cluster.

@@ -24,6 +24,7 @@ const (
 	// that still picks the frozen replica.
 	searchTime     = 10 * time.Second
 	searchPatience = 1200 * time.Millisecond
+	maxSlack       = 30 * time.Second
 )
 
 // patience is how long the hub may be silent, by how often in a row it was. It grows for the sake of slow networks.
@@ -36,6 +37,14 @@ type pace struct {
 	mu          sync.Mutex
 	routes      map[string]routePace
 	searchUntil time.Time
+	// slack is added to every patience. Agents that took a busy hub for a frozen one would bury it in handshakes.
+	slack time.Duration
+}
+
+func (p *pace) allow(slackMillis int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.slack = time.Duration(min(max(slackMillis, 0), int(maxSlack.Milliseconds()))) * time.Millisecond
 }
 
 type routePace struct {
@@ -46,14 +55,14 @@ type routePace struct {
 
 // terms say how long one call may take.
 type terms struct {
-	hold, patience time.Duration
-	searching      bool
+	hold, patience, slack time.Duration
+	searching             bool
 }
 
 // begin waits out a Retry-After.
 func (p *pace) begin(ctx context.Context, route string) (terms, error) {
 	p.mu.Lock()
-	last, searchUntil := p.routes[route], p.searchUntil
+	last, searchUntil, slack := p.routes[route], p.searchUntil, p.slack
 	p.mu.Unlock()
 	if wait := time.Until(last.notBefore); wait > 0 && !sleep(ctx, wait) {
 		return terms{}, ctx.Err()
@@ -61,7 +70,7 @@ func (p *pace) begin(ctx context.Context, route string) (terms, error) {
 	if route != pollPath && route != contentPath && route != reportPath {
 		return terms{patience: patience[len(patience)-1]}, nil // the hub asks Kubernetes before it answers these
 	}
-	t := terms{patience: patience[last.silences], searching: time.Now().Before(searchUntil)}
+	t := terms{patience: patience[last.silences] + slack, slack: slack, searching: time.Now().Before(searchUntil)}
 	// After a failure the poll is not held, so that a silent replica is soon told from one with no news.
 	if route == pollPath && !last.failed {
 		t.hold = pollWait
@@ -80,7 +89,7 @@ func (p *pace) end(route string, dog *watchdog, err error) {
 			p.searchUntil = time.Now().Add(searchTime)
 		}
 		r.silences = min(r.silences+1, len(patience)-1)
-	case err == nil && time.Since(dog.began) < dog.hold+patience[0]:
+	case err == nil && time.Since(dog.began) < dog.hold+patience[0]+dog.slack:
 		r.silences = 0
 	}
 	// Every 503 of a hub says one second, which the caller's back-off covers better.
@@ -110,7 +119,7 @@ func newWatchdog(ctx context.Context, t terms) (context.Context, *watchdog) {
 	ctx, w.cancel = context.WithCancel(ctx)
 	first := t.patience
 	if w.hurried.Store(t.searching); t.searching {
-		first = searchPatience
+		first = searchPatience + t.slack
 	}
 	w.timer = time.AfterFunc(t.hold+first, func() {
 		w.fired.Store(true)

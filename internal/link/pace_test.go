@@ -92,6 +92,26 @@ func TestASilentHubIsGivenUpOnAndASlowOneStillGetsThrough(t *testing.T) {
 	})
 }
 
+func TestALargeFleetsHubIsGivenTheSlackThatItAsksFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		delays := []time.Duration{0, 20 * time.Second, time.Hour}
+		c := clientOf("c-a", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			sleep(r.Context(), delays[0])
+			delays = delays[1:]
+			_, _ = io.WriteString(w, `{"slackMillis":9000}`)
+		}))
+		for range 2 {
+			if _, err := c.Poll(t.Context(), Poll{}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		began := time.Now()
+		if _, err := c.Poll(t.Context(), Poll{}); !errors.Is(err, errSilent) || time.Since(began) != 21*time.Second {
+			t.Errorf("got %v after %s", err, time.Since(began))
+		}
+	})
+}
+
 func TestBackoffIsJitteredAndStaysShortDuringAFailover(t *testing.T) {
 	var b Backoff
 	seen := map[time.Duration]bool{}

@@ -23,7 +23,7 @@ func HTTP(ctx context.Context, l net.Listener, handler http.Handler, log *slog.L
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		// Each connection would otherwise remember the last sixty Date headers that it sent.
-		HTTP2:    &http.HTTP2Config{MaxEncoderHeaderTableSize: 384, MaxReadFrameSize: 16 << 10},
+		HTTP2:    &http.HTTP2Config{MaxEncoderHeaderTableSize: 1, MaxReadFrameSize: 16 << 10},
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
