@@ -79,6 +79,11 @@ func (b *bench) fleets(ctx context.Context) error {
 	}
 	if wanted("scale") {
 		b.within("the hub's peak memory after all that*", megabytes(fleetsim.UsageOf(f.hub.PID()).Peak), megabytes(1e9), megabytes(barePeak).String()+" bare server")
+		stacks, err := f.hub.Metric("go_memstats_stack_inuse_bytes", "")
+		if err != nil {
+			return err
+		}
+		b.note("  goroutines' stacks, at rest", megabytes(int64(stacks)))
 	}
 	if wanted("restart") {
 		return f.restart(ctx)

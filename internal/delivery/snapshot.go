@@ -144,7 +144,9 @@ func (t *term) compute(ctx context.Context, last *snapshot) (next *snapshot, cha
 		before := last.members[cluster.Name]
 		var m *member
 		if before.describes(cluster) {
-			m = before.following(changedPlans)
+			if m = before.following(changedPlans); m != before {
+				m.cluster = cluster // or the version before its last status would be kept as well
+			}
 		} else {
 			m = newMember(cluster, ordered)
 		}

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -159,7 +160,16 @@ func (c *Client) call(ctx context.Context, path string, in, out any) error {
 	return nil
 }
 
-func (c *Client) do(ctx context.Context, method, path string, body []byte) (reply []byte, err error) {
+// do searches on with no back-off, since each try has an even chance of meeting the frozen one of two replicas.
+func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	for {
+		if reply, err := c.try(ctx, method, path, body); !errors.Is(err, errHurried) {
+			return reply, err
+		}
+	}
+}
+
+func (c *Client) try(ctx context.Context, method, path string, body []byte) (reply []byte, err error) {
 	route := path
 	if strings.HasPrefix(path, contentPath) {
 		route = contentPath
@@ -171,7 +181,9 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) (repl
 	ctx, dog := newWatchdog(ctx, terms)
 	defer func() {
 		if dog.stop() && err != nil {
-			err = fmt.Errorf("reach the hub at %s: %w", c.Hub, errSilent)
+			if err = fmt.Errorf("reach the hub at %s: %w", c.Hub, errSilent); dog.hurried.Load() && !dog.connected() {
+				err = errHurried
+			}
 			if pool, ok := c.Transport.(interface{ CloseIdleConnections() }); ok && dog.connected() {
 				pool.CloseIdleConnections() // they may lead to the same replica
 			}

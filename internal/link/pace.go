@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -21,16 +22,20 @@ const (
 	// since its kernel or a proxy keeps the connection open. So this, with the first patience, bounds a failover.
 	pollWait = 8 * time.Second
 	// For searchTime after a connection fell silent, a new one gets only searchPatience. That gets past a load balancer
-	// that still picks the frozen replica.
+	// that still picks the frozen replica. A handshake that is merely slow goes on, and serves a later try.
 	searchTime     = 10 * time.Second
-	searchPatience = 1200 * time.Millisecond
+	searchPatience = 400 * time.Millisecond
 	maxSlack       = 30 * time.Second
 )
 
 // patience is how long the hub may be silent, by how often in a row it was. It grows for the sake of slow networks.
 var patience = []time.Duration{4 * time.Second, 10 * time.Second, 20 * time.Second, 45 * time.Second}
 
-var errSilent = errors.New("it did not answer in time")
+var (
+	errSilent = errors.New("it did not answer in time")
+	// errHurried is the silence of a connection that had only searchPatience, and that took no request.
+	errHurried = fmt.Errorf("%w", errSilent)
+)
 
 // pace is what a client remembers of its last calls.
 type pace struct {
