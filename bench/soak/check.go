@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/fleetsim"
+	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 // sample is a process at rest.
@@ -33,33 +35,45 @@ func (s sample) flatSince(first sample) error {
 }
 
 // checkpoint brings the fleet into the same state each time, with the spared hub serving every agent on a fresh
-// connection, and samples the spared processes there.
-func (s *soak) checkpoint(ctx context.Context) ([]sample, error) {
+// connection. It leaves the other hub stopped.
+func (s *soak) checkpoint(ctx context.Context) error {
 	if err := fleetsim.Await(ctx, func() error { return s.converged(ctx) }); err != nil {
-		return nil, err
+		return err
 	}
 	s.site.Hubs[1].Kill()
 	s.site.Balancer.Cut()
 	if s.passing != nil {
 		if err := s.comeOrGo(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := errors.Join(s.edit(ctx), fleetsim.Await(ctx, func() error { return s.converged(ctx) })); err != nil {
-		return nil, err
+		return err
 	}
 	if n := s.dropped.Load(); n > 0 {
-		return nil, fmt.Errorf("%d indexes lacked a Bundle that was never deleted", n)
+		return fmt.Errorf("%d indexes lacked a Bundle that was never deleted", n)
+	}
+	return nil
+}
+
+// samples weighs the spared processes. It waits first, since Go's HTTP/2 server keeps the buffers of a connection that
+// broke in mid-request until its idle timer fires.
+func (s *soak) samples(ctx context.Context) ([]sample, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(serve.IdleTimeout):
 	}
 	var samples []sample
 	for _, p := range []*fleetsim.Program{s.site.Hubs[0], s.workloads[0].Agent} {
 		least := sample{name: p.Command()}
 		for i := range 3 {
 			time.Sleep(time.Second)
-			_, collected := s.site.Get("http://" + p.Profiling + "/debug/pprof/heap?gc=1")
+			profile, collected := s.site.Get("http://" + p.Profiling + "/debug/pprof/heap?gc=1")
 			goroutines, counted := p.Metric("go_goroutines", "")
 			heap, weighed := p.Metric("go_memstats_heap_alloc_bytes", "")
-			if err := errors.Join(collected, counted, weighed); err != nil {
+			saved := os.WriteFile(p.Log+".heap.pprof", profile, 0o600) // it is kept with the logs, should the heap grow
+			if err := errors.Join(collected, counted, weighed, saved); err != nil {
 				return nil, err
 			}
 			if i == 0 {
@@ -69,7 +83,7 @@ func (s *soak) checkpoint(ctx context.Context) ([]sample, error) {
 		}
 		samples = append(samples, least)
 	}
-	return samples, s.site.Hubs[1].Start()
+	return samples, nil
 }
 
 func (s *soak) converged(ctx context.Context) error {

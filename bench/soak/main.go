@@ -74,13 +74,20 @@ func run(ctx context.Context) (err error) {
 		if err := s.disturb(ctx, *duration/checkpoints); err != nil {
 			return err
 		}
-		if last, err = s.checkpoint(ctx); err != nil {
+		if err := s.checkpoint(ctx); err != nil {
 			return err
 		}
-		if i == 0 {
+		fmt.Printf("converged after %s of faults\n", *duration/checkpoints*time.Duration(i+1))
+		if i == 0 || i == checkpoints-1 {
 			first = last
+			if last, err = s.samples(ctx); err != nil {
+				return err
+			}
+			fmt.Println(last)
 		}
-		fmt.Printf("converged after %s of faults: %v\n", *duration/checkpoints*time.Duration(i+1), last)
+		if err := site.Hubs[1].Start(); err != nil {
+			return err
+		}
 	}
 	fmt.Printf("done: %v, lost replies: %d\n", s.done, s.lost.Load())
 	for i := range last {

@@ -13,6 +13,9 @@ import (
 
 const shutdownGrace = 10 * time.Second
 
+// IdleTimeout is how long a connection may stay unused. It is above that of common load balancers.
+const IdleTimeout = 2 * time.Minute
+
 // HTTP serves until ctx ends, and then lets requests in flight finish.
 func HTTP(ctx context.Context, l net.Listener, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
@@ -20,7 +23,7 @@ func HTTP(ctx context.Context, l net.Listener, handler http.Handler, log *slog.L
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      2 * time.Minute, // above a long poll
-		IdleTimeout:       2 * time.Minute,
+		IdleTimeout:       IdleTimeout,
 		MaxHeaderBytes:    64 << 10,
 		// Each connection would otherwise remember the last sixty Date headers that it sent.
 		HTTP2:    &http.HTTP2Config{MaxEncoderHeaderTableSize: 1, MaxReadFrameSize: 16 << 10},
