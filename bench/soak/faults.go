@@ -114,7 +114,7 @@ func (s *soak) disturb(ctx context.Context, period time.Duration) error {
 		{"real-agent-kills", 8, func(context.Context) error { return revive(s.workloads[1].Agent) }},
 		{"hub-kills", 7, func(context.Context) error { return revive(s.site.Hubs[1]) }},
 		{"hub-freezes", 4, s.freeze},
-		{"api-server-restarts", 1, func(ctx context.Context) error { s.site.Plane.Stop(); return s.site.StartPlane(ctx) }},
+		{"api-server-restarts", 1, s.restartAPIServer},
 	}
 	for end := time.Now().Add(period); time.Now().Before(end) && ctx.Err() == nil; time.Sleep(time.Duration(s.random.IntN(1000)) * time.Millisecond) {
 		draw := s.random.IntN(100)
@@ -154,6 +154,15 @@ func (s *soak) restartSimulated(ctx context.Context) error {
 		s.stops[i] = fleetsim.Run(ctx, s.agents[i])
 	}
 	return nil
+}
+
+// restartAPIServer lets a starting hub finish first: one that finds no API server exits, and no kubelet restarts it here.
+func (s *soak) restartAPIServer(ctx context.Context) error {
+	if err := fleetsim.Await(ctx, s.site.Hubs[1].Ready); err != nil {
+		return err
+	}
+	s.site.Plane.Stop()
+	return s.site.StartPlane(ctx)
 }
 
 func revive(p *fleetsim.Program) error {
