@@ -190,6 +190,9 @@ func TestARefusedRepositorySecretIsNotQuoted(t *testing.T) {
 	m.hub.project("shop").create()
 	m.hub.secret("repo").create()
 	m.awaitSource(m.hub.secret("repo").source(), link.Failed, "the API server answered 422")
+	if told := fmt.Sprintf("%s %s", m.f.call("GET", "/clusters/"+m.id+"/deliveries", "").body, m.f.logs.String()); strings.Contains(told, "hunter2") {
+		t.Fatal("the server's words reached a status or a log")
+	}
 }
 
 func TestAnApplicationThatTheClusterRefusesKeepsItsLastSpec(t *testing.T) {
