@@ -3,6 +3,9 @@ LINT := go tool -modfile=tools/lint/go.mod golangci-lint
 ROGUE := internal/guard/testdata/rogue
 CHECKSUMS := { find api internal -type f; echo go.mod go.sum docs/cli.md docs/crds.md; } | xargs cksum | sort
 
+# The linter caches findings by content but with absolute paths, so another checkout's would miss our exclusions.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
+
 # Property tests are seeded, so that a run can be repeated. Set another seed to explore.
 export RAPID_SEED ?= 1
 
