@@ -45,13 +45,14 @@ func (w *Wire) Set(fault Fault) {
 	w.fault = fault
 }
 
-// Once installs a fault for the next request of that method whose path contains part. The channel is closed when the
-// fault has run.
+// Once installs a fault for the next request of that method whose path contains part. Requests for a status, which a
+// controller may send at any time, count only if part names it. The channel is closed when the fault has run.
 func (w *Wire) Once(method, part string, fault Fault) <-chan struct{} {
 	fired, armed := make(chan struct{}), make(chan struct{}, 1)
 	armed <- struct{}{}
 	w.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		if req.Method == method && strings.Contains(req.URL.Path, part) {
+		stray := strings.HasSuffix(req.URL.Path, "/status") && !strings.HasSuffix(part, "/status")
+		if req.Method == method && strings.Contains(req.URL.Path, part) && !stray {
 			select {
 			case <-armed:
 				defer close(fired)
