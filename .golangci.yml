@@ -1,4 +1,6 @@
 version: "2"
+run:
+  allow-parallel-runners: true # its lock is one for the whole machine
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, nolintlint, revive, unconvert, usestdlibvars]

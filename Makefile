@@ -42,7 +42,7 @@ e2e: build e2e-dashboard e2e-readme ## also the example hooks, one against a rea
 	go run ./examples/hooks/e2e
 
 .PHONY: e2e-readme
-e2e-readme: build ## the README's commands, as written; needs kubectl, and port 8080
+e2e-readme: build ## the README's commands, as written; needs kubectl
 	examples/readme-test.sh
 
 IN_BROWSER := go -C tools/browser test -count 1

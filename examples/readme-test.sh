@@ -27,10 +27,12 @@ finish() {
 waited=0
 trap 'finish $?' EXIT
 
-bash -ec "$(block 1)" >"$home/hub.log" 2>&1 &
+# On a free port, in case a hub runs here already. The second terminal finds it by itself.
+bash -ec "$(block 1) --listen 127.0.0.1:0" >"$home/hub.log" 2>&1 &
 terminals=($!)
 until grep -q delivering "$home/hub.log" 2>/dev/null; do
   kill -0 "${terminals[0]}"
+  ((SECONDS < 1200)) || { echo "The hub did not start delivering."; exit 1; }
   sleep 0.2
 done
 
