@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"golang.org/x/net/http2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,7 +70,7 @@ func OutcomeUnknown(err error) bool {
 	}
 	var network net.Error
 	return errors.As(err, &network) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) ||
-		errors.Is(err, io.ErrUnexpectedEOF)
+		errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, &http2.StreamError{})
 }
 
 // NotServed reports whether a request failed because the server has no such kind in that version. Its 404 then says

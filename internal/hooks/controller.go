@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -112,8 +113,15 @@ func (e *engine) start(ctx context.Context, obj *store.Object, log *slog.Logger)
 	})
 	context.AfterFunc(c.life, func() { detach() })
 	c.watching.Store(true)
+	left, _ := e.leftOver.LoadAndDelete(obj.GetUID())
+	answers, _ := left.(map[types.UID]*parentChange)
 	c.eachParent(func(key parentKey) {
-		c.memoryOf(key).inherited = true
+		m := c.memoryOf(key)
+		m.inherited = true
+		if parent := key.kind.Get(key.Key); parent != nil && answers[parent.GetUID()] != nil {
+			m.history = c.newHistory(parent.GetUID())
+			m.unwritten = answers[parent.GetUID()]
+		}
 		c.enqueue(key, routine)
 	})
 	for range c.Workers {
@@ -128,6 +136,16 @@ func (c *controller) stop() {
 	c.closeQueue()
 	c.workers.Wait()
 	c.end()
+	answers := map[types.UID]*parentChange{}
+	for _, m := range c.memories.Range {
+		if m := m.(*memory); m.unwritten != nil {
+			answers[m.uid] = m.unwritten
+		}
+	}
+	if len(answers) > 0 {
+		c.log.Warn("some answers are not written yet, and are lost if this process ends", "parents", len(answers))
+		c.leftOver.Store(c.object.GetUID(), answers)
+	}
 }
 
 func (c *controller) prepare(ctx context.Context) (err error) {

@@ -115,17 +115,20 @@ func (s *stage) awaitPodsRefused(why string) {
 }
 
 func TestAFullQuotaHasOnlyAChangedChildRecreated(t *testing.T) {
-	for _, manager := range []string{"", "applier"} {
-		t.Run(fmt.Sprintf("server-side=%t", manager != ""), func(t *testing.T) {
+	for name, manager := range map[string]string{"recorded": "", "unrecorded": "", "server-side": "applier"} {
+		t.Run(name, func(t *testing.T) {
 			s, parent, pod := podStage(t, manager)
 			s.stop()
+			if name == "unrecorded" {
+				s.patch(pod, "metadata: {annotations: null}")
+			}
 			quota := s.create("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: $NAME, name: q}, spec: {hard: {pods: '1'}}}")
 			s.patch(quota, "status: {hard: {pods: '1'}, used: {pods: '1'}}")
 			s.awaitPodsRefused("exceeded quota")
 			s.start()
 			s.awaitEvent(parent, "SyncError", "it is kept", "exceeded quota")
 			s.equal("the Pod's UID", field(s.live(pod), "metadata.uid"), string(pod.GetUID()))
-			if manager != "" {
+			if name != "recorded" {
 				s.remove(quota) // without a record, only a trial can show the change
 			}
 			s.patch(parent, "spec: {image: b}")

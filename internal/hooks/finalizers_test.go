@@ -102,3 +102,13 @@ func TestParentsStayDeletableWhenTheirControllerLetsGo(t *testing.T) {
 		})
 	}
 }
+
+func TestChildrenThatAreRefusedDoNotKeepAFinalizedParent(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(*call) any { return dict{"children": []any{configMap("unlabelled", "a")}, "finalized": true} })
+	s.composite("parentResource: {"+widgets+"}", withMaps, bothHooks)
+	parent := s.widget("w", "selector: {matchLabels: {app: w}}")
+	s.awaitEvent(parent, "SyncError", "do not match")
+	s.remove(parent)
+	s.awaitGone(parent)
+}

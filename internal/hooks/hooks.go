@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -81,6 +82,9 @@ type engine struct {
 	strategy apply.Strategy
 	metrics  *webhook.Metrics
 	pool     *store.Pool
+	// leftOver holds, by the UID of a controller that stopped, the answers that it could not write, by their parents' UIDs.
+	// It outlasts the Lease.
+	leftOver *sync.Map
 }
 
 // Run serves all controllers of a cluster until ctx ends. It then lets the calls under way finish, for a while.
@@ -102,7 +106,7 @@ func Run(ctx context.Context, cfg *rest.Config, opts Options) error {
 		cfg = rest.CopyConfig(cfg)
 		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(opts.QPS, max(opts.Burst, 1))
 	}
-	e := engine{Options: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager}}
+	e := engine{Options: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager}, leftOver: &sync.Map{}}
 	if e.client, err = guard.New(cfg, Manager); err != nil {
 		return err
 	}

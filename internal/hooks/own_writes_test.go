@@ -3,11 +3,15 @@ package hooks_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
+
+	"golang.org/x/net/http2"
 
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 )
@@ -90,8 +94,18 @@ func TestAnEditDuringTheCallAndTheAnswerBothSurvive(t *testing.T) {
 	s.equal("references", outside.count(), 1)
 }
 
+// resetStream lets a request take effect, and then breaks the body of its reply.
+func resetStream(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+	resp, err := send()
+	if err == nil {
+		_ = resp.Body.Close()
+		resp.Body = io.NopCloser(iotest.ErrReader(http2.StreamError{Code: http2.ErrCodeInternal}))
+	}
+	return resp, err
+}
+
 func TestALostStatusWriteIsSettledBeforeTheNextCall(t *testing.T) {
-	for name, fault := range map[string]kubetest.Fault{"reply": kubetest.LoseReply, "request": kubetest.LoseRequest} {
+	for name, fault := range map[string]kubetest.Fault{"reply": kubetest.LoseReply, "request": kubetest.LoseRequest, "stream": resetStream} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
 			var outside minter
@@ -210,4 +224,36 @@ func TestStoppingWaitsForTheAnswerAndWritesIt(t *testing.T) {
 	next := s.awaitCalls(2)[1]
 	s.equal("the controller in the next call", field(next.Controller, "spec.resyncPeriodSeconds"), "600")
 	s.equal("the reference in the next call", field(next.Parent, "status.ref"), "ref-1")
+}
+
+func TestAnUnwrittenAnswerOutlastsItsController(t *testing.T) {
+	s := newStage(t)
+	var outside minter
+	s.answer(func(c *call) any { return dict{"status": dict{"ref": outside.ref(c)}} })
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if strings.HasSuffix(req.URL.Path, "/status") {
+			return serverError(req, "etcd is away")
+		}
+		return send()
+	})
+	controller := s.composite(ofWidgets, syncHook)
+	parent := s.widget("w", "")
+	s.awaitEvent(parent, "etcd is away")
+	s.patch(controller, "spec: {resyncPeriodSeconds: 600}")
+	s.awaitEvent(controller, "Stopped")
+	s.wire.Set(nil)
+	s.equal("the reference in the next call", field(s.awaitCalls(2)[1].Parent, "status.ref"), "ref-1")
+}
+
+func TestA404AboutAParentThatExistsIsReported(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(*call) any { return dict{} })
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if strings.HasSuffix(req.URL.Path, "/status") {
+			req.URL.Path += "-gone"
+		}
+		return send()
+	})
+	s.composite(ofWidgets, syncHook)
+	s.awaitEvent(s.widget("w", ""), "SyncError", "404", "status subresource")
 }

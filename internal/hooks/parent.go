@@ -36,6 +36,8 @@ type parentChange struct {
 	intent apply.Digest
 	// failures counts the syncs whose write met a server or network error.
 	failures int
+	// version is the parent's at the last attempt.
+	version string
 }
 
 // edit writes to the parent, and after a conflict to whatever the same object has become.
@@ -45,6 +47,11 @@ func (p *pass) edit(ctx context.Context, action string, verb store.Verb, change 
 		undisturbed = p.intentOf(obj) == p.intent
 		return change(obj)
 	})
+	if errors.Is(err, guard.ErrGone) {
+		if _, readErr := p.key.kind.Confirm(ctx, p.parent); readErr == nil {
+			return fmt.Errorf("%s: the server answers 404 though the parent exists: check that its CRD has the status subresource", action)
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", action, kube.Redact(p.parent, err))
 	}
@@ -64,7 +71,7 @@ func (p *pass) writeAnswer(ctx context.Context, change *parentChange) error {
 	if err == nil && len(change.labels)+len(change.annotations) > 0 {
 		err = p.edit(ctx, "write labels and annotations", p.client.Update, setMetadata)
 	}
-	p.memory.unwritten = nil
+	p.memory.unwritten, change.version = nil, p.parent.GetResourceVersion()
 	switch {
 	case tooLarge(err):
 	case guard.OutcomeUnknown(err):

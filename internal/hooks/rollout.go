@@ -74,6 +74,10 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 	var moved, behind []wantedChild
 	from := map[childID]*revision{}
 	for _, w := range wanted {
+		if w.in == nil && len(r.older) > 0 {
+			// If it misspells a child that exists, the revisions would forget that child.
+			return fmt.Errorf("%s cannot be written, so no child is changed: %w", store.Describe(w.desired), w.unknown)
+		}
 		if w.kind == nil || !w.kind.rolls() || w.in == nil || w.id.Namespace != p.parent.GetNamespace() {
 			continue
 		}

@@ -3,6 +3,10 @@ package hooks_test
 import (
 	"crypto/sha1"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -129,4 +133,49 @@ func TestTakeoverRecreatesNothing(t *testing.T) {
 	s.equal("writes", s.stored(), []string{"PUT /apis/test.example/v1/namespaces/" + s.name + "/widgets/w/status"})
 	s.patch(s.part("c"), ready)
 	s.awaitField(s.part("a"), "spec.image", "q")
+}
+
+// midRollout has one child updated but not ready, and two that wait for it.
+func midRollout(t *testing.T, manager string) (s *stage, parent *object) {
+	s = newStage(t)
+	s.opts.ServerSideManager = manager
+	s.answer(threeParts)
+	s.composite(ofWidgets, syncHook, everySecond, rolling("RollingInPlace"))
+	parent = s.widget("w", "image: p")
+	s.awaitUpdated(parent, "OnLatestRevision", "")
+	s.patch(parent, "spec: {image: q}")
+	s.awaitUpdated(parent, "RolloutWaiting", "/c has no condition Ready")
+	return s, parent
+}
+
+func TestChildrenThatCannotBeComparedWaitTheirTurn(t *testing.T) {
+	s, parent := midRollout(t, "applier")
+	s.stop()
+	s.dryRuns.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if name := path.Base(req.URL.Path); slices.Contains(rollingParts, name) {
+			return send()
+		}
+		reply := httptest.NewRecorder()
+		reply.WriteHeader(http.StatusForbidden) // to each trial create
+		return reply.Result(), nil
+	})
+	s.start()
+	s.awaitCalls(len(s.calls()) + 6)
+	s.awaitUpdated(parent, "RolloutWaiting", "/c has no condition Ready")
+	s.equal("images", s.images(), "qpp")
+}
+
+func TestAnAnswerWithAnUnknownKindLeavesTheRolloutWhereItIs(t *testing.T) {
+	s, parent := midRollout(t, "")
+	s.answer(func(c *call) any {
+		answer := threeParts(c).(dict)
+		for _, child := range answer["children"].([]any)[:len(rollingParts)] {
+			child.(dict)["kind"] = "Prat"
+		}
+		return answer
+	})
+	s.awaitEvent(parent, "SyncError", "Prat")
+	s.answer(threeParts)
+	s.awaitCalls(len(s.calls()) + 4)
+	s.equal("images", s.images(), "qpp")
 }

@@ -109,8 +109,12 @@ func (p *pass) catchUp(ctx context.Context) error {
 	}
 	m := p.memory
 	if m.inherited {
-		if _, err := p.key.kind.Refresh(ctx, p.key.Key); err != nil {
+		live, err := p.key.kind.Refresh(ctx, p.key.Key)
+		if err != nil {
 			return err
+		}
+		if m.unwritten != nil && live != nil && live.GetResourceVersion() != m.unwritten.version {
+			m.unwritten = nil // it has landed, or another leader may have written a later one
 		}
 		m.inherited = false
 	}
@@ -229,6 +233,9 @@ func (p *pass) call(ctx context.Context, parent *store.Object, revision string) 
 	result := &plan{}
 	if result.Answer, err = parse(body, p.hook.Strict); err == nil {
 		result.wanted, err = p.complete(result.Children)
+		if p.composite && common.Finalizing && result.Finalized && p.deleting() {
+			err = nil // these children are never written, so they must not keep the finalizer
+		}
 	}
 	if err != nil {
 		return nil, refused(p.hook, err)

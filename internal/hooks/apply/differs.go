@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -42,7 +43,7 @@ func (m Memory) answerChanged(live, desired *store.Object) bool {
 	return known != Digest{} && known != DigestOf(essence(desired.Object))
 }
 
-// madeFromAnother reports whether live is known to stem from another answer than desired.
+// madeFromAnother reports whether live stems from another answer than desired, or lacks the annotation that would say.
 func (a *Applier) madeFromAnother(live, desired *store.Object) bool {
 	if a.serverSide() {
 		return a.Memory.answerChanged(live, desired)
@@ -50,11 +51,19 @@ func (a *Applier) madeFromAnother(live, desired *store.Object) bool {
 	return !same(recorded(live), essence(desired.Object))
 }
 
-// Differs reports whether live is known to need a change to match desired.
+// originKnown reports whether there is a record of the answer that live stems from.
+func (a *Applier) originKnown(live *store.Object) bool {
+	if a.serverSide() {
+		return a.Memory[live.GetUID()].answer != Digest{}
+	}
+	return json.Valid([]byte(live.GetAnnotations()[LastApplied]))
+}
+
+// Differs reports whether live may need a change to match desired.
 func (a *Applier) Differs(ctx context.Context, live, desired *store.Object) (bool, error) {
 	differs, err := a.differs(ctx, live, desired)
 	if errors.Is(err, errUndecided) {
-		return false, nil // Update reports it, and does not hold up the other children
+		return !a.originKnown(live), nil // a record is of this very answer, or it would have decided
 	}
 	return differs, failed("compare", live, err)
 }
@@ -72,7 +81,7 @@ func (a *Applier) differs(ctx context.Context, live, desired *store.Object) (boo
 		matches, err = a.createGivesTheSame(ctx, live, desired)
 	}
 	// Neither is remembered, since a refusal can end at any time.
-	if errors.Is(err, errUndecided) && a.madeFromAnother(live, desired) {
+	if errors.Is(err, errUndecided) && a.originKnown(live) && a.madeFromAnother(live, desired) {
 		return true, nil
 	} else if err != nil {
 		return false, err
