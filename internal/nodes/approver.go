@@ -61,7 +61,7 @@ type approver struct {
 	synced atomic.Bool
 	warned sync.Map
 	// found has the times that replaceAfter has settled on, by node.
-	found sync.Map
+	found *sync.Map
 	// apiService is set before any worker starts.
 	apiService []string
 }
@@ -77,7 +77,7 @@ func newApprover(opts Options, policy *Policy, onRequest func(before, after Requ
 		return nil, err
 	}
 	a := &approver{
-		Options: opts, kube: client, changed: changed,
+		Options: opts, kube: client, changed: changed, found: &sync.Map{},
 		csrs:  kube.NewInformer(client, &certificatesv1.CertificateSigningRequest{}, &certificatesv1.CertificateSigningRequestList{}),
 		nodes: kube.NewInformer(client, &corev1.Node{}, &corev1.NodeList{}),
 	}

@@ -2,7 +2,6 @@ package nodes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -57,14 +56,14 @@ func (a *approver) decide(ctx context.Context, name string) bool {
 		}
 	}
 	// After a lost race the watch brings what happened. A lost reply needs no more, since the write cannot land twice.
-	if !errors.Is(err, guard.ErrGone) && ctx.Err() == nil && !a.failIfLocked(ctx, err) && !lostRace(err, a.queue.NumRequeues(name)) {
+	if ctx.Err() == nil && !a.failIfLocked(ctx, err) && !lostRace(err, a.queue.NumRequeues(name)) {
 		a.requests.conclude(r.with(Pending, "", "", "trying again after: "+escaped(err.Error())))
 	}
 	return false
 }
 
-// lostRace tells a routine conflict from one that keeps coming back, which people should hear of.
-func lostRace(err error, tries int) bool { return errors.Is(err, guard.ErrStale) && tries < 5 }
+// lostRace tells a routine conflict or 404 from one that keeps coming back, which people should hear of.
+func lostRace(err error, tries int) bool { return guard.LostRace(err) && tries < 5 }
 
 // examine judges from the caches, and again with the live Node if a pass rests on it.
 func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificatesv1.CertificateSigningRequest, node string) (verdict, error) {
@@ -74,7 +73,10 @@ func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificate
 		apiService: a.apiService, replaceAfter: a.replaceAfter(policy, node), now: time.Now(),
 	}
 	if csr.Spec.SignerName == servingSigner {
-		around.bootstrapped = a.bootstrappedAfter(csr.CreationTimestamp.Time, policy, node, around)
+		var known bool
+		if around.bootstrapped, known = a.bootstrappedAfter(csr.CreationTimestamp.Time, policy, node, around); !known {
+			return verdict{refusal: &refusal{undecided: true}}, nil
+		}
 	}
 	v := policy.judge(csr, around)
 	if !v.restsOnNode {
@@ -92,18 +94,22 @@ func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificate
 }
 
 // bootstrappedAfter returns when the newest later bootstrap request that passes or was approved was made. It judges open
-// ones itself, so that the order in which workers take them does not matter.
-func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string, around surroundings) time.Time {
+// ones itself, so that the order in which workers take them does not matter. That is not known while one awaits DNS.
+func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string, around surroundings) (_ time.Time, known bool) {
 	for _, r := range a.requests.of(node) {
 		if r.Kind != Bootstrap || !r.Created.After(made) {
 			continue
 		}
-		csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
-		if r.approved() || r.open() && csr != nil && csr.UID == r.UID && policy.judge(csr, around).refusal == nil {
-			return r.Created
+		if r.approved() {
+			return r.Created, true
+		}
+		if csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name); r.open() && csr != nil && csr.UID == r.UID {
+			if why := policy.judge(csr, around).refusal; why == nil || why.undecided {
+				return r.Created, why == nil
+			}
 		}
 	}
-	return time.Time{}
+	return time.Time{}, true
 }
 
 func (a *approver) refuse(r Request, why *refusal) {

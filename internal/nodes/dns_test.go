@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -16,7 +17,8 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// serveDNS answers on loopback from records, which maps names to addresses. It never answers about "silent" names.
+// serveDNS answers on loopback from records, which maps names to addresses. It never answers about "silent" names,
+// and is late about slow.nodes.test.
 func serveDNS(t *testing.T, records *sync.Map) *net.Resolver {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
 	must(t, err)
@@ -40,8 +42,12 @@ func serveDNS(t *testing.T, records *sync.Map) *net.Resolver {
 					Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: &dnsmessage.AResource{A: netip.MustParseAddr(ip.(string)).As4()},
 				}}
 			}
+			var delay time.Duration
+			if q.Name.String() == "slow.nodes.test." {
+				delay = lookupTimeout / 10
+			}
 			if reply, err := m.Pack(); err == nil {
-				_, _ = conn.WriteTo(reply, from)
+				time.AfterFunc(delay, func() { _, _ = conn.WriteTo(reply, from) })
 			}
 		}
 	}()
@@ -73,4 +79,19 @@ func TestDNSConfirmsNamesAndAddressesAndItsFailureDeniesNothing(t *testing.T) {
 	s.refused(s.ask(kubelet.Bootstrap("away")), "resolves to 192.0.2.1, outside")
 	s.refused(silent[0], "did not answer")
 	s.issued(late)
+}
+
+func TestAnEarlierMachinesServingRequestWaitsForTheBootstrapsLookup(t *testing.T) {
+	s := newStage(t)
+	var records sync.Map
+	records.Store("slow.", "10.0.0.1")
+	records.Store("slow.nodes.test.", "10.0.0.1")
+	s.opts.Resolver = serveDNS(t, &records)
+	stale := s.ask(kubelet.Serving("slow", "slow", "10.0.0.1"))
+	nextSecond()
+	s.ask(kubelet.Bootstrap("slow"))
+	s.service(&link.NodePolicy{Spec: v1alpha1.NodePolicy{Patterns: []v1alpha1.NodePattern{
+		{Name: "slow", Ranges: []string{"10.0.0.0/24"}, Domains: []string{"nodes.test"}, CheckDNS: true},
+	}}})
+	s.refused(stale, "check stale")
 }

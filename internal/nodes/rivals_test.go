@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -214,6 +215,16 @@ func TestTheRealSignersFailureIsReported(t *testing.T) {
 	r.waitsFor("a", "signing failed", "SignerValidationFailure")
 	s.ask(kubelet.Serving("a", "a"))
 	equal(t, r.joined().outcome(csr), SigningFailed)
+}
+
+func TestA404AboutARequestThatExistsIsReported(t *testing.T) {
+	s := newStage(t)
+	csr := s.ask(kubelet.Bootstrap("a"))
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		req.URL.Path = strings.Replace(req.URL.Path, "/approval", "/elsewhere", 1)
+		return send()
+	})
+	s.await(expecting("a=10.0.0.1")).sees(csr, Pending, "trying again after")
 }
 
 func TestALostReplyIsStillOurApproval(t *testing.T) {

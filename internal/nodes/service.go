@@ -22,6 +22,8 @@ type Service struct {
 	opts     Options
 	outcomes *prometheus.CounterVec
 	wake     kube.Signal
+	// found outlasts an approver, or a pause in the link would let a node be replaced again.
+	found sync.Map
 
 	mu     sync.Mutex
 	source string
@@ -103,6 +105,9 @@ func (s *Service) runOnce(ctx context.Context, changed func()) (err error) {
 		return nil
 	}
 	a, err := newApprover(s.opts, s.policy, s.note, changed)
+	if err == nil {
+		a.found = &s.found
+	}
 	s.running, s.stop, s.looked = a, stop, false
 	s.mu.Unlock()
 	if err == nil {

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -84,6 +85,28 @@ func TestAReplacementHappensOnceAndIsRemembered(t *testing.T) {
 	s.opts.ReplaceAfter = map[string]time.Time{"a": retired}
 	equal(t, s.await(policy).joined().Nodes, want)
 	s.service(&policy)
+	s.refused(s.ask(kubelet.Bootstrap("a")), "has been replaced already")
+}
+
+func TestAPauseInThePolicyDoesNotReopenAReplacement(t *testing.T) {
+	s := newStage(t)
+	policy := expecting("a=10.0.0.1")
+	s.register("a", "10.0.0.1")
+	policy.Spec.Expected[0].Replace = true
+	service, _ := s.service(&policy)
+	s.status(service, "its replacement")
+	s.issued(s.ask(kubelet.Bootstrap("a")))
+	beat := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":%q}]}}`, stamp(time.Now()))
+	must(t, s.Status().Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, client.RawPatch(types.MergePatchType, beat)))
+	s.issued(s.ask(kubelet.Serving("a", "a", "10.0.0.1")))
+	eventually(t, func() error {
+		var node corev1.Node
+		return errors.Join(s.Get(t.Context(), client.ObjectKey{Name: "a"}, &node), contains(fmt.Sprint(node.Annotations), ReplacedKey))
+	})
+
+	service.SetPolicy(nil)
+	service.SetPolicy(&policy)
+	nextSecond()
 	s.refused(s.ask(kubelet.Bootstrap("a")), "has been replaced already")
 }
 
