@@ -83,5 +83,8 @@ function registered(page, { id, installURL }) {
   // A token may create what it may not read, and the command must stay in view whatever happens.
   live(page, () => call(`clusters/${id}`, { signal: page.signal }).then(
     ({ status }) => patch(progress, status.connected ? badge('Ready', 'The agent is connected') : badge('Unenrolled', 'Waiting for the agent')),
-    () => patch(progress)));
+    (error) => {
+      patch(progress);
+      if (error.status !== 403 && error.status !== 404) throw error;
+    }));
 }
