@@ -53,19 +53,29 @@ func (t *trial) comparable() bool {
 
 var errLingering = errors.New("lingering")
 
+// lingerOn waits out the patience in a run that lingers, and notes whether that was needed.
+func (t *trial) lingerOn() error {
+	if !t.linger {
+		return nil
+	}
+	before := len(t.changes())
+	err := t.outwait(func() error { return errLingering })
+	for _, c := range t.changes()[before:] {
+		t.wroteLate = t.wroteLate || !c.Noise()
+	}
+	if errors.Is(err, errLingering) {
+		return nil
+	}
+	return err
+}
+
 func (t *trial) checkEnd() error {
 	t.checkAlways()
 	if err := t.outwait(t.endProblem); err != nil {
 		return err
 	}
-	if t.linger {
-		before := len(t.changes())
-		if err := t.outwait(func() error { return errLingering }); !errors.Is(err, errLingering) {
-			return err
-		}
-		for _, c := range t.changes()[before:] {
-			t.wroteLate = t.wroteLate || !c.Noise()
-		}
+	if err := t.lingerOn(); err != nil {
+		return err
 	}
 	t.enter(judging)
 	if t.comparable() && t.checks("counts") {
@@ -116,6 +126,12 @@ func (t *trial) checkRestart() error {
 	if err := t.settle(); err != nil {
 		return err
 	}
+	late := t.wroteLate
+	if len(restarted) > 0 {
+		if err := t.lingerOn(); err != nil {
+			return err
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var writes []string
@@ -127,6 +143,7 @@ func (t *trial) checkRestart() error {
 	if len(writes) > 0 {
 		return &Violation{Check: "restart", Details: writes}
 	}
+	t.wroteLate = late // what a restart may write does not make the story slow
 	return nil
 }
 

@@ -109,9 +109,9 @@ func (a actor) own(variable string) string {
 	return a.access[a.name][a.cluster].(map[string]any)[variable].(string)
 }
 
-// environment keeps a command from finding the user's kubeconfig, by variable or by default.
+// environment keeps a command from finding the user's kubeconfig or local hub, by variable or by default.
 func (a actor) environment() []string {
-	return []string{"KUBECONFIG=" + a.own("kubeconfig"), "HOME=" + a.path("home")}
+	return []string{"KUBECONFIG=" + a.own("kubeconfig"), "HOME=" + a.path("home"), "XDG_CONFIG_HOME=", "XDG_DATA_HOME=", "XDG_STATE_HOME="}
 }
 
 func (a actor) scope() expr.Scope {

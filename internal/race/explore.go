@@ -56,6 +56,9 @@ func (l *Lab) report(ctx context.Context, s *scenario.Scenario, work func(*sessi
 	if err == nil {
 		err = work(session, report)
 	}
+	if err == nil {
+		err = session.unresolved() // CEL may name a resource only once a fault has fired
+	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
@@ -78,6 +81,9 @@ func (e *exploration) explore(ctx context.Context) error {
 	singles := slices.DeleteFunc(slices.Clone(planned), func(f Fault) bool { return !strings.Contains(f.String(), e.Only) })
 	if e.report.Planned = len(singles); len(singles) == 0 {
 		return e.nothingToTry(planned)
+	}
+	if err := e.deadRules(); err != nil {
+		return err
 	}
 	var passed []Fault
 	for i, f := range singles {
@@ -140,7 +146,7 @@ func (e *exploration) keep(result Result, label string) (err error) {
 		result.Timeline = nil
 	}
 	if e.Out != "" && result.Verdict != NotTriggered && (result.Verdict != Pass || e.SaveAll) {
-		result.Replay, err = saveReplay(e.Out, e.Scenario, result)
+		result.Replay, err = e.saveReplay(e.Out, result)
 	}
 	e.add(e.report, result, label)
 	return err
@@ -164,12 +170,8 @@ func (e *exploration) nothingToTry(planned []Fault) error {
 	if len(planned) > 0 {
 		return fmt.Errorf("no fault to try: --only %q is in none of the %d names, which read like %q", e.Only, len(planned), planned[0])
 	}
-	var points []string
-	for _, o := range e.occasions(e.clean[0]) {
-		points = append(points, o.String())
-	}
-	if len(points) > 0 {
-		return fmt.Errorf("no fault to try: explore selects none of the points, which begin with\n    %s", strings.Join(points[:min(len(points), 10)], "\n    "))
+	if points := e.somePoints(); points != "" {
+		return fmt.Errorf("no fault to try: explore selects none of the points, which begin with%s", points)
 	}
 	return fmt.Errorf("no fault to try: after the set-up the programs wrote and watched nothing; do they read KUBECONFIG?%s", e.clean[0].lastOutput())
 }

@@ -66,6 +66,23 @@ explore: {faults: [crash-after]}`+brief, race.Options{})
 	mustContain(t, text(r), "UNCONFIRMED", "step failed: run sh")
 }
 
+func TestAFailureStandsIfItsFaultNeverFiresAgain(t *testing.T) {
+	// The program writes nothing once the step has failed.
+	r := explore(t, `
+programs: [{name: maker, command: [sh, -c, "[ -d marker ] || exec ${FAIRLEAD} create x"], exits: [0]}]
+steps: [{run: [sh, -c, "[ ${faults.size()} = 0 ] || ! mkdir marker"]}]
+explore: {faults: [crash-after]}
+checks: {skip: [end-state]}`+brief, race.Options{})
+	mustFind(t, r, "step")
+}
+
+func TestAProgramThatCrashesWhileItIsStoppedStaysDown(t *testing.T) {
+	mustPass(t, explore(t, `
+programs: [{name: p, command: "${FAIRLEAD} farewell"}]
+steps: [{stop: p}]
+explore: {faults: [crash-after], only: [{name: goodbye}]}`+brief, race.Options{}))
+}
+
 func TestAFindingShowsTheScheduleThatReproducesIt(t *testing.T) {
 	// The first kind of fault fails the step only twice, which confirms it. The second fails it every time.
 	r := explore(t, `

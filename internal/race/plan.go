@@ -1,6 +1,8 @@
 package race
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
@@ -137,4 +139,38 @@ func (s *session) unguarded() (lines []string) {
 	}
 	slices.Sort(lines)
 	return slices.Compact(lines)
+}
+
+// deadRules refuses a rival or an explore.only entry that selects no point, since it would test nothing unnoticed.
+func (s *session) deadRules() error {
+	var all []occasion
+	for _, t := range s.clean {
+		all = append(all, s.occasions(t)...)
+	}
+	var errs []error
+	check := func(rule scenario.Selector, what string, also func(occasion) bool) {
+		rule.Faults = nil
+		if !slices.ContainsFunc(all, func(o occasion) bool { return also(o) && selects(rule, "", o.Point) }) {
+			errs = append(errs, rule.At.Errorf("it selects no %s of the clean runs: correct or remove it", what))
+		}
+	}
+	for _, r := range s.Rivals {
+		check(r.Before, "write", func(o occasion) bool { return o.Verb != verbWatch })
+	}
+	for _, rule := range s.Explore.Only {
+		check(rule, "point", func(occasion) bool { return true })
+	}
+	if len(errs) > 0 {
+		return fmt.Errorf("%w\n  the points begin with%s", errors.Join(errs...), s.somePoints())
+	}
+	return nil
+}
+
+// somePoints lists the first points, each on a line of its own.
+func (s *session) somePoints() (lines string) {
+	all := s.occasions(s.clean[0])
+	for _, o := range all[:min(len(all), 10)] {
+		lines += "\n    " + o.String()
+	}
+	return lines
 }

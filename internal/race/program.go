@@ -37,6 +37,7 @@ type program struct {
 
 	mu       sync.Mutex
 	current  *life // nil while it is not meant to run
+	ending   *life // set while it ends on SIGTERM
 	started  bool
 	restarts int
 }
@@ -227,9 +228,16 @@ func (p *program) kill() {
 
 // terminate lets the program end by itself, until the context ends.
 func (p *program) terminate(ctx context.Context) error {
-	if l := p.retire(); l != nil {
+	p.mu.Lock()
+	l := p.current
+	p.current, p.ending = nil, l
+	p.mu.Unlock()
+	if l != nil {
 		l.Terminate()
 		l.Wait(ctx)
+		p.mu.Lock()
+		p.ending = nil
+		p.mu.Unlock()
 		p.releaseLeases()
 	}
 	if ctx.Err() != nil {
@@ -238,8 +246,15 @@ func (p *program) terminate(ctx context.Context) error {
 	return nil
 }
 
-// crash kills the program and starts it again.
+// crash kills the program and starts it again, unless a step is stopping it.
 func (p *program) crash() {
+	p.mu.Lock()
+	ending := p.ending
+	p.mu.Unlock()
+	if ending != nil {
+		ending.Kill()
+		return
+	}
 	p.crashing.Add(1)
 	defer p.crashing.Add(-1)
 	p.kill()

@@ -7,7 +7,9 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -75,6 +77,26 @@ var programs = map[string]func(args []string){
 		}
 		check(create(c, "answer"))
 		time.Sleep(time.Hour)
+	},
+	// dawdle pauses after its first write, and then makes the named ConfigMap: a generated one at every start, and any
+	// other only if that write was not a repeat.
+	"dawdle": func(names []string) {
+		c := connect()
+		first := c.Create(context.Background(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "first"}})
+		time.Sleep(500 * time.Millisecond)
+		if first == nil || strings.HasSuffix(names[0], "-") {
+			check(create(c, names[0]))
+		}
+		time.Sleep(time.Hour)
+	},
+	// farewell writes as it starts, and again on SIGTERM.
+	"farewell": func([]string) {
+		c := connect()
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		check(create(c, "hello-"))
+		<-ctx.Done()
+		check(create(c, "goodbye"))
 	},
 	// registry creates a ConfigMap for each POST, and serves a manifest to the holder of the URL that it returns.
 	"registry": func(args []string) {

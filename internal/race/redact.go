@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -47,7 +48,8 @@ func (r *redactor) add(secret string) {
 	}
 	for line := range strings.Lines(secret) {
 		if line = strings.TrimSpace(line); len(line) >= shortestSecret {
-			r.values[line] = true
+			quoted := strconv.Quote(line) // as differences and most logs print it
+			r.values[line], r.values[quoted[1:len(quoted)-1]] = true, true
 		}
 	}
 }

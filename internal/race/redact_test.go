@@ -2,6 +2,7 @@ package race
 
 import (
 	"encoding/base64"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,6 +25,15 @@ func TestSecretDataIsHiddenInEveryFormThatItWasStoredIn(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSecretDataIsHiddenWhenQuoted(t *testing.T) {
+	const password = `hun"ter\2`
+	var r redactor
+	r.add(password)
+	if got := r.redact(strconv.Quote(password)); got != `"[hidden]"` {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestTokensAreHiddenByTheirShapeAndNamesAreNot(t *testing.T) {

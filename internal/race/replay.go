@@ -25,18 +25,19 @@ const (
 	triggerTries = 3
 )
 
-// replayFile is a saved schedule. What follows Faults is for people, and is not read back.
+// replayFile is a saved schedule. What follows Slow is for people, and is not read back.
 type replayFile struct {
 	Format int `json:"format"`
 	// Scenario is relative to the replay file.
 	Scenario  string     `json:"scenario"`
 	Faults    Schedule   `json:"faults"`
+	Slow      bool       `json:"slow,omitempty"`
 	Fairlead  string     `json:"fairlead,omitempty"`
 	Violation *Violation `json:"violation,omitempty"`
 	Timeline  []Line     `json:"timeline,omitempty"`
 }
 
-func saveReplay(dir string, s *scenario.Scenario, result Result) (string, error) {
+func (s *session) saveReplay(dir string, result Result) (string, error) {
 	abs, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
@@ -55,7 +56,7 @@ func saveReplay(dir string, s *scenario.Scenario, result Result) (string, error)
 	}
 	id := sha256.Sum256([]byte(relative + result.Faults.String()))
 	path := filepath.Join(dir, fmt.Sprintf("%s-%s-%x.replay.json", s.Name, kind, id[:3]))
-	err = encoder.Encode(replayFile{replayFormat, filepath.ToSlash(relative), result.Faults, version.String(), result.Violation, result.Timeline})
+	err = encoder.Encode(replayFile{replayFormat, filepath.ToSlash(relative), result.Faults, s.slow, version.String(), result.Violation, result.Timeline})
 	if err = errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(path, data.Bytes(), 0o644)); err != nil {
 		return "", fmt.Errorf("save the replay: %w", err)
 	}
@@ -67,6 +68,8 @@ type Replay struct {
 	Path     string
 	Scenario *scenario.Scenario
 	Faults   Schedule
+	// Slow says that a run without faults must wait out the patience, as it did when the schedule was saved.
+	Slow bool
 }
 
 // LoadReplays reads replay files. Those of one scenario come out together, so that they share its clean runs.
@@ -117,7 +120,7 @@ func loadReplay(path string, scenarios map[string]*scenario.Scenario) (Replay, e
 			return Replay{}, fmt.Errorf("faults[%d].%w", i, err)
 		}
 	}
-	return Replay{path, scenarios[source], file.Faults}, nil
+	return Replay{path, scenarios[source], file.Faults, file.Slow}, nil
 }
 
 func (f Fault) check(s *scenario.Scenario) error {
@@ -149,6 +152,9 @@ func findRival(s *scenario.Scenario, name string) *scenario.Rival {
 func (l *Lab) Replay(ctx context.Context, r Replay, times int) *Report {
 	return l.report(ctx, r.Scenario, func(s *session, report *Report) error {
 		report.Points, report.Planned = len(r.Faults), times
+		if r.Slow && !s.slow {
+			s.slow, s.clean = true, nil
+		}
 		switch broken, err := s.record(ctx, replayCleanRuns, false); {
 		case err != nil:
 			return err

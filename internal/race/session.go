@@ -16,7 +16,10 @@ import (
 	"github.com/fairlead-io/fairlead/internal/race/state"
 )
 
-const buildTimeout = 30 * time.Minute
+const (
+	buildTimeout   = 30 * time.Minute
+	confirmingRuns = 2
+)
 
 // session is one scenario in a lab.
 type session struct {
@@ -26,7 +29,8 @@ type session struct {
 
 	clean    []*trial
 	baseline *state.Baseline
-	// slow is set once a clean run has written after it seemed settled, or has written less than the first. Later clean runs then wait as long.
+	// slow is set once a clean run has written after it seemed settled, or has written less than the first.
+	// Later runs without faults then wait as long.
 	slow bool
 
 	mu       sync.Mutex
@@ -71,7 +75,7 @@ func (s *session) expandAll(templates []string, scope expr.Scope) (_ []string, e
 // record makes clean runs until there are enough. It returns a result only if one of them broke a check.
 func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, error) {
 	for retries, warmUps := 1, 2; len(s.clean) < runs; {
-		t, err := s.run(ctx, nil, s.slow || probe && len(s.clean) == 0)
+		t, err := s.run(ctx, nil, probe && len(s.clean) == 0)
 		if err != nil {
 			return nil, err
 		}
@@ -95,6 +99,7 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 			retries--
 			s.lab.sayf("%s: clean run repeated: %s", s.Name, result.Violation.Title())
 		default:
+			s.slow = s.slow || t.wroteLate
 			return &result, s.unresolved()
 		}
 	}
@@ -129,7 +134,7 @@ func (s *session) unresolved() error {
 func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial, error) {
 	began := time.Now()
 	t := newTrial(ctx, s, faults)
-	t.linger = linger
+	t.linger = linger || s.slow && len(faults) == 0
 	t.run()
 	if ctx.Err() != nil {
 		s.lab.last = nil // so that whatever comes next starts with a wipe
@@ -158,7 +163,7 @@ func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial
 	return t, nil
 }
 
-// judge runs a schedule. Trouble that slow programs could explain counts only if one of two more runs has trouble too.
+// judge runs a schedule. Trouble that slow programs could explain is dropped if further runs pass instead.
 func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Violation) bool) (Result, error) {
 	t, err := s.run(ctx, faults, false)
 	if err != nil {
@@ -168,7 +173,8 @@ func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Vi
 	if first.Verdict == Pass || first.Verdict == NotTriggered || first.Verdict == Fail && (first.Violation.Check == "always" || confirmed(first.Violation)) {
 		return first, nil
 	}
-	for range 2 {
+	passes := 0
+	for try := 0; passes < confirmingRuns && try < confirmingRuns*triggerTries; try++ {
 		if t, err = s.run(ctx, faults, false); err != nil {
 			return Result{}, err
 		}
@@ -177,7 +183,12 @@ func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Vi
 			return again, nil
 		case Error:
 			return first, nil
+		case Pass:
+			passes++
 		}
+	}
+	if passes == 0 {
+		return first, nil // nothing speaks against it
 	}
 	first.Verdict = Unconfirmed
 	return first, nil

@@ -45,6 +45,16 @@ func TestWhatCannotRunSaysWhyAndExits2(t *testing.T) {
 			maker + `always: [{name: vacuous, cel: "objects('confgmaps').all(c, false)"}]` + brief,
 			[]string{`resource "confgmaps" is not served`},
 		},
+		"a misspelt resource that only a fault reaches": {
+			maker + `explore: {faults: [crash-after]}
+finally: [{name: vacuous, cel: "faults == [] || !present('secrts', 'x')"}]` + brief,
+			[]string{`resource "secrts" is not served`},
+		},
+		"rules that select nothing": {
+			maker + `rivals: [{name: idle, before: {verb: update}, steps: [{sleep: 1ms}]}]
+explore: {only: [{name: x}, {name: z}]}` + brief,
+			[]string{"rivals[0].before: it selects no write", "explore.only[1]: it selects no point", "create configmaps"},
+		},
 		"an invariant that cannot be evaluated": {
 			maker + `always: [{name: careless, cel: "object('configmaps', 'default/x').data.a == 'b'"}]` + brief,
 			[]string{"test.race.yaml:2: always[0]", "cannot be evaluated"},
@@ -94,7 +104,7 @@ func TestCtrlCLeavesNothingAndTheUsersClusterIsOutOfReach(t *testing.T) {
 steps: [{sleep: 10m}]`)
 	tmp := t.TempDir()
 	cmd := exec.Command(lab.Fairlead, "race", "run", path, "--json")
-	cmd.Env = append(os.Environ(), "TMPDIR="+tmp, "KUBECONFIG=/users/own", "KUBERNETES_SERVICE_HOST=users.own")
+	cmd.Env = append(os.Environ(), "TMPDIR="+tmp, "KUBECONFIG=/users/own", "KUBERNETES_SERVICE_HOST=users.own", "XDG_STATE_HOME=/users/own")
 	var out strings.Builder
 	cmd.Stdout = &out
 	before := process.Descendants()

@@ -89,11 +89,9 @@ func (e *Env) object(args []string) (any, error) {
 	all, err := e.scope.Objects(args[0], args[1])
 	for _, object := range all {
 		meta, _ := object["metadata"].(map[string]any)
-		id, _ := meta["name"].(string)
-		if namespace, _ := meta["namespace"].(string); namespace != "" {
-			id = namespace + "/" + id
-		}
-		if id == args[2] {
+		name, _ := meta["name"].(string)
+		namespace, _ := meta["namespace"].(string)
+		if args[2] == namespace+"/"+name || args[2] == name && (namespace == "" || namespace == "default") {
 			return object, nil
 		}
 	}

@@ -35,11 +35,15 @@ func TestConditionsSeeObjectsByCluster(t *testing.T) {
 		if cluster != "edge" {
 			return nil, nil
 		}
-		return []map[string]any{{"metadata": map[string]any{"namespace": "ns", "name": "x"}, "json": `{"n": 1}`}}, nil
+		return []map[string]any{
+			{"metadata": map[string]any{"namespace": "ns", "name": "x"}, "json": `{"n": 1}`},
+			{"metadata": map[string]any{"namespace": "default", "name": "y"}},
+		}, nil
 	}}
 	for _, source := range []string{
 		"objects('things') == [] && object('things', 'ns/x') == null",
 		"present('edge', 'things', 'ns/x') && !present('edge', 'things', 'x')",
+		"present('edge', 'things', 'default/y') && present('edge', 'things', 'y')",
 		"fromJSON(object('edge', 'things', 'ns/x').json).n + 1 == 2",
 		"object('edge', 'things', 'ns/x').?status.?ready.orValue(true)",
 	} {
