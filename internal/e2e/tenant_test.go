@@ -195,6 +195,20 @@ func TestATenantWithClustersCannotBeDeleted(t *testing.T) {
 	f.awaitAbsent(tenant)
 }
 
+func TestATenantIsDeletedThoughThePolicyStillSeesItsLastCluster(t *testing.T) {
+	f := newFleet(t)
+	f.register("c-a")
+	var refusal error
+	eventually(t, func() error {
+		refusal = f.kube.Delete(t.Context(), tenantNamed("t-lab"), client.DryRunAll)
+		return contains(fmt.Sprint(refusal), "still has clusters")
+	})
+	f.call("DELETE", "/clusters/c-a", "").want(204)
+	fired := f.wire.Once(http.MethodDelete, "/tenants/t-lab", refuse("DELETE", "", 403, refusal.Error()))
+	f.call("DELETE", "/tenants/t-lab", "").want(204)
+	<-fired
+}
+
 // Each case stops one call just ahead of a request to Kubernetes, and runs the other call to its end.
 func TestOfATenantsDeleteAndAClustersCreateExactlyOneWins(t *testing.T) {
 	f := newFleet(t, func(o *hub.Options) { o.Syn.ProtectClusters = true })
@@ -235,10 +249,11 @@ func TestOfATenantsDeleteAndAClustersCreateExactlyOneWins(t *testing.T) {
 
 	// The hub cannot finish taking the cluster back, so the caller's repeat does.
 	f.wire.Once(http.MethodPost, "/clusters", func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		defer f.wire.Once(http.MethodGet, "/tenants/t-shop", answerWith(500, ""))
+		defer f.wire.Set(refuse("GET", "/tenants/t-shop", 500, ""))
 		return deleteTenant(req, send)
 	})
 	f.call("POST", "/clusters", create, "Idempotency-Key", "k").want(503)
+	f.wire.Set(nil)
 	f.call("POST", "/clusters", create, "Idempotency-Key", "another").want(422)
 	f.call("GET", "/clusters/c-a", "").want(200)
 	f.call("POST", "/clusters", create, "Idempotency-Key", "k").want(422)

@@ -6,8 +6,14 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"strings"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -131,9 +137,16 @@ func (c *call) takeBack(cluster, before *v1alpha1.Cluster) error {
 	return guard.IgnoreGone(err)
 }
 
+// policyLag is about 5 s, for the admission policy's cache to learn that a Tenant's last cluster has gone.
+var policyLag = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Steps: 10}
+
+func refusedByPolicy(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "fairlead-tenant-has-clusters")
+}
+
 func deleteTenant(c *call, id string) (reply, error) {
 	mark := rand.Text()
-	tenant, err := tenants.remove(c, id, func(tenant *v1alpha1.Tenant) error {
+	closeIfEmpty := func(tenant *v1alpha1.Tenant) error {
 		if tenant.Annotations[v1alpha1.AbandonAnnotation] == "true" {
 			return nil
 		}
@@ -145,6 +158,17 @@ func deleteTenant(c *call, id string) (reply, error) {
 				err = c.refuseIfOccupied(tenant)
 			}
 		}
+		return err
+	}
+	var tenant *v1alpha1.Tenant
+	var meant types.UID
+	err := retry.OnError(policyLag, refusedByPolicy, func() (err error) {
+		tenant, err = tenants.remove(c, id, func(tenant *v1alpha1.Tenant) error {
+			if meant = cmp.Or(meant, tenant.UID); tenant.UID != meant {
+				return guard.ErrGone
+			}
+			return closeIfEmpty(tenant)
+		})
 		return err
 	})
 	if err == nil {
