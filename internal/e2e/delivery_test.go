@@ -145,6 +145,10 @@ func TestRestartsWriteOnlyTheLedgersNewTerm(t *testing.T) {
 	b := f.deliver(append(m.stateful()[:2], m.configMap("a", "1"))...)
 	f.awaitCluster(m.id, v1alpha1.ReasonAgentConnected)
 	f.awaitEvent(f.kube, b.Name, v1alpha1.ReasonDelivered)
+	eventually(t, func() error {
+		f.awaitBundle(b, v1alpha1.ReasonDelivered)
+		return contains(fmt.Sprintf("%+v", b.Status.Revision), "Number:1")
+	})
 
 	f.stop()
 	m.stop()

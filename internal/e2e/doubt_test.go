@@ -77,6 +77,8 @@ func TestADeposedLeadersIndexIsIgnored(t *testing.T) {
 	var lastIndex string
 	m.stop()
 	b := f.create(f.bundle(m.configMap("a", "1")))
+	// So that the first index to name it travels whole.
+	eventually(t, func() error { return f.call("GET", "/clusters/"+m.id+"/deliveries", "").is(200, b.Name) })
 	m.link.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 		resp, err := send()
 		if err != nil || !strings.HasSuffix(req.URL.Path, "/poll") {

@@ -127,7 +127,12 @@ func TestASpentURLIsReplacedWithOneCall(t *testing.T) {
 
 func TestAnExpiredURLIsReplacedWithOneCall(t *testing.T) {
 	f := newFleet(t, func(o *hub.Options) { o.InstallTTL = 3 * time.Second })
-	expiring := f.register("c-a").InstallURL
+	var expiring string
+	eventually(t, func() error { // on a busy machine it may expire before the reply
+		f.call("DELETE", "/clusters/c-a", "")
+		expiring = f.register("c-a").InstallURL
+		return contains(expiring, "token=")
+	})
 	eventually(t, func() error { return f.call("GET", expiring, "").is(401, "expired at") })
 	must(t, contains(fmt.Sprint(f.linkClient("c-a").Enrol(t.Context(), tokenOf(expiring))), "expired"))
 	equal(t, f.call("GET", "/clusters/c-a", "").cluster().InstallURL, "")
@@ -191,7 +196,9 @@ func TestTheClusterShowsWhatItsAgentReports(t *testing.T) {
 		return f.call("GET", "/clusters/c-one", "").is(200, `"connected":true`, `"kubernetesVersion":"v1.`, `"nodeCount":1`)
 	})
 	b := f.deliver(m.configMap("a", "1"))
-	f.call("GET", "/metrics", "").want(200, "fairlead_clusters_connected 1", `fairlead_deliveries{state="Ready"} 1`, `route="POST /clusters"`)
+	eventually(t, func() error {
+		return f.call("GET", "/metrics", "").is(200, "fairlead_clusters_connected 1", `fairlead_deliveries{state="Ready"} 1`, `route="POST /clusters"`)
+	})
 
 	m.stop()
 	f.awaitCluster(m.id, v1alpha1.ReasonAgentSilent)

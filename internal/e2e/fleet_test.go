@@ -67,6 +67,7 @@ func TestBundlesAreListedWhereTheCallerMayListThem(t *testing.T) {
 	}))
 	token := kubetest.Token(t, f.kube)
 	eventually(t, func() error { return f.call("GET", "/fleet/bundles", "").is(200, own.Name, other.Name) })
+	eventually(t, func() error { return f.call("GET", "/fleet/bundles", "", as(token)...).is(200, own.Name) })
 	listed := decoded[[]restapi.FleetBundle](f.call("GET", "/fleet/bundles", "", as(token)...).want(200))
 	equal(t, len(listed), 1)
 	equal(t, listed[0].Name, own.Name)

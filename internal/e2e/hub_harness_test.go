@@ -3,6 +3,8 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -158,9 +160,16 @@ func (f *fleet) launch() {
 	_, f.opts.Listen, _ = strings.Cut(f.url, "://")
 }
 
-func (f *fleet) start() {
+// serve returns once the hub is ready, as a leader or a standby.
+func (f *fleet) serve() {
 	f.launch()
 	eventually(f, func() error { return f.call("GET", "/readyz", "").is(200) })
+}
+
+// start returns once the hub leads, which takes longer if the one before could not release its Lease.
+func (f *fleet) start() {
+	f.serve()
+	eventually(f, func() error { return f.call("GET", "/metrics", "").is(200, "fairlead_delivering 1") })
 }
 
 var openAPI = sync.OnceValues(func() (routers.Router, error) {
@@ -178,8 +187,11 @@ type response struct {
 	header http.Header
 }
 
+// testRoots may be added to only before a test asks for a control plane, while it still runs alone.
+var testRoots = x509.NewCertPool()
+
 var httpClient = &http.Client{
-	Transport:     &http.Transport{DisableKeepAlives: true},
+	Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: testRoots}},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 

@@ -44,7 +44,7 @@ func TestAnOptedInClusterJoinsOnceItsControlPlaneIsUp(t *testing.T) {
 
 func TestImportStartsWhenTheCRDsAppearAndReadsV1beta1(t *testing.T) {
 	f := newFleetOn(t, kubetest.Start(t, localkube.Options{NoControllers: true}))
-	f.call("GET", "/imports", "").want(200, "[]")
+	eventually(t, func() error { return f.call("GET", "/imports", "").is(200, "[]") })
 	installClusterAPI(t, f.kube, "v1beta1")
 	byField := f.source()
 	byField.version = "v1beta1"

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -80,7 +81,10 @@ func TestNodeApprovalIsQuietAcrossRestartsAndStopsWithTheLink(t *testing.T) {
 	must(t, kubelets.Ask(ctx, refused))
 	f.awaitEvent(m.kube, refused.Name, nodes.ReasonRefused)
 	m.awaitNodes("Joined:1 Waiting:1", "10.9.9.9 lies outside")
-	eventually(t, func() error { return contains(fmt.Sprint(m.wire.Writes("PATCH")), "/nodes/w1") })
+	eventually(t, func() error {
+		var node corev1.Node
+		return errors.Join(m.kube.Get(ctx, client.ObjectKey{Name: "w1"}, &node), contains(fmt.Sprint(node.Annotations), nodes.CertificateKey))
+	})
 
 	m.stop()
 	f.stop()

@@ -3,10 +3,12 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -75,7 +77,7 @@ func TestAMistakeInReachFreezesABundle(t *testing.T) {
 
 func TestABundlesStatusIsBoundedAndItsDetailIsPaged(t *testing.T) {
 	const n = 24
-	f := newFleet(t)
+	f := newFleet(t, func(o *hub.Options) { o.AgentSilence = time.Hour }) // these agents never poll again
 	b := f.create(f.bundle())
 	for i := range n {
 		c := f.enrolled(fmt.Sprintf("c-%02d", i))

@@ -13,7 +13,7 @@ func (f *fleet) standby() *fleet {
 	second := &fleet{T: f.T, wire: &kubetest.Wire{}, logs: f.logs, opts: f.opts}
 	second.opts.Listen, second.opts.Advertise, second.opts.Log = "127.0.0.1:0", "", f.logs.logger("standby")
 	second.moveTo(f.plane)
-	second.start()
+	second.serve()
 	return second
 }
 

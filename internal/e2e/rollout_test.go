@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -123,11 +124,20 @@ func (f *fleet) awaitRollout(b *v1alpha1.Bundle, phase v1alpha1.RolloutPhase, me
 // staged delivers revision 1, and then gives the Bundle a rollout along with revision 2.
 func (f *fleet) staged(rollout v1alpha1.Rollout) *v1alpha1.Bundle {
 	b := f.deliver(revisionOf("1"))
-	f.call("GET", bundleURL(b)+"/history", "").want(200)
+	f.awaitFirstRevision(b)
 	f.change(b, func(spec *v1alpha1.BundleSpec) {
 		spec.Rollout, spec.Resources = &rollout, f.resources([]string{revisionOf("2")})
 	})
 	return b
+}
+
+func (f *fleet) awaitFirstRevision(b *v1alpha1.Bundle) {
+	f.Helper()
+	eventually(f, func() error { return f.call("GET", bundleURL(b)+"/history", "").is(200, `"number":1`) })
+}
+
+func journalOf(b *v1alpha1.Bundle) string {
+	return "journal-" + link.Fingerprint(link.BundleSource(b.Namespace, b.Name))
 }
 
 func bundleURL(b *v1alpha1.Bundle) string { return "/bundles/" + b.Namespace + "/" + b.Name }
@@ -153,6 +163,11 @@ func TestARolloutGoesWaveByWaveAcrossRestartsAndHaltsOnFailure(t *testing.T) {
 	})
 
 	// Neither a restart nor a retry on the cluster hides the failure.
+	eventually(t, func() error {
+		var journal corev1.ConfigMap
+		err := f.kube.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: journalOf(b)}, &journal)
+		return errors.Join(err, contains(journal.Data["journal.json"], `:"f"`))
+	})
 	f.stop()
 	f.start()
 	all[0].say("2", link.Progressing)
@@ -205,7 +220,7 @@ func TestADeposedLeaderLeavesItsSuccessorsGateShut(t *testing.T) {
 	f := newFleet(t)
 	f.puppets("c-a")
 	b := f.deliver(revisionOf("1"))
-	f.call("GET", bundleURL(b)+"/history", "").want(200)
+	f.awaitFirstRevision(b)
 	stored := func(name, key string) (*corev1.ConfigMap, string) {
 		var found corev1.ConfigMap
 		must(t, f.kube.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: name}, &found))
@@ -217,7 +232,7 @@ func TestADeposedLeaderLeavesItsSuccessorsGateShut(t *testing.T) {
 		found.Data[key] = strings.Replace(data, old, text, 1)
 		must(t, f.kube.Update(t.Context(), found))
 	}
-	journal := "journal-" + link.Fingerprint(link.BundleSource(b.Namespace, b.Name))
+	journal := journalOf(b)
 
 	// While the leader is about to record an edit, a successor begins its term and learns of a pause.
 	frozen, thaw := make(chan struct{}), make(chan struct{})
@@ -246,7 +261,9 @@ func TestOfflineClustersArePassedOverButAnOfflineWaveIsNot(t *testing.T) {
 		f.awaitCluster(all[i].id.Run, v1alpha1.ReasonAgentSilent)
 	}
 	for _, p := range all {
+		p.mu.Lock()
 		p.verdicts["2"] = link.Ready
+		p.mu.Unlock()
 	}
 	f.change(b, func(spec *v1alpha1.BundleSpec) {
 		spec.Rollout, spec.Resources = &v1alpha1.Rollout{Waves: []v1alpha1.Wave{{Percent: new(int32(10))}}}, f.resources([]string{revisionOf("2")})
@@ -354,7 +371,7 @@ func TestAClusterKeepsWhatItHasUntilItsTurnAndANewcomerGetsTheStableRevision(t *
 	one := f.join("one")
 	b := f.deliver(one.configMap("a", "1"))
 	f.call("POST", bundleURL(b)+"/pause", "").want(204)
-	f.call("GET", bundleURL(b)+"/history", "").want(200)
+	f.awaitFirstRevision(b)
 	f.edit(b, one.configMap("b", "2"))
 	f.awaitBundle(b, v1alpha1.ReasonPaused)
 	one.awaitRepair(one.configMap("a", "1"))

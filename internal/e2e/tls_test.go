@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,11 +19,7 @@ func TestAnAgentVerifiesItsHubByTheInstalledCA(t *testing.T) {
 	must(t, err)
 	pair := filepath.Join(t.TempDir(), "pair.pem")
 	must(t, os.WriteFile(pair, append(certificate, key...), 0o600))
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(certificate)
-	plain := httpClient.Transport
-	httpClient.Transport = &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}
-	defer func() { httpClient.Transport = plain }()
+	testRoots.AppendCertsFromPEM(certificate)
 
 	f := newFleet(t, func(o *hub.Options) { o.TLSCert, o.TLSKey = pair, pair })
 	m := f.workload("one")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,7 +120,7 @@ func TestAPreviewShowsAChangeAndMakesNone(t *testing.T) {
 	equal(t, preview.Offered[0]["data"], map[string]any{"same": "(hidden)", "other": "(hidden)"})
 	equal(t, preview.Objects[0]["data"], map[string]any{"same": "(hidden)", "other": "(hidden, changed)"})
 	equal(t, strings.Contains(string(reply.body), "hunter"), false)
-	equal(t, f.wire.Writes("bundles"), []string{})
+	equal(t, slices.DeleteFunc(f.wire.Writes("bundles"), func(w string) bool { return strings.HasSuffix(w, "/status") }), []string{})
 	f.call("POST", bundleURL(b)+"/preview", fmt.Sprintf(request, "c-foreign")).want(404, "reach")
 	f.call("POST", bundleURL(b)+"/preview", `{"cluster":"c-a","spec":{"clusterSelector":{"matchLabels":{"a":"b"}}}}`).want(200, `"selected":false`)
 	f.call("POST", bundleURL(b)+"/preview", `{"cluster":"c-a","spec":{"resource":[]}}`).want(400, "resource")

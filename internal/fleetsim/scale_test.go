@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/fleetsim"
+	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/serve"
@@ -35,6 +36,7 @@ func noisyAgent(t *testing.T, site *fleetsim.Site) {
 		}
 		return noisy.Report(ctx, link.Report{ID: id, Deliveries: statuses})
 	}
+	kubetest.Eventually(t, func() error { return report(0) }) // the hub's cache may lack the enrolment
 	for round := range 10 {
 		must(t, report(round))
 	}
