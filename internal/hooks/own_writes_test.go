@@ -245,6 +245,27 @@ func TestAnUnwrittenAnswerOutlastsItsController(t *testing.T) {
 	s.equal("the reference in the next call", field(s.awaitCalls(2)[1].Parent, "status.ref"), "ref-1")
 }
 
+func TestTheUnwrittenHalfOfAnAnswerOutlastsItsController(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(*call) any { return dict{"status": dict{"ref": "one"}, "labels": dict{"ref": "one"}} })
+	var away atomic.Bool
+	s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		switch {
+		case strings.HasSuffix(req.URL.Path, "/w/status") && !away.Swap(true):
+			return kubetest.LoseReply(req, send)
+		case strings.Contains(req.URL.Path, "/widgets/w") && away.Load():
+			return serverError(req, "etcd is away")
+		}
+		return send()
+	})
+	controller := s.decorator("resources: [{"+widgets+"}]", syncHook)
+	s.awaitEvent(s.widget("w", ""), "etcd is away")
+	s.patch(controller, "spec: {resyncPeriodSeconds: 600}")
+	s.awaitEvent(controller, "Stopped")
+	s.wire.Set(nil)
+	s.equal("the label in the next call", s.awaitCalls(2)[1].Parent.GetLabels()["ref"], "one")
+}
+
 func TestA404AboutAParentThatExistsIsReported(t *testing.T) {
 	s := newStage(t)
 	s.answer(func(*call) any { return dict{} })

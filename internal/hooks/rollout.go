@@ -56,14 +56,20 @@ func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
 	// The message is Metacontroller's, so that a takeover rewrites no status.
 	r := &rollout{latest: latest, older: older, reason: reasonOnLatest, message: "latest ControllerRevision: " + latest.name}
 	result.rollout = r
-	if r.err = p.advance(ctx, r, result.wanted); r.err != nil {
+	if len(older) > 0 {
+		r.err = result.refusal // the older revisions may not be finalized yet
+	}
+	if r.err == nil {
+		r.err = p.advance(ctx, r, result.wanted)
+	}
+	if r.err != nil {
 		r.reason, r.message = reasonWaiting, r.err.Error()
 	}
 	for _, rev := range older {
 		if after := rev.plan.ResyncAfter; after > 0 && (result.ResyncAfter == 0 || after < result.ResyncAfter) {
 			result.ResyncAfter = after
 		}
-		result.Finalized = result.Finalized && (rev.has.Len() == 0 || rev.plan.Finalized)
+		result.Finalized = result.Finalized && (r.err == nil && rev.has.Len() == 0 || rev.plan.Finalized)
 		rev.holdBack(result.wanted)
 	}
 	return result, nil
@@ -74,10 +80,6 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 	var moved, behind []wantedChild
 	from := map[childID]*revision{}
 	for _, w := range wanted {
-		if w.in == nil && len(r.older) > 0 {
-			// If it misspells a child that exists, the revisions would forget that child.
-			return fmt.Errorf("%s cannot be written, so no child is changed: %w", store.Describe(w.desired), w.unknown)
-		}
 		if w.kind == nil || !w.kind.rolls() || w.in == nil || w.id.Namespace != p.parent.GetNamespace() {
 			continue
 		}
@@ -98,6 +100,14 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 			r.latest.has.Insert(w.id)
 		}
 	}
+	if i := slices.IndexFunc(wanted, func(w wantedChild) bool { return w.in == nil }); i >= 0 {
+		// It may misspell a child that exists. Forgotten by the revisions, that child would later skip its turn.
+		r.keepUnnamed()
+		if len(r.older) > 0 {
+			r.reason, r.message = reasonWaiting, store.Describe(wanted[i].desired)+" cannot be written"
+		}
+		return nil
+	}
 	if len(behind) == 0 {
 		return nil
 	}
@@ -116,6 +126,18 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 	r.latest.has.Insert(next.id)
 	r.reason, r.message = reasonProgressing, "updating "+store.Describe(next.desired)
 	return nil
+}
+
+// keepUnnamed leaves each child that advance has not placed with the revision that lists it.
+func (r *rollout) keepUnnamed() {
+	all := append([]*revision{r.latest}, r.older...)
+	for _, rev := range all {
+		for id := range rev.had {
+			if !slices.ContainsFunc(all, func(other *revision) bool { return other.has.Has(id) }) {
+				rev.has.Insert(id)
+			}
+		}
+	}
 }
 
 // compare returns the child, unless it is missing, and whether it differs from what is wanted.

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -165,17 +166,61 @@ func TestChildrenThatCannotBeComparedWaitTheirTurn(t *testing.T) {
 	s.equal("images", s.images(), "qpp")
 }
 
+func misspeltParts(c *call) any {
+	answer := threeParts(c).(dict)
+	for _, child := range answer["children"].([]any)[:len(rollingParts)] {
+		child.(dict)["kind"] = "Prat"
+	}
+	return answer
+}
+
 func TestAnAnswerWithAnUnknownKindLeavesTheRolloutWhereItIs(t *testing.T) {
 	s, parent := midRollout(t, "")
-	s.answer(func(c *call) any {
-		answer := threeParts(c).(dict)
-		for _, child := range answer["children"].([]any)[:len(rollingParts)] {
-			child.(dict)["kind"] = "Prat"
-		}
-		return answer
-	})
+	s.answer(misspeltParts)
 	s.awaitEvent(parent, "SyncError", "Prat")
+	s.remove(s.mapRef("plain"))
+	s.awaitExists(s.mapRef("plain")) // another child may be what installs the kind
 	s.answer(threeParts)
 	s.awaitCalls(len(s.calls()) + 4)
 	s.equal("images", s.images(), "qpp")
+}
+
+func TestChildrenThatWereMisspeltBeforeAnEditStillTakeTurns(t *testing.T) {
+	s := newStage(t)
+	s.answer(threeParts)
+	s.composite(ofWidgets, syncHook, everySecond, rolling("RollingInPlace"))
+	parent := s.widget("w", "image: p")
+	s.awaitUpdated(parent, "OnLatestRevision", "")
+	s.answer(misspeltParts)
+	s.awaitEvent(parent, "SyncError", "Prat")
+	s.patch(parent, "spec: {image: q}")
+	s.awaitUpdated(parent, "RolloutWaiting", "cannot be written")
+	s.answer(threeParts)
+	s.awaitUpdated(parent, "RolloutWaiting", "/c has no condition Ready")
+	s.equal("images", s.images(), "qpp")
+}
+
+func TestARefusedLastAnswerWaitsForOlderRevisions(t *testing.T) {
+	s := newStage(t)
+	var done atomic.Bool
+	s.answer(func(c *call) any {
+		answer := threeParts(c).(dict)
+		answer["finalized"] = done.Load()
+		if c.Finalizing && field(c.Parent, "spec.image") == "q" {
+			answer["finalized"] = true
+			answer["children"].([]any)[0].(dict)["kind"] = "part"
+		}
+		return answer
+	})
+	s.composite(ofWidgets, bothHooks, everySecond, rolling("RollingInPlace"))
+	parent := s.widget("w", "image: p")
+	s.awaitUpdated(parent, "OnLatestRevision", "")
+	s.patch(parent, "spec: {image: q}")
+	s.awaitUpdated(parent, "RolloutWaiting", "/c has no condition Ready")
+	s.remove(parent)
+	s.awaitUpdated(parent, "RolloutWaiting", "spells this kind")
+	s.awaitCalls(len(s.calls()) + 4)
+	s.equal("images", s.images(), "qpp")
+	done.Store(true)
+	s.awaitGone(parent)
 }

@@ -114,7 +114,10 @@ func (p *pass) catchUp(ctx context.Context) error {
 			return err
 		}
 		if m.unwritten != nil && live != nil && live.GetResourceVersion() != m.unwritten.version {
-			m.unwritten = nil // it has landed, or another leader may have written a later one
+			// It has landed, or another leader may have written a later one. Labels and annotations show which.
+			if m.unwritten.status = nil; p.intentOf(live) != m.unwritten.intent {
+				m.unwritten = nil
+			}
 		}
 		m.inherited = false
 	}
@@ -194,6 +197,8 @@ type plan struct {
 	*protocol.Answer
 	// wanted is in the hook's order.
 	wanted []wantedChild
+	// refusal says why wanted is empty, in a last answer whose children would have been refused.
+	refusal error
 	// rollout is nil unless some kind of child rolls.
 	rollout *rollout
 }
@@ -234,7 +239,7 @@ func (p *pass) call(ctx context.Context, parent *store.Object, revision string) 
 	if result.Answer, err = parse(body, p.hook.Strict); err == nil {
 		result.wanted, err = p.complete(result.Children)
 		if p.composite && common.Finalizing && result.Finalized && p.deleting() {
-			err = nil // these children are never written, so they must not keep the finalizer
+			result.refusal, err = err, nil // these children are never written, so they must not keep the finalizer
 		}
 	}
 	if err != nil {
