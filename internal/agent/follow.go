@@ -55,7 +55,7 @@ func (a *Agent) linkOnce(ctx context.Context, r *reconciler, facts *facts) error
 	background.Go(func() { s.watch(ctx, a.kube, stop) })
 	defer stop()
 	defer r.unlink()
-	defer a.opts.Nodes.SetPolicy(nil)
+	defer a.opts.Nodes.Pause()
 	defer a.argoCD().Follow(nil)
 	if err != nil {
 		a.unlinked(ctx, r, err)
@@ -125,7 +125,7 @@ func (a *Agent) receive(ctx context.Context, hub *link.Client, r *reconciler, in
 // unlinked notes that the hub cannot be followed, and logs each cause once.
 func (a *Agent) unlinked(ctx context.Context, r *reconciler, cause error) {
 	r.unlink()
-	a.opts.Nodes.SetPolicy(nil) // the policy may have changed, and an approval cannot be taken back
+	a.opts.Nodes.Pause() // the policy may have changed, and an approval cannot be taken back
 	a.argoCD().Follow(nil)
 	if last := a.Ready(ctx); ctx.Err() == nil && (last == nil || last.Error() != cause.Error()) {
 		a.log.Error("no link to the hub; keeping everything as it is", "cause", cause)

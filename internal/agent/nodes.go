@@ -12,6 +12,8 @@ type NodeApprover interface {
 	// Run works until ctx ends, and calls changed whenever Status may have.
 	Run(ctx context.Context, changed func())
 	SetPolicy(*link.NodePolicy)
+	// Pause stops approval while the policy is unknown.
+	Pause()
 	// Status is nil while there is nothing to say.
 	Status() *v1alpha1.NodesStatus
 }
@@ -21,6 +23,7 @@ type noApprover struct{}
 
 func (noApprover) Run(context.Context, func()) {}
 func (noApprover) SetPolicy(*link.NodePolicy)  {}
+func (noApprover) Pause()                      {}
 func (noApprover) Status() *v1alpha1.NodesStatus {
 	return &v1alpha1.NodesStatus{Problem: "this agent was started without node approval"}
 }

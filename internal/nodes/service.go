@@ -46,6 +46,16 @@ func NewService(opts Options, metrics prometheus.Registerer) *Service {
 
 // SetPolicy takes effect at once. Nil, or a policy with a mistake, stops all approval.
 func (s *Service) SetPolicy(from *link.NodePolicy) {
+	s.follow(from)
+	if from == nil {
+		s.found.Clear()
+	}
+}
+
+// Pause stops all approval until the next SetPolicy, and remembers which machines were to be replaced.
+func (s *Service) Pause() { s.follow(nil) }
+
+func (s *Service) follow(from *link.NodePolicy) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	source := link.Fingerprint(from)

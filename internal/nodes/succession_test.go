@@ -88,7 +88,7 @@ func TestAReplacementHappensOnceAndIsRemembered(t *testing.T) {
 	s.refused(s.ask(kubelet.Bootstrap("a")), "has been replaced already")
 }
 
-func TestAPauseInThePolicyDoesNotReopenAReplacement(t *testing.T) {
+func TestAReplacementIsReopenedByAskingAnewAndNotByAPause(t *testing.T) {
 	s := newStage(t)
 	policy := expecting("a=10.0.0.1")
 	s.register("a", "10.0.0.1")
@@ -104,10 +104,15 @@ func TestAPauseInThePolicyDoesNotReopenAReplacement(t *testing.T) {
 		return errors.Join(s.Get(t.Context(), client.ObjectKey{Name: "a"}, &node), contains(fmt.Sprint(node.Annotations), ReplacedKey))
 	})
 
-	service.SetPolicy(nil)
+	service.Pause()
 	service.SetPolicy(&policy)
 	nextSecond()
-	s.refused(s.ask(kubelet.Bootstrap("a")), "has been replaced already")
+	third := s.ask(kubelet.Bootstrap("a"))
+	s.refused(third, "has been replaced already")
+
+	service.SetPolicy(nil)
+	service.SetPolicy(&policy)
+	s.issued(third)
 }
 
 func TestNothingIsAssumedOfANodeWhoseRequestWasDeleted(t *testing.T) {
