@@ -153,7 +153,7 @@ func (l *Lab) Replay(ctx context.Context, r Replay, times int) *Report {
 	return l.report(ctx, r.Scenario, func(s *session, report *Report) error {
 		report.Points, report.Planned = len(r.Faults), times
 		if r.Slow && !s.slow {
-			s.slow, s.clean = true, nil
+			s.slow, s.clean, s.baseline = true, nil, nil
 		}
 		switch broken, err := s.record(ctx, replayCleanRuns, false); {
 		case err != nil:

@@ -65,7 +65,7 @@ func TestABadReplayFileSaysWhatIsWrong(t *testing.T) {
 func TestAFindingThatNeededPatienceRecursInAFreshReplay(t *testing.T) {
 	for check, name := range map[string]string{"end-state": "second", "restart": "again-"} {
 		r := explore(t, `programs: [{name: p, command: "${FAIRLEAD} dawdle `+name+`"}]
-settle: {quiet: 100ms, patience: 1s}`, race.Options{Only: "crash-after: p create configmaps default/first", Out: t.TempDir()})
+settle: {quiet: 100ms, patience: 2500ms}`, race.Options{Only: "crash-after: p create configmaps default/first", Out: t.TempDir()})
 		replays, err := race.LoadReplays([]string{mustFind(t, r, check).Replay})
 		kubetest.Must(t, err)
 		mustFind(t, lab.Replay(t.Context(), replays[0], 1), check)
