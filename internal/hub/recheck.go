@@ -16,7 +16,7 @@ import (
 
 const (
 	recheckPath    = "/replica/v1/recheck"
-	recheckTimeout = 2 * time.Second
+	recheckTimeout = 5 * time.Second
 )
 
 // recheck tells the leader that an agent may have lost its access. It needs no token, since the leader reads for itself.
