@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -62,12 +61,9 @@ func (b *bench) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	b.api = &restapi.Client{Hub: "http://" + free.Addr().String(), Token: b.hub.plane.Token}
-	return free.Close()
+	port, err := child.FreePort("127.0.0.1")
+	b.api = &restapi.Client{Hub: "http://127.0.0.1:" + port, Token: b.hub.plane.Token}
+	return err
 }
 
 func (b *bench) close() {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -24,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairlead-io/fairlead/internal/child"
 	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
@@ -226,10 +226,10 @@ func TestAnAssumptionIsMarked(t *testing.T) {
 func TestWatchingGoesOnUntilStopped(t *testing.T) {
 	s := newSite(t)
 	ctx, stop := context.WithCancel(s.ctx)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := child.FreePort("127.0.0.1")
 	must(t, err)
-	must(t, free.Close())
-	ended := s.start(ctx, "--listen", free.Addr().String(), "--watch", "--pattern", "pool-[0-9]+", "--range", "10.0.3.0/24", "--bootstrap-user", "installer")
+	address := "127.0.0.1:" + port
+	ended := s.start(ctx, "--listen", address, "--watch", "--pattern", "pool-[0-9]+", "--range", "10.0.3.0/24", "--bootstrap-user", "installer")
 	must(t, s.Join(s.ctx, "pool-1", "10.0.3.1"))
 	must(t, s.Obtain(s.ctx, kubelet.Renewal("pool-1")))
 	installed := kubelet.Bootstrap("pool-2")
@@ -237,7 +237,7 @@ func TestWatchingGoesOnUntilStopped(t *testing.T) {
 	must(t, s.Obtain(s.ctx, installed))
 	for path, want := range map[string]string{"/readyz": "200", "/metrics": `fairlead_node_requests_total{kind="renewal",outcome="approved"}`} {
 		kubetest.Eventually(t, func() error {
-			resp, err := http.Get("http://" + free.Addr().String() + path)
+			resp, err := http.Get("http://" + address + path)
 			must(t, err)
 			defer resp.Body.Close()
 			if body, err := io.ReadAll(resp.Body); !strings.Contains(resp.Status+string(body), want) {

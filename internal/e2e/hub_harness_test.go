@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,7 +15,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
@@ -24,10 +27,13 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/child"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/localkube"
@@ -131,7 +137,7 @@ func newFleetOn(t *testing.T, plane *localkube.ControlPlane, configure ...func(*
 			t.Log(strings.Join(lines[max(0, len(lines)-40):], "\n"))
 		}
 	})
-	f.opts = hub.Options{Listen: "127.0.0.1:0", AgentImage: "fairlead:test", Log: f.logs.logger("hub")}
+	f.opts = hub.Options{Listen: freeAddress(t), AgentImage: "fairlead:test", Log: f.logs.logger("hub")}
 	for _, change := range configure {
 		change(&f.opts)
 	}
@@ -139,6 +145,13 @@ func newFleetOn(t *testing.T, plane *localkube.ControlPlane, configure ...func(*
 	f.start()
 	f.call("POST", "/tenants", `{"id":"t-lab"}`).want(201)
 	return f
+}
+
+// freeAddress, unlike port 0, gives one that stays free while a hub restarts.
+func freeAddress(t *testing.T) string {
+	port, err := child.FreePort("127.0.0.1")
+	must(t, err)
+	return "127.0.0.1:" + port
 }
 
 // moveTo makes the next start use another control plane.
@@ -152,7 +165,9 @@ func (f *fleet) launch() {
 	opts.Serving = func(url string) { serving <- url }
 	f.stop = background(f.T, func(ctx context.Context) error {
 		defer close(serving)
-		return hub.Run(ctx, opts)
+		// A process that another test is starting holds a copy of each socket for a moment, closed ones too.
+		return retry.OnError(wait.Backoff{Steps: 100, Duration: 100 * time.Millisecond},
+			func(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }, func() error { return hub.Run(ctx, opts) })
 	})
 	if f.url = <-serving; f.url == "" {
 		f.Fatal("the hub did not start")

@@ -11,7 +11,7 @@ import (
 // standby starts a second hub beside f's, and returns once it knows the leader.
 func (f *fleet) standby() *fleet {
 	second := &fleet{T: f.T, wire: &kubetest.Wire{}, logs: f.logs, opts: f.opts}
-	second.opts.Listen, second.opts.Advertise, second.opts.Log = "127.0.0.1:0", "", f.logs.logger("standby")
+	second.opts.Listen, second.opts.Advertise, second.opts.Log = freeAddress(f.T), "", f.logs.logger("standby")
 	second.moveTo(f.plane)
 	second.serve()
 	return second

@@ -112,7 +112,7 @@ func TestAFailedGitFetchSaysWhy(t *testing.T) {
 	}
 	g.Stop()
 	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL}, g.Secret, "")
-	wantError(t, err, "connection refused")
+	wantError(t, err, "connect to the git server") // refused, or reset if a process being started still held the socket
 }
 
 func TestLinksAndSubmodulesMatterOnlyToThePathThatNeedsThem(t *testing.T) {

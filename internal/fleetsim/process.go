@@ -131,11 +131,8 @@ func NeedFiles(n int) error {
 
 // FreeAddress returns an address on a loopback host that nothing listens on.
 func FreeAddress(host string) (string, error) {
-	listener, err := net.Listen("tcp", host+":0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
+	port, err := child.FreePort(host)
+	return net.JoinHostPort(host, port), err
 }
 
 // Get fetches a URL of one of the site's programs.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -21,6 +20,8 @@ const (
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
 	startTimeout      = 3 * time.Minute
+	// portPatience lets a server that was just killed finish dying, which frees its port last of all.
+	portPatience = 5 * time.Second
 )
 
 // defaultControllers leaves out those that need real nodes or a cloud.
@@ -149,15 +150,12 @@ func (cp *ControlPlane) RestartControllers() error {
 	return cp.startControllers()
 }
 
-// freePort returns the preferred loopback port if it is free, and otherwise any that is.
+// freePort returns the preferred loopback port if it is free or soon becomes so, and otherwise any that is.
 func freePort(preferred string) (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:"+preferred)
-	if err != nil {
-		if l, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-			return "", fmt.Errorf("find a free port: %w", err)
+	for deadline := time.Now().Add(portPatience); preferred != "" && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if child.ProbePort("127.0.0.1", preferred) == nil {
+			return preferred, nil
 		}
 	}
-	defer l.Close()
-	_, port, err := net.SplitHostPort(l.Addr().String())
-	return port, err
+	return child.FreePort("127.0.0.1")
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -119,6 +121,9 @@ func TestAControlPlaneThroughItsLife(t *testing.T) {
 	})
 	for _, after := range []string{"SIGKILL", "stop"} {
 		t.Run("data and kubeconfig survive a "+after, func(t *testing.T) {
+			if dying, err := net.Listen("tcp", strings.TrimPrefix(cfg.Host, "https://")); err == nil { // or else the real one still has it
+				time.AfterFunc(2*time.Second, func() { _ = dying.Close() })
+			}
 			kubetest.Start(t, localkube.Options{Dir: dir, NoControllers: true})
 			got, err := core.ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{})
 			if apierrors.IsNotFound(err) || err == nil && got.UID != stored.UID {

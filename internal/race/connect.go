@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 
+	"github.com/fairlead-io/fairlead/internal/child"
 	"github.com/fairlead-io/fairlead/internal/localkube"
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 	"github.com/fairlead-io/fairlead/internal/race/expr"
@@ -80,16 +81,14 @@ func (t *trial) startProxy(actor, name string) (map[string]any, error) {
 	return map[string]any{"url": p.URL, "ca": string(p.CA), "token": site.Plane.Token, "kubeconfig": file, "kubeconfigText": string(text)}, err
 }
 
-// freePorts holds every port until all are chosen, so that they differ.
 func freePorts(names []string) (map[string]any, error) {
 	ports := map[string]any{}
 	for _, name := range names {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
+		port, err := child.FreePort("127.0.0.1")
 		if err != nil {
 			return nil, err
 		}
-		defer l.Close()
-		ports[name] = l.Addr().(*net.TCPAddr).Port
+		ports[name], _ = strconv.Atoi(port) // CEL sees a number
 	}
 	return ports, nil
 }
