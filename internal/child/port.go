@@ -17,7 +17,7 @@ var (
 	portsTried atomic.Int64
 )
 
-// FreePort returns a port on which nothing listens at host. Calls take the ports in turn, so they do not collide.
+// FreePort returns a port on which nothing listens at host. Calls in one process take the ports in turn.
 func FreePort(host string) (port string, err error) {
 	for range ports {
 		port = strconv.FormatInt(firstPort+(portOffset+portsTried.Add(1))%ports, 10)

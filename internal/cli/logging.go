@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -36,8 +38,27 @@ func (f *logFlags) logger(w io.Writer) (*slog.Logger, error) {
 	default:
 		return nil, fmt.Errorf("--log-format %q: use text or json", f.format)
 	}
-	log := slog.New(handler)
-	klog.SetSlogLogger(log)
-	ctrllog.SetLogger(logr.FromSlogHandler(handler))
-	return log, nil
+	klog.SetSlogLogger(slog.New(withoutCancellations{handler}))
+	ctrllog.SetLogger(logr.FromSlogHandler(withoutCancellations{handler}))
+	return slog.New(handler), nil
+}
+
+// withoutCancellations drops the errors that the libraries log about requests which a clean stop cut off.
+type withoutCancellations struct{ slog.Handler }
+
+func (h withoutCancellations) Handle(ctx context.Context, record slog.Record) error {
+	for attr := range record.Attrs {
+		if cause, _ := attr.Value.Any().(error); errors.Is(cause, context.Canceled) {
+			return nil
+		}
+	}
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h withoutCancellations) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return withoutCancellations{h.Handler.WithAttrs(attrs)}
+}
+
+func (h withoutCancellations) WithGroup(name string) slog.Handler {
+	return withoutCancellations{h.Handler.WithGroup(name)}
 }

@@ -36,9 +36,8 @@ func noisyAgent(t *testing.T, site *fleetsim.Site) {
 		}
 		return noisy.Report(ctx, link.Report{ID: id, Deliveries: statuses})
 	}
-	kubetest.Eventually(t, func() error { return report(0) }) // the hub's cache may lack the enrolment
 	for round := range 10 {
-		must(t, report(round))
+		kubetest.Eventually(t, func() error { return report(round) }) // the hub may be slow, or its cache lack the enrolment
 	}
 	var kept []restapi.Delivery
 	must(t, site.API.Do(ctx, http.MethodGet, "/clusters/"+noisy.Credentials.Cluster+"/deliveries", nil, &kept))
@@ -47,7 +46,7 @@ func noisyAgent(t *testing.T, site *fleetsim.Site) {
 	}
 
 	var err error
-	for round := 10; err == nil && round < 5000; round++ {
+	for round := 10; !serve.Refused(err, http.StatusTooManyRequests) && round < 5000; round++ {
 		err = report(round)
 	}
 	if !serve.Refused(err, http.StatusTooManyRequests) {

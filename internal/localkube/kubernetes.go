@@ -20,8 +20,8 @@ const (
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
 	startTimeout      = 3 * time.Minute
-	// portPatience lets a server that was just killed finish dying, which frees its port last of all.
-	portPatience = 5 * time.Second
+	// portTries lets a server that was just killed finish dying, which frees its port last of all.
+	portTries = 100
 )
 
 // defaultControllers leaves out those that need real nodes or a cloud.
@@ -152,10 +152,11 @@ func (cp *ControlPlane) RestartControllers() error {
 
 // freePort returns the preferred loopback port if it is free or soon becomes so, and otherwise any that is.
 func freePort(preferred string) (string, error) {
-	for deadline := time.Now().Add(portPatience); preferred != "" && time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for try := 0; preferred != "" && try < portTries; try++ {
 		if child.ProbePort("127.0.0.1", preferred) == nil {
 			return preferred, nil
 		}
+		time.Sleep(50 * time.Millisecond)
 	}
 	return child.FreePort("127.0.0.1")
 }

@@ -56,6 +56,8 @@ func (a *simulated) connect() *simulated {
 				if err = a.report(ctx, func() { a.entries = index.Entries }); err == nil {
 					poll.Tag, poll.Term = index.Tag, index.Timeline.Term
 				}
+			} else if err == nil && poll.Tag != "" {
+				err = a.report(ctx, func() {}) // the hub drops a report after a gap between polls
 			}
 			if err != nil {
 				time.Sleep(100 * time.Millisecond) // the hub's cache may lack the enrolment

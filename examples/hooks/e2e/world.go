@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -142,8 +141,9 @@ func confirm(claim string, err error) error {
 }
 
 func freePort() string {
-	server := httptest.NewServer(nil)
-	defer server.Close()
-	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	port, err := child.FreePort("127.0.0.1")
+	if err != nil {
+		log.Panic(err)
+	}
 	return port
 }

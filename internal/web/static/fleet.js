@@ -12,7 +12,8 @@ import { alarming, stateOf, states, tally } from './states.js';
 const listed = 6;
 
 export function fleetPage(page) {
-  let clusters = [], by = page.query.get('by') ?? 'tenant', only = page.query.get('state') ?? '', remembering;
+  let clusters = [], by = page.query.get('by') ?? 'tenant', only = page.query.get('state') ?? '';
+  let address = location.hash, remembering;
   const grid = new Grid(page.signal);
   const head = h('div'), tiles = h('div.tiles', { role: 'group', 'aria-label': 'Show one state' }), nothing = h('div');
   const attention = h('div'), bundles = h('div'), matches = h('span.muted.figure', { role: 'status' });
@@ -36,7 +37,10 @@ export function fleetPage(page) {
   function remember() {
     clearTimeout(remembering);
     const view = Object.entries({ q: search.value, state: only, by: by === 'tenant' ? '' : by }).filter(([, value]) => value);
-    if (!page.signal.aborted) history.replaceState(null, '', view.length ? fleetLink(view) : '#/');
+    // A navigation changes the address a moment before it ends this page.
+    if (page.signal.aborted || location.hash !== address) return;
+    history.replaceState(null, '', view.length ? fleetLink(view) : '#/');
+    address = location.hash;
   }
 
   function narrow() {
