@@ -151,7 +151,7 @@ func (p *pass) mayDelete(ctx context.Context, child *store.Object) error {
 func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 	if w.kind != nil && w.in != w.kind.Store {
 		// The next call is made from the declared version's store, which a write in another version passes by.
-		defer w.kind.Doubt(w.id.Key)
+		defer w.kind.Doubt(w.id.Key, p.parent.GetUID())
 	}
 	live, err := p.liveChild(ctx, w)
 	switch {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/fairlead-io/fairlead/internal/kubetest"
 )
 
 func TestASecretValueThatIsNoStringIsRefusedAndNotQuoted(t *testing.T) {
@@ -219,4 +221,29 @@ func TestAnAnswerThatAlwaysFailsGivesWayToAnEditOrDeletion(t *testing.T) {
 	s.awaitEvent(edited, "SyncError", "given up")
 	s.awaitGone(deleted)
 	s.equal("calls about the untouched parent", len(s.calls(about(untouched))), 1)
+}
+
+func TestAChildThatCannotBeReadHoldsUpOnlyItsParent(t *testing.T) {
+	s := newStage(t)
+	s.answer(func(c *call) any {
+		s.wire.HoldWatches("configmaps")
+		return dict{"children": []any{configMap("of-"+c.Parent.GetName(), "a")}}
+	})
+	var mended atomic.Bool
+	s.wire.Once(http.MethodPost, "/configmaps", func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		s.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if strings.HasSuffix(req.URL.Path, "/configmaps/of-unlucky") && !mended.Load() {
+				return serverError(req, "conversion webhook failed")
+			}
+			return send()
+		})
+		return kubetest.LoseReply(req, send)
+	})
+	s.composite(ofWidgets, withMaps, syncHook)
+	unlucky := s.widget("unlucky", "")
+	s.awaitEvent(unlucky, "SyncError", "conversion webhook failed")
+	s.awaitCalls(2, about(s.widget("other", "")))
+	s.equal("calls while the child is in doubt", len(s.calls(about(unlucky))), 1)
+	mended.Store(true)
+	s.equal("children", sortedKeys(s.awaitCalls(2, about(unlucky))[1].Children[configMapsV1]), []string{"of-unlucky"})
 }

@@ -96,16 +96,8 @@ func (p *pass) run(ctx context.Context) error {
 
 // catchUp makes sure that the stores show all that earlier syncs wrote, and finds the parent.
 func (p *pass) catchUp(ctx context.Context) error {
-	stores := []*store.Store{p.key.kind.Store, p.revisions, p.claims}
-	for _, kind := range p.children {
-		stores = append(stores, kind.Store)
-	}
-	for _, s := range stores {
-		if s != nil {
-			if err := s.Settle(ctx); err != nil {
-				return err
-			}
-		}
+	if err := p.key.kind.Settle(ctx, store.Named(p.key.Key)); err != nil {
+		return err
 	}
 	m := p.memory
 	if m.inherited {
@@ -137,7 +129,26 @@ func (p *pass) catchUp(ctx context.Context) error {
 	if !p.handles(p.key.kind, p.parent) {
 		return errNotOurs
 	}
-	return nil
+	return p.settleDependents(ctx)
+}
+
+func (p *pass) settleDependents(ctx context.Context) error {
+	if p.claims != nil {
+		// Parents share claims, and which is ours is not known yet.
+		if err := p.claims.Settle(ctx, store.All); err != nil {
+			return err
+		}
+	}
+	ours := store.OwnedBy(p.parent.GetUID())
+	for _, kind := range p.children {
+		if err := kind.Settle(ctx, ours); err != nil {
+			return err
+		}
+	}
+	if p.revisions == nil {
+		return nil
+	}
+	return p.revisions.Settle(ctx, ours)
 }
 
 // admit sees to the finalizer and the claim, and chooses the hook to call, if any.

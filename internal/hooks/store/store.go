@@ -42,8 +42,8 @@ type Store struct {
 	gone map[Key]*Object
 	// position is the resourceVersion up to which the watch has brought everything.
 	position string
-	// doubts holds the names that need a live read, each with the value that doubted had when the doubt arose.
-	doubts    map[Key]int
+	doubts   map[Key]doubt
+	// doubted is the serial of the latest doubt.
 	doubted   int
 	listeners map[*Listener]struct{}
 }
@@ -58,7 +58,7 @@ func newStore(client *guard.Client, resource Resource, tags Tagger) *Store {
 	return &Store{
 		Resource: resource, client: client,
 		objects: cache.NewThreadSafeStore(cache.Indexers{tagIndex: index}, cache.Indices{}),
-		gone:    map[Key]*Object{}, doubts: map[Key]int{}, listeners: map[*Listener]struct{}{},
+		gone:    map[Key]*Object{}, doubts: map[Key]doubt{}, listeners: map[*Listener]struct{}{},
 	}
 }
 

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,17 +15,17 @@ type Verb func(context.Context, client.Object) error
 
 // Write sends obj and keeps the reply, which obj then holds and shares with the Store.
 func (s *Store) Write(ctx context.Context, verb Verb, obj *Object) error {
-	key := KeyOf(obj)
+	key, owner := KeyOf(obj), ownerOf(obj)
 	err := verb(ctx, obj)
 	switch {
 	case err == nil && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0:
 		// The reply to removing the last finalizer does not say that the object is gone.
-		s.Doubt(key)
+		s.Doubt(key, owner)
 		_, _ = s.Refresh(ctx, key) // the doubt outlasts a failure
 	case err == nil:
 		s.observe(obj)
 	case guard.OutcomeUnknown(err) || guard.LostRace(err):
-		s.Doubt(key)
+		s.Doubt(key, owner)
 	}
 	return err
 }
@@ -34,7 +33,7 @@ func (s *Store) Write(ctx context.Context, verb Verb, obj *Object) error {
 // Delete removes obj if it is still exactly that, and learns whether a finalizer holds it.
 func (s *Store) Delete(ctx context.Context, obj *Object) error {
 	err := s.client.DeleteUnchanged(ctx, obj)
-	s.Doubt(KeyOf(obj))
+	s.Doubt(KeyOf(obj), ownerOf(obj))
 	if err == nil {
 		_, _ = s.Refresh(ctx, KeyOf(obj)) // the doubt outlasts a failure
 	}
@@ -87,7 +86,7 @@ func (s *Store) Confirm(ctx context.Context, obj *Object) (*Object, error) {
 // Refresh reads one name live and keeps what it finds. It returns nil if the name is free.
 func (s *Store) Refresh(ctx context.Context, key Key) (*Object, error) {
 	s.mu.RLock()
-	known, doubts := s.get(key), s.doubts[key]
+	known, serial := s.get(key), s.doubts[key].serial
 	s.mu.RUnlock()
 	live := s.New(key)
 	switch err := s.client.Get(ctx, key, live); {
@@ -102,32 +101,10 @@ func (s *Store) Refresh(ctx context.Context, key Key) (*Object, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.doubts[key] == doubts {
+	if s.doubts[key].serial == serial {
 		delete(s.doubts, key)
 	}
 	return live, nil
-}
-
-// Doubt has the next Settle read a name live.
-func (s *Store) Doubt(key Key) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.doubted++
-	s.doubts[key] = s.doubted
-}
-
-// Settle reads live each object that a failed write has left in doubt. With none it makes no request.
-func (s *Store) Settle(ctx context.Context) error {
-	s.mu.RLock()
-	doubts := maps.Clone(s.doubts)
-	s.mu.RUnlock()
-	for key := range doubts {
-		// A kind that was uninstalled must not keep parents from finalizing.
-		if _, err := s.Refresh(ctx, key); err != nil && !guard.NotServed(err) {
-			return err
-		}
-	}
-	return nil
 }
 
 // Describe names an object for people: "ConfigMap default/settings".
