@@ -36,9 +36,16 @@ func (r *request) interfere(a *armed) {
 	}
 }
 
+// lookUp finds an object once the write under way is recorded: a program may react to that write before the mirror has it.
+func (a actor) lookUp(key cluster.Key) *cluster.Object {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	return a.site().Get(key)
+}
+
 func (a actor) touch(fault *armed, r *request) error {
 	t, err := a.site().Find(r.Resource)
-	if err != nil || a.site().Get(r.Key) == nil {
+	if err != nil || a.lookUp(r.Key) == nil {
 		return err
 	}
 	a.strike(fault, "%s's %s waits for a harmless rival write", r.name, r)
@@ -51,10 +58,10 @@ func (a actor) touch(fault *armed, r *request) error {
 
 // recreate deletes the object and makes it again as the scenario's steps made it. It respects finalizers.
 func (a actor) recreate(fault *armed, r *request) error {
+	old := a.lookUp(r.Key)
 	a.mu.Lock()
 	scripts := slices.Clone(a.scripts[r.Key])
 	a.mu.Unlock()
-	old := a.site().Get(r.Key)
 	t, err := a.site().Find(r.Resource)
 	if err != nil || old == nil || old.GetDeletionTimestamp() != nil || scripts == nil {
 		return err
