@@ -19,7 +19,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/metacontroller"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 var (

@@ -19,8 +19,8 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
-	"github.com/fairlead-io/fairlead/internal/localkube"
 	"github.com/fairlead-io/fairlead/internal/nodes"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 const warmUpNodes = 20

@@ -22,8 +22,8 @@ import (
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/localkube"
 	"github.com/fairlead-io/fairlead/internal/nodes"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 const runLimit = 10 * time.Minute

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/manifest"
 )
 
 var (

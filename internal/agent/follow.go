@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // stayLinked follows the hub until ctx ends, and starts over whenever a new install document is applied.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/manifest"
-	"github.com/fairlead-io/fairlead/internal/render"
 )
 
 // rendering is one input on its way to content. Offers share it for as long as the input stays, so that a chart with

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/version"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 )
 
 const (

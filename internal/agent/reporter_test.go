@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // slowHub takes a report only when the test does.

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/chunk"
+	"github.com/fairlead-io/fairlead/internal/content/chunk"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 

@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/localkube"
-	"github.com/fairlead-io/fairlead/internal/manifest"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }

@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fairlead-io/fairlead/internal/kube"
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 const (

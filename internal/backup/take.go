@@ -16,8 +16,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/kube"
-	"github.com/fairlead-io/fairlead/internal/version"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 )
 
 // taking gathers a backup. After an error it reads no more.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // observeCached is good enough to see that nothing needs writing. It reports false while the caches are filling.

@@ -8,8 +8,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/lieutenant"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 const importManager = "fairlead-import"

@@ -3,7 +3,7 @@ package cli
 import (
 	"io"
 
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 // readInput reads a text file that a flag names, where - is standard input.

@@ -10,8 +10,8 @@ import (
 	"github.com/fairlead-io/fairlead/internal/capi"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub"
-	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/uninstall"
 )
 

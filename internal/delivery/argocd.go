@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // argoOffers is the part of a snapshot that is about Argo CD. It is empty in a fleet that does not use it.

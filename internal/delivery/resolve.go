@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/fetch"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/render"
 )
 
 // maxOverrideBytes bounds the Helm values of all overrides together, which valuesFrom could otherwise multiply.

@@ -16,7 +16,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/kubetest/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 func (f *fleet) storedLedger() *corev1.ConfigMap {

@@ -6,7 +6,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/kubetest/argo"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 func TestArgoCDsObjectsAreRestoredAndAnUninstallDisarmsThem(t *testing.T) {

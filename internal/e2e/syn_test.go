@@ -16,9 +16,9 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 	"github.com/fairlead-io/fairlead/internal/registry"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/version"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/filetree"
+	"github.com/fairlead-io/fairlead/internal/content/filetree"
 )
 
 // Chart returns a chart's files, with Chart.yaml at the root. If its origin is known, the archive is not downloaded.

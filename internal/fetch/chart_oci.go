@@ -23,7 +23,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 const (

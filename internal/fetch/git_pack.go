@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/memory"
 
-	"github.com/fairlead-io/fairlead/internal/filetree"
+	"github.com/fairlead-io/fairlead/internal/content/filetree"
 )
 
 var errUnpacked = tooLarge{"the unpacked repository", maxUnpackedBytes}

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 func connectSSH(ctx context.Context, rule hostRule, u *url.URL, secret credentials) (*gitServer, error) {

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 // web makes the HTTP requests of one fetch.

@@ -4,10 +4,10 @@ import (
 	"os"
 	"testing"
 
-	"github.com/fairlead-io/fairlead/internal/child"
 	"github.com/fairlead-io/fairlead/internal/cli"
 	"github.com/fairlead-io/fairlead/internal/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/platform/child"
 )
 
 // With this variable set, the test binary is the fairlead program.

@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/fairlead-io/fairlead/internal/child"
-	"github.com/fairlead-io/fairlead/internal/kube"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/child"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 // Under this name, a program that imports this package is a control plane.

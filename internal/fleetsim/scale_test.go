@@ -12,8 +12,8 @@ import (
 	"github.com/fairlead-io/fairlead/internal/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 func TestOneHubAtScale(t *testing.T) {

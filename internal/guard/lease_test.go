@@ -11,10 +11,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/child"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/platform/child"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // With this variable set, the test binary holds the Lease "crashed" until it is killed.

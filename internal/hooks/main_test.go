@@ -27,7 +27,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }

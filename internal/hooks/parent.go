@@ -17,7 +17,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // errOvertaken means that the parent or a child changed in a way that calls for a new decision.

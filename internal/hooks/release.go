@@ -15,7 +15,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // A controller that puts finalizers on parents carries one itself, and a list of the resources concerned. Both are

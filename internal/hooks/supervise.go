@@ -18,7 +18,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // keeper starts and stops the controller of one name.

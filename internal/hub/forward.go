@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // forwarder passes on to the leader what a standby cannot answer.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 func TestAStandbyForwardsOnlyWhatHadNoEffectAndOnlyToTheLeasesCertificate(t *testing.T) {

@@ -22,10 +22,10 @@ import (
 	"github.com/fairlead-io/fairlead/internal/fetch"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 	"github.com/fairlead-io/fairlead/internal/registry"
-	"github.com/fairlead-io/fairlead/internal/serve"
-	"github.com/fairlead-io/fairlead/internal/version"
 	"github.com/fairlead-io/fairlead/internal/web"
 )
 

@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/fairlead-io/fairlead/internal/fetch"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 	"github.com/fairlead-io/fairlead/internal/registry"
-	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 // Defaults for Options.

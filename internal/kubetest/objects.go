@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-io/fairlead/internal/kube"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
 // Client returns an administrator's client with no guards, for playing users and rivals.

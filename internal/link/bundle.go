@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/render"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 )
 
 // Values are what one cluster renders a source with. Its index alone carries them.

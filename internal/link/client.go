@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // An index or a report may travel as its differences from one that the other side is known to have. Each is whole again

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 const (

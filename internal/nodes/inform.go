@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // inform starts the watches, and returns what says that all they first found has been taken in.

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/fairlead-io/fairlead/internal/child"
-	"github.com/fairlead-io/fairlead/internal/localkube"
+	"github.com/fairlead-io/fairlead/internal/platform/child"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 	"github.com/fairlead-io/fairlead/internal/race/expr"
 	"github.com/fairlead-io/fairlead/internal/race/proxy"

@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
-	"github.com/fairlead-io/fairlead/internal/textfile"
-	"github.com/fairlead-io/fairlead/internal/version"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	kjson "sigs.k8s.io/json"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 const (

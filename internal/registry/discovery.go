@@ -8,9 +8,9 @@ import (
 
 	"github.com/munnerz/goautoneg"
 
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/serve"
-	"github.com/fairlead-io/fairlead/internal/version"
 )
 
 // instanceFact tells Commodore's inventory which registry a cluster is in.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 // deployKeyForm is one key on one line, since hooks pass it on to git hosts. Steward ends the line.

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 // damaged replaces a stretch of s with other bytes.

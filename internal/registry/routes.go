@@ -3,8 +3,8 @@ package registry
 import (
 	"net/http"
 
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 // routes joins the generated router to the handlers. If-Match is read where an object is changed, for every route alike.

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
-	"github.com/fairlead-io/fairlead/internal/serve"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 func (k collection[T, In]) readInput(c *call) (in In, err error) {

@@ -13,7 +13,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 const (

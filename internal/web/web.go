@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 //go:embed static

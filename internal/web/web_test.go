@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // The pages themselves are tested in a browser, by tools/browser.

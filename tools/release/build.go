@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-const versionVariable = "github.com/fairlead-io/fairlead/internal/version.stamped"
+const versionVariable = "github.com/fairlead-io/fairlead/internal/platform/version.stamped"
 
 var (
 	imageTag     = regexp.MustCompile(`^\w[\w.-]{0,127}$`)

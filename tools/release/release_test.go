@@ -32,11 +32,11 @@ func must(t *testing.T, err error) {
 // repository stands in for Fairlead's, with a program that compiles at once and prints what was stamped into it.
 func repository(t *testing.T) string {
 	root := t.TempDir()
-	version, err := os.ReadFile("../../internal/version/version.go")
+	version, err := os.ReadFile("../../internal/platform/version/version.go")
 	must(t, err)
 	for name, text := range map[string]string{
-		"LICENSE": "terms", "go.mod": "module github.com/fairlead-io/fairlead\ngo 1.26\n", "internal/version/version.go": string(version),
-		"cmd/fairlead/main.go": `package main; import "github.com/fairlead-io/fairlead/internal/version"; func main() { print(version.String()) }`,
+		"LICENSE": "terms", "go.mod": "module github.com/fairlead-io/fairlead\ngo 1.26\n", "internal/platform/version/version.go": string(version),
+		"cmd/fairlead/main.go": `package main; import "github.com/fairlead-io/fairlead/internal/platform/version"; func main() { print(version.String()) }`,
 	} {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/argocd"
-	"github.com/fairlead-io/fairlead/internal/kube"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // Writers are handed out first come, first served, so a busy agent delays another by one write at most.

@@ -9,7 +9,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/argocd"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/serve"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // Judge says, from live reads alone, what became of the source of a copy.

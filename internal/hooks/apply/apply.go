@@ -17,7 +17,7 @@ import (
 	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // Strategy says how children are written.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
-	"github.com/fairlead-io/fairlead/internal/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // errUndecided means that the server would not show what it makes of a child, so a difference may be its own doing.

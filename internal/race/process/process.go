@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/fairlead-io/fairlead/internal/child"
+	"github.com/fairlead-io/fairlead/internal/platform/child"
 )
 
 // Spec says what to run.

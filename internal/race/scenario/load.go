@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 	"github.com/fairlead-io/fairlead/internal/race/expr"
-	"github.com/fairlead-io/fairlead/internal/textfile"
 )
 
 const (

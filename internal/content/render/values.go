@@ -6,7 +6,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
-	"github.com/fairlead-io/fairlead/internal/manifest"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
 )
 
 // maxValuesBytes is all that a ConfigMap or a Secret can hold.

@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/fairlead-io/fairlead/internal/child"
+	"github.com/fairlead-io/fairlead/internal/platform/child"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-io/fairlead/internal/filetree"
-	"github.com/fairlead-io/fairlead/internal/manifest"
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/content/filetree"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 // mount is where Kustomize sees the source. At "/", a path with one ".." too many would go unnoticed.

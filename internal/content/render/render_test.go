@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-io/fairlead/internal/filetree"
-	"github.com/fairlead-io/fairlead/internal/manifest"
+	"github.com/fairlead-io/fairlead/internal/content/filetree"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
 )
 
 type files map[string]string

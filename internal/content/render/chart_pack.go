@@ -21,8 +21,8 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 	"helm.sh/helm/v4/pkg/ignore"
 
-	"github.com/fairlead-io/fairlead/internal/filetree"
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/content/filetree"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 // packChart returns a chart's files, once it has checked what values and capabilities cannot change.

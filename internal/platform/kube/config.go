@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/textfile"
-	"github.com/fairlead-io/fairlead/internal/version"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/version"
 )
 
 // Scheme knows the built-in kinds, CRDs and Fairlead's kinds.

@@ -12,8 +12,8 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
-	"github.com/fairlead-io/fairlead/internal/filetree"
-	"github.com/fairlead-io/fairlead/internal/manifest"
+	"github.com/fairlead-io/fairlead/internal/content/filetree"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
 )
 
 const (

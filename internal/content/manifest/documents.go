@@ -14,7 +14,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-io/fairlead/internal/textfile"
+	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 const (
