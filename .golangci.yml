@@ -51,19 +51,19 @@ linters:
         features:
           files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/registry$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/delivery$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/registry$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/delivery$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/agent$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/hooks$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/nodes$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/capi$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/lieutenant$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/capi$, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/admin/lieutenant$, desc: features meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: only cli wires the hub}
         # A feature of several packages may import its own.
         argocd:
           files: ["**/internal/{registry,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/argocd, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/content/argo, desc: features meet in api and link}
         hooks:
           files: ["**/internal/{registry,argocd,delivery,agent,nodes,capi,race,lieutenant}/**", "!$test"]
           deny:

@@ -34,7 +34,7 @@ generate: ## CRDs, deep copies, REST code and the reference pages
 	$(TOOL) controller-gen crd paths=./api/v1alpha1/... output:crd:dir=api/crds
 	$(TOOL) controller-gen crd paths=./api/metacontroller/v1alpha1/... output:crd:dir=api/metacontroller/crds
 	$(TOOL) oapi-codegen -config internal/restapi/oapi-codegen.yaml api/openapi.yaml
-	go run ./internal/reference
+	go run ./internal/cli/reference
 
 .PHONY: e2e bench-hooks
 e2e: build e2e-dashboard e2e-readme ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
@@ -58,7 +58,7 @@ screenshot: ## docs/dashboard.png, and every other page in bin/pictures
 
 bench-dashboard: ## the grid and the hub's overview at 10,000 clusters
 	$(IN_BROWSER) -run '^$$' -bench Grid -benchtime 5x $(ARGS)
-	go test ./internal/delivery -run '^$$' -bench Overview
+	go test ./internal/hub/delivery -run '^$$' -bench Overview
 
 bench-hooks: build ## ARGS takes flags and further implementations, as 'NAME=COMMAND --kubeconfig {kubeconfig}'
 	go run ./bench/hooks $(ARGS) 'fairlead=bin/fairlead hooks --workers 16 --kubeconfig {kubeconfig}'

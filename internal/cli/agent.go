@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlead-io/fairlead/internal/agent"
-	"github.com/fairlead-io/fairlead/internal/argocd/clusterside"
+	"github.com/fairlead-io/fairlead/internal/agent/argocd"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
@@ -42,7 +42,7 @@ The agent takes its settings from what the install document created, so it also 
 			metrics := serve.NewMetrics()
 			opts.Metrics = metrics
 			opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, metrics)
-			if opts.ArgoCD, err = clusterside.New(opts.Config, opts.Log); err != nil {
+			if opts.ArgoCD, err = argocd.New(opts.Config, opts.Log); err != nil {
 				return err
 			}
 			a, err := agent.New(opts)

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/fairlead-io/fairlead/internal/registry"
+	"github.com/fairlead-io/fairlead/internal/hub/registry"
 )
 
 // addSynFlags adds the hub's flags for Project Syn's clients.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/fairlead-io/fairlead/internal/admin/lieutenant"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/lieutenant"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 

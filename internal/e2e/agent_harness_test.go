@@ -20,7 +20,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/agent"
-	"github.com/fairlead-io/fairlead/internal/argocd/clusterside"
+	"github.com/fairlead-io/fairlead/internal/agent/argocd"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/nodes"
@@ -72,7 +72,7 @@ func (m *member) start() {
 	var err error
 	opts := agent.Options{Config: m.wire.Config(m.config), Log: m.f.logs.logger(m.id), PruneDelay: m.pruneDelay, WrapLink: m.link.Transport}
 	opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, nil)
-	opts.ArgoCD, err = clusterside.New(opts.Config, opts.Log)
+	opts.ArgoCD, err = argocd.New(opts.Config, opts.Log)
 	must(m.f, err)
 	m.agent, err = agent.New(opts)
 	must(m.f, err)

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/argocd"
+	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/kubetest/argo"
@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	withFinalizer = `{"metadata":{"finalizers":["` + argocd.ResourcesFinalizer + `"]}}`
+	withFinalizer = `{"metadata":{"finalizers":["` + argo.ResourcesFinalizer + `"]}}`
 	managed       = `"mode":"Managed"`
 	autonomous    = `"mode":"Autonomous"`
 )
@@ -124,19 +124,19 @@ func (s argoSide) empty() {
 // thing is a name on one side.
 type thing struct {
 	argoSide
-	argocd.Key
+	argo.Key
 }
 
 func (s argoSide) app(name string) thing {
-	return thing{s, argocd.Key{Kind: argocd.Application, Namespace: s.apps, Name: name}}
+	return thing{s, argo.Key{Kind: argo.Application, Namespace: s.apps, Name: name}}
 }
 
 func (s argoSide) project(name string) thing {
-	return thing{s, argocd.Key{Kind: argocd.Project, Namespace: s.projects, Name: name}}
+	return thing{s, argo.Key{Kind: argo.Project, Namespace: s.projects, Name: name}}
 }
 
 func (s argoSide) secret(name string) thing {
-	return thing{s, argocd.Key{Kind: argocd.Secret, Namespace: s.projects, Name: name}}
+	return thing{s, argo.Key{Kind: argo.Secret, Namespace: s.projects, Name: name}}
 }
 
 func (s argoSide) in(namespace string) argoSide {
@@ -147,10 +147,10 @@ func (s argoSide) in(namespace string) argoSide {
 func (x thing) source() string { return string(x.Source()) }
 
 // The Secret is for project shop.
-var usual = map[argocd.Kind]string{
-	argocd.Application: `{"spec":{"project":"shop","destination":{"server":"https://hub.example","namespace":"web"},"source":{"repoURL":"https://git.example/shop","path":"v1"}}}`,
-	argocd.Project:     `{"spec":{"sourceNamespaces":["*"],"destinations":[{"name":"*","namespace":"*"}]}}`,
-	argocd.Secret:      `{"metadata":{"labels":{"` + argocd.SecretTypeKey + `":"repository"}},"stringData":{"project":"shop","password":"hunter2"}}`,
+var usual = map[argo.Kind]string{
+	argo.Application: `{"spec":{"project":"shop","destination":{"server":"https://hub.example","namespace":"web"},"source":{"repoURL":"https://git.example/shop","path":"v1"}}}`,
+	argo.Project:     `{"spec":{"sourceNamespaces":["*"],"destinations":[{"name":"*","namespace":"*"}]}}`,
+	argo.Secret:      `{"metadata":{"labels":{"` + argo.SecretTypeKey + `":"repository"}},"stringData":{"project":"shop","password":"hunter2"}}`,
 }
 
 func overlay(base, over map[string]any) {
@@ -213,7 +213,7 @@ func (x thing) await(parts ...string) (obj *unstructured.Unstructured) {
 		if obj = x.get(); obj == nil {
 			return fmt.Errorf("%s is missing", x.Key)
 		}
-		text := string(argocd.Encode(obj.Object).Data)
+		text := string(argo.Encode(obj.Object).Data)
 		for _, part := range parts {
 			if part, absent := strings.CutPrefix(part, "!"); strings.Contains(text, part) == absent {
 				return fmt.Errorf("%q is not as expected in %s", part, text)
@@ -227,7 +227,7 @@ func (x thing) await(parts ...string) (obj *unstructured.Unstructured) {
 // awaitCopyOf waits until the object is tied to that source.
 func (x thing) awaitCopyOf(source *unstructured.Unstructured, parts ...string) *unstructured.Unstructured {
 	x.t.Helper()
-	return x.await(append(parts, argocd.StampKey, fmt.Sprintf("%q:%q", argocd.SourceUIDKey, source.GetUID()))...)
+	return x.await(append(parts, argo.StampKey, fmt.Sprintf("%q:%q", argo.SourceUIDKey, source.GetUID()))...)
 }
 
 func (x thing) awaitGone() {

@@ -7,7 +7,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/fairlead-io/fairlead/internal/argocd"
+	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -21,7 +21,7 @@ func (f *fleet) awaitHubSees() {
 func TestArgoSourcesReplacedWhileTheAgentIsDown(t *testing.T) {
 	m := newArgoMember(t, managed)
 	hub, edge, argo := m.hub, m.edge, m.runController()
-	upsert := annotated(argocd.MismatchPolicyKey, "upsert")
+	upsert := annotated(argo.MismatchPolicyKey, "upsert")
 	cases := []struct {
 		source, copy thing
 		change       string
@@ -40,7 +40,7 @@ func TestArgoSourcesReplacedWhileTheAgentIsDown(t *testing.T) {
 		cases[i].old = c.copy.awaitCopyOf(c.source.create(c.change))
 	}
 	slow := edge.app("slow").awaitCopyOf(hub.app("slow").create(withFinalizer))
-	edge.app("slow").patch(`{"metadata":{"finalizers":["test.example/slow","` + argocd.ResourcesFinalizer + `"]},"status":{"health":{"status":"Old"}}}`)
+	edge.app("slow").patch(`{"metadata":{"finalizers":["test.example/slow","` + argo.ResourcesFinalizer + `"]},"status":{"health":{"status":"Old"}}}`)
 	hub.app("slow").await("Old")
 	m.stop()
 	edge.app("deleted").remove()
@@ -107,29 +107,29 @@ func TestArgoCDAgentsCopiesAreTakenOver(t *testing.T) {
 	m.stop()
 	var before []*unstructured.Unstructured
 	for _, pair := range [][2]thing{{hub.app("web"), edge.app("web")}, {hub.project("shop"), edge.project("shop")}, {hub.secret("repo"), edge.secret("repo")}} {
-		source := pair[0].create(annotated(argocd.AdoptionPolicyKey, "never"))
-		before = append(before, pair[1].create(annotated(argocd.SourceUIDKey, string(source.GetUID()))))
+		source := pair[0].create(annotated(argo.AdoptionPolicyKey, "never"))
+		before = append(before, pair[1].create(annotated(argo.SourceUIDKey, string(source.GetUID()))))
 	}
 	failedOver, byHand := hub.app("failed-over").create(), hub.app("by-hand").create()
-	hub.app("replica").create(annotated(argocd.SourceUIDKey, "of-the-primary"))
-	hub.app("refused").create(annotated(argocd.AdoptionPolicyKey, "never"))
+	hub.app("replica").create(annotated(argo.SourceUIDKey, "of-the-primary"))
+	hub.app("refused").create(annotated(argo.AdoptionPolicyKey, "never"))
 	hub.secret("unrelated").create()
 	untouched := []*unstructured.Unstructured{
-		edge.app("refused").create(), edge.secret("unrelated").create(`{"metadata":{"labels":null}}`), edge.app("orphan").create(annotated(argocd.SourceUIDKey, "gone")),
+		edge.app("refused").create(), edge.secret("unrelated").create(`{"metadata":{"labels":null}}`), edge.app("orphan").create(annotated(argo.SourceUIDKey, "gone")),
 	}
-	before = append(before, edge.app("by-hand").create(atPath("old")), edge.app("failed-over").create(annotated(argocd.SourceUIDKey, "of-another-hub")),
-		edge.app("replica").create(annotated(argocd.SourceUIDKey, "of-the-primary")))
+	before = append(before, edge.app("by-hand").create(atPath("old")), edge.app("failed-over").create(annotated(argo.SourceUIDKey, "of-another-hub")),
+		edge.app("replica").create(annotated(argo.SourceUIDKey, "of-the-primary")))
 	m.start()
 	m.awaitSource("ArgoCD/"+m.ns, link.Failed, " 6/8 ")
 	edge.app("by-hand").awaitCopyOf(byHand, `"path":"v1"`)
 	edge.app("failed-over").awaitCopyOf(failedOver)
-	edge.app("replica").await(argocd.StampKey, `source-uid":"of-the-primary"`)
+	edge.app("replica").await(argo.StampKey, `source-uid":"of-the-primary"`)
 	hub.app("refused").await("AgentError", "adoption-policy is never")
 	m.awaitSource(hub.secret("unrelated").source(), link.Failed, "is not a repository Secret")
 	m.wantSame(before...)
 	m.wantNoDeletes()
 	for _, obj := range untouched {
-		equal(t, thing{edge, argocd.KeyOf(obj)}.get().GetResourceVersion(), obj.GetResourceVersion())
+		equal(t, thing{edge, argo.KeyOf(obj)}.get().GetResourceVersion(), obj.GetResourceVersion())
 	}
 }
 
@@ -151,13 +151,13 @@ func TestOnlyATerminatingApplicationTakesItsWorkloads(t *testing.T) {
 	m.f.awaitHubSees()
 	m.start()
 	edge.app("forced").awaitGone()
-	edge.app("cascaded").await("deletionTimestamp", argocd.ResourcesFinalizer)
-	edge.app("armed-late").await("deletionTimestamp", argocd.ResourcesFinalizer)
+	edge.app("cascaded").await("deletionTimestamp", argo.ResourcesFinalizer)
+	edge.app("armed-late").await("deletionTimestamp", argo.ResourcesFinalizer)
 
 	// The hub's finalizer outlasts the copy, and so does the project, which Argo CD needs to delete workloads.
 	hub.project("shop").remove()
 	m.awaitSource(hub.project("shop").source(), link.Progressing, "needs this project")
-	hub.app("cascaded").await(argocd.ResourcesFinalizer)
+	hub.app("cascaded").await(argo.ResourcesFinalizer)
 	argo := m.runController()
 	hub.app("cascaded").awaitGone()
 	hub.app("armed-late").awaitGone()

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fairlead-io/fairlead/internal/argocd"
+	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -21,12 +21,12 @@ func TestArgoObjectsGoDownAndStatusesComeBack(t *testing.T) {
 	app := hub.app("web").create(withFinalizer, `{"metadata":{"labels":{"team":"shop"},"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"{}"}}}`)
 	secret := hub.secret("repo").create()
 	hub.secret("unscoped").create(`{"stringData":{"project":""}}`)
-	hub.app("ignored").create(`{"metadata":{"labels":{"` + argocd.IgnoreKey + `":"true"}}}`)
+	hub.app("ignored").create(`{"metadata":{"labels":{"` + argo.IgnoreKey + `":"true"}}}`)
 	project := hub.project("shop").create(`{"spec":{"roles":[{"name":"ci"}],"destinations":[{"name":"c-*","namespace":"web"},{"name":"other","namespace":"db"}]}}`)
 	f.stop()
 	f.start()
 	m.start()
-	edge.app("web").awaitCopyOf(app, `"destination":{"name":"in-cluster","namespace":"web"}`, `"team":"shop"`, argocd.ResourcesFinalizer, "!last-applied")
+	edge.app("web").awaitCopyOf(app, `"destination":{"name":"in-cluster","namespace":"web"}`, `"team":"shop"`, argo.ResourcesFinalizer, "!last-applied")
 	edge.project("shop").awaitCopyOf(project, `"spec":{"destinations":[{"name":"in-cluster","namespace":"web","server":"https://kubernetes.default.svc"}]}`)
 	edge.secret("repo").awaitCopyOf(secret, `"password":"aHVudGVyMg=="`)
 	m.awaitInStep(3)
@@ -56,12 +56,12 @@ func TestArgoObjectsGoDownAndStatusesComeBack(t *testing.T) {
 	// Repairs need no hub, and leave Argo CD's own annotations alone.
 	f.stop()
 	m.awaitTrouble("hub")
-	edge.app("web").patch(`{"metadata":{"annotations":{"notified.notifications.argoproj.io":"sent","` + argocd.StampKey + `":null}},"spec":{"source":{"path":"mine"}}}`)
+	edge.app("web").patch(`{"metadata":{"annotations":{"notified.notifications.argoproj.io":"sent","` + argo.StampKey + `":null}},"spec":{"source":{"path":"mine"}}}`)
 	edge.app("web").awaitCopyOf(app, `"path":"v1"`, "sent")
 	edge.project("shop").remove()
 	edge.project("shop").awaitCopyOf(project)
 	edge.secret("repo").patch(`{"metadata":{"labels":null}}`)
-	edge.secret("repo").await(argocd.SecretTypeKey)
+	edge.secret("repo").await(argo.SecretTypeKey)
 
 	// What was deleted meanwhile is withdrawn, and a Secret goes with its project.
 	hub.project("shop").remove()
@@ -130,8 +130,8 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 			onHub.patch(syncTo("a"))
 			<-arrived
 			onHub.patch(syncTo("b"))
-			onHub.patch(annotated(argocd.RefreshKey, "hard"))
-			onHub.await(argocd.RefreshNonceKey)
+			onHub.patch(annotated(argo.RefreshKey, "hard"))
+			onHub.await(argo.RefreshNonceKey)
 			close(proceed)
 			onHub.await(`"revision":"b"`, "Succeeded", "!fairlead.io/request", "!refresh")
 			done := argo.Done()
@@ -145,7 +145,7 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 			onHub.await("Running", "cluster:")
 			m.stop()
 			onHub.patch(`{"status":{"operationState":{"phase":"Terminating"}}}`)
-			onHub.patch(annotated(argocd.RefreshKey, "hard"))
+			onHub.patch(annotated(argo.RefreshKey, "hard"))
 			onEdge.patch(health("Progressing"))
 			m.start()
 			onHub.await("Failed", "!fairlead.io/request", "!refresh")
@@ -169,7 +169,7 @@ func TestAClustersOwnOperationNeverBecomesARequest(t *testing.T) {
 	})
 	m.edge.app("web").patch(`{"operation":{"sync":{"prune":true,"revision":"own"}}}`)
 	shown := m.hub.app("web").await(`"revision":"own"`, `!"prune"`)
-	if asked := argocd.AskedOf(shown, ""); asked.NeedsMark() || asked.OperationID != "" {
+	if asked := argo.AskedOf(shown, ""); asked.NeedsMark() || asked.OperationID != "" {
 		t.Fatalf("the hub takes %v for a request", shown.Object["operation"])
 	}
 }

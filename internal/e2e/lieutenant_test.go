@@ -13,9 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fairlead-io/fairlead/internal/admin/lieutenant"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
-	"github.com/fairlead-io/fairlead/internal/lieutenant"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/hub/registry"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/platform/version"
-	"github.com/fairlead-io/fairlead/internal/registry"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 

@@ -16,17 +16,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/argocd/hubside"
-	"github.com/fairlead-io/fairlead/internal/capi"
-	"github.com/fairlead-io/fairlead/internal/delivery"
-	"github.com/fairlead-io/fairlead/internal/fetch"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/argocd"
+	"github.com/fairlead-io/fairlead/internal/hub/capi"
+	"github.com/fairlead-io/fairlead/internal/hub/delivery"
+	"github.com/fairlead-io/fairlead/internal/hub/registry"
+	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
+	"github.com/fairlead-io/fairlead/internal/hub/web"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/platform/version"
-	"github.com/fairlead-io/fairlead/internal/registry"
-	"github.com/fairlead-io/fairlead/internal/web"
 )
 
 const (
@@ -130,7 +130,7 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{
 		Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence,
 		Fetcher: fetch.Fetcher{AllowedHosts: opts.SourceHosts},
-		ArgoCD:  hubside.Options{Kube: kube, Log: opts.Log, Namespace: opts.ArgoCDNamespace}.Begin,
+		ArgoCD:  argocd.Options{Kube: kube, Log: opts.Log, Namespace: opts.ArgoCDNamespace}.Begin,
 	})}
 	h.forward = &forwarder{log: opts.Log}
 	var api *registry.Registry

@@ -19,9 +19,9 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
-	"github.com/fairlead-io/fairlead/internal/fetch"
+	"github.com/fairlead-io/fairlead/internal/hub/registry"
+	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
-	"github.com/fairlead-io/fairlead/internal/registry"
 )
 
 // Defaults for Options.

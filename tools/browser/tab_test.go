@@ -18,8 +18,8 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"github.com/fairlead-io/fairlead/internal/hub/web"
 	"github.com/fairlead-io/fairlead/internal/kubetest"
-	"github.com/fairlead-io/fairlead/internal/web"
 )
 
 func startBrowser(t testing.TB) context.Context {

@@ -1,0 +1,111 @@
+package argocd
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+func mirrored(obj *argo.Object) bool {
+	if obj == nil || argo.Ignored(obj) {
+		return false
+	}
+	// A hub that is its own cluster has mirrors beside their sources.
+	stamp, _ := argo.StampOf(obj)
+	return stamp == nil || stamp.Cluster == ""
+}
+
+// mirror syncs one name on an autonomous cluster. It writes nothing there but requests.
+func (w *work) mirror(ctx context.Context) (outcome, error) {
+	if !mirrored(w.obj) {
+		return w.removeMirror(ctx)
+	}
+	if w.uid != w.obj.GetUID() {
+		ground, first, err := w.store.Ground(ctx, w.obj)
+		if err != nil || first > 0 {
+			return progressing("the object is being replaced"), err
+		}
+		w.uid, w.ground = w.obj.GetUID(), ground
+	}
+	state := link.ArgoState{Source: w.key.Source(), UID: w.uid, Ground: w.ground, Identity: argo.Annotation(w.obj, argo.SourceUIDKey)}
+	var status map[string]any
+	var err error
+	if w.key.Kind == argo.Application {
+		err = w.takeRequests(ctx)
+		argo.Progress(w.obj, &state)
+		status = withChildrenIn(w.plan.Hub.Credentials.Cluster, argo.StatusOf(w.obj))
+	}
+	w.outbox.put(w.key, newParcel(state, status, argo.ContentOf(w.obj), w.entry))
+	return delivered, err
+}
+
+func (w *work) takeRequests(ctx context.Context) error {
+	if !w.linked || w.entry == nil || w.entry.UID != w.uid || w.entry.Requests == (link.ArgoRequests{}) {
+		return nil
+	}
+	next := argo.Editable(w.obj)
+	if err := argo.Take(next, w.entry.Requests); err != nil || reflect.DeepEqual(next.Object, w.obj.Object) {
+		return err
+	}
+	if err := w.store.Save(ctx, next, false); err != nil {
+		return fmt.Errorf("pass a request to %s: %w", w.key, err)
+	}
+	w.obj = next
+	return nil
+}
+
+// withChildrenIn returns a status whose child Applications are where the hub has their mirrors.
+func withChildrenIn(namespace string, status map[string]any) map[string]any {
+	var renamed map[string]any
+	for i, resource := range argo.Maps(status, "resources") {
+		if resource["group"] == "argoproj.io" && resource["kind"] == string(argo.Application) {
+			if renamed == nil {
+				renamed = runtime.DeepCopyJSON(status)
+			}
+			argo.Maps(renamed, "resources")[i]["namespace"] = namespace
+		}
+	}
+	if renamed == nil {
+		return status
+	}
+	return renamed
+}
+
+// removeMirror has the hub delete a mirror, if live reads show that its source was removed and not the ground under it.
+func (w *work) removeMirror(ctx context.Context) (outcome, error) {
+	w.outbox.put(w.key, nil)
+	if w.forget(); w.entry == nil {
+		return outcome{}, nil
+	}
+	if !w.linked {
+		return progressing("waiting for the hub"), nil
+	}
+	live, unserved := w.store.Live(ctx, w.key)
+	if unserved != nil && !guard.NotServed(unserved) || mirrored(live) {
+		return progressing("waiting for the cache").polled(), unserved
+	}
+	result := progressing("removing the mirror")
+	if hold := link.Fingerprint(w.entry.Source, w.entry.UID, w.entry.ground); w.isReleased(func() string { return hold }) {
+		result.hold = hold
+	} else {
+		lost, err := w.entry.ground.Lost(ctx, w.kube, w.key.Namespace, w.key.Kind.CRD())
+		switch {
+		case err != nil:
+			return outcome{}, err
+		case lost != "":
+			return outcome{state: link.Held, reason: v1alpha1.ReasonHeld, hold: hold,
+				message: "the source is missing, and " + lost + " was deleted on the cluster: 'fairlead cluster release' deletes the mirror"}, nil
+		case unserved != nil:
+			return outcome{}, unserved
+		}
+	}
+	w.outbox.put(w.key, newParcel(link.ArgoState{Source: w.entry.Source, UID: w.entry.UID, Gone: true}, nil, nil, w.entry))
+	return result, nil
+}

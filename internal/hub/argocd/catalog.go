@@ -1,0 +1,207 @@
+package argocd
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+)
+
+const (
+	// After news the catalog rests, longer in a larger fleet, so that a burst costs few indexes and ledger writes.
+	shortestRest  = 25 * time.Millisecond
+	restPerSource = 200 * time.Microsecond
+	longestRest   = 200 * time.Millisecond
+
+	retryPause    = time.Second
+	groundReaders = 8
+	stillReading  = "the hub " + argo.StillReading
+)
+
+// catalog turns the cached objects into sources. A change of status alone ends here.
+type catalog struct {
+	term      *term
+	changed   func()
+	wake      kube.Signal
+	firstPass chan struct{}
+
+	touchedMu sync.Mutex
+	touched   map[argo.Key]bool
+	shifted   bool
+
+	// mu guards what follows against Offers. Only run changes it.
+	mu      sync.Mutex
+	sources map[argo.Key]*source
+	shelves map[shelf]map[argo.Key]*source
+	// versions has the clock at the last change of each shelf that is not empty.
+	versions map[shelf]int64
+	clock    int64
+	// problem says why the sources are not known.
+	problem string
+}
+
+func newCatalog(t *term, changed func()) *catalog {
+	return &catalog{
+		term: t, changed: changed, wake: kube.NewSignal(), firstPass: make(chan struct{}), touched: map[argo.Key]bool{}, problem: stillReading,
+		sources: map[argo.Key]*source{}, shelves: map[shelf]map[argo.Key]*source{}, versions: map[shelf]int64{},
+	}
+}
+
+func (c *catalog) touch(key argo.Key) {
+	c.touchedMu.Lock()
+	defer c.touchedMu.Unlock()
+	c.touched[key] = true
+	c.wake.Raise()
+}
+
+func (c *catalog) touchAll() {
+	c.touchedMu.Lock()
+	defer c.touchedMu.Unlock()
+	c.shifted = true
+	c.wake.Raise()
+}
+
+func (c *catalog) takeTouched() map[argo.Key]bool {
+	c.touchedMu.Lock()
+	touched, shifted := c.touched, c.shifted
+	c.touched, c.shifted = map[argo.Key]bool{}, false
+	c.touchedMu.Unlock()
+	if shifted {
+		for _, key := range slices.AppendSeq(c.term.store.Keys(), maps.Keys(c.sources)) {
+			touched[key] = true
+		}
+	}
+	return touched
+}
+
+func (c *catalog) run(ctx context.Context) {
+	passed := sync.OnceFunc(func() { close(c.firstPass) })
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.wake:
+		}
+		var news map[argo.Key]*source
+		var problem string
+		var rest time.Duration
+		filled, err := c.term.store.State()
+		if filled {
+			news, err = c.read(ctx, c.takeTouched())
+		}
+		switch {
+		case err != nil:
+			problem, rest = "the hub cannot "+err.Error(), retryPause
+			if problem != c.problem && ctx.Err() == nil {
+				c.term.Log.Warn("nothing of Argo CD's is delivered for now", "cause", err)
+			}
+			c.touchAll()
+		case !filled:
+			problem = stillReading
+		}
+		if len(news) > 0 || problem != c.problem {
+			c.file(news, problem)
+			c.changed()
+			rest = max(rest, min(shortestRest+time.Duration(len(c.sources))*restPerSource, longestRest))
+		}
+		if problem != stillReading {
+			passed()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(rest):
+		}
+	}
+}
+
+// read returns the sources that differ from those on file, and nil for those that are gone.
+func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Key]*source, error) {
+	news, unseen := map[argo.Key]*source{}, map[argo.Key][]*argo.Object{}
+	for key := range keys {
+		obj, known := c.term.store.Cached(key), c.sources[key]
+		s := c.term.sourceOf(obj)
+		if known != nil && known.requests.RefreshID != "" && (s == nil || s.uid != known.uid || argo.Annotation(obj, argo.RefreshKey) == "") {
+			c.term.refreshes.Delete(known.uid)
+		}
+		switch {
+		case s == nil && known == nil, s != nil && known != nil && s.facts == known.facts:
+			continue
+		case s == nil:
+		case s.mirror.Cluster != "":
+			s.ground = s.mirror.Ground
+		case known != nil && known.uid == s.uid && known.mirror.Cluster == "":
+			s.ground = known.ground
+		default:
+			place := argo.Key{Kind: key.Kind, Namespace: key.Namespace}
+			unseen[place] = append(unseen[place], obj)
+		}
+		news[key] = s
+	}
+	var readers errgroup.Group
+	readers.SetLimit(groundReaders)
+	for place, objects := range unseen {
+		readers.Go(func() (err error) {
+			ground, known := c.groundBeside(place)
+			first := 0
+			if !known {
+				ground, first, err = c.term.store.Ground(ctx, objects...)
+			}
+			for _, obj := range objects[first:] {
+				news[argo.KeyOf(obj)].ground = ground
+			}
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	for key, s := range news {
+		if s != nil && s.mirror.Cluster == "" && s.ground.NamespaceUID == "" {
+			news[key] = nil
+		}
+	}
+	return news, nil
+}
+
+// groundBeside saves new Applications two live reads. One on file that the cache still has was there together with
+// them, and so stands on the same ground. One that is terminating may have outlived a namespace removed by force.
+func (c *catalog) groundBeside(place argo.Key) (link.Ground, bool) {
+	if place.Kind == argo.Application {
+		for key, s := range c.shelves[shelf{byNamespace, place.Namespace}] {
+			if obj := c.term.store.Cached(key); obj != nil && obj.GetUID() == s.uid && !argo.Terminating(obj) {
+				return s.ground, true
+			}
+		}
+	}
+	return link.Ground{}, false
+}
+
+func (c *catalog) file(news map[argo.Key]*source, problem string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.problem = problem
+	c.clock++
+	for key, s := range news {
+		for _, shelf := range c.sources[key].shelves() {
+			c.versions[shelf] = c.clock
+			if delete(c.shelves[shelf], key); len(c.shelves[shelf]) == 0 {
+				delete(c.shelves, shelf)
+				delete(c.versions, shelf)
+			}
+		}
+		delete(c.sources, key)
+		for _, shelf := range s.shelves() {
+			if c.shelves[shelf] == nil {
+				c.shelves[shelf] = map[argo.Key]*source{}
+			}
+			c.sources[key], c.shelves[shelf][key], c.versions[shelf] = s, s, c.clock
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package argocd
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/serve"
+)
+
+// Judge says, from live reads alone, what became of the source of a copy.
+func (o *offer) Judge(ctx context.Context, cluster *v1alpha1.Cluster, q link.Confirmation) (link.Verdict, error) {
+	t := o.term
+	key, ok := argo.ParseSource(q.Source)
+	switch {
+	case !ok:
+		return link.Verdict{}, serve.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
+	case cluster.Spec.ArgoCD == nil || cluster.Spec.ArgoCD.Mode != v1alpha1.ArgoCDManaged:
+		return link.Verdict{Finding: link.Wanted, Reason: "the Cluster is no longer in mode Managed"}, nil
+	case key.Kind != argo.Application && key.Namespace != t.Namespace && q.Ground != nil:
+		return link.Verdict{Finding: link.GroundGone, Reason: "the hub's Argo CD namespace is no longer " + key.Namespace}, nil
+	case key.Kind != argo.Application && key.Namespace != t.Namespace:
+		return link.Verdict{Finding: link.Removed}, nil
+	}
+	verdict, unserved := t.find(ctx, key, targetOf(cluster), q)
+	if unserved != nil && !guard.NotServed(unserved) || verdict.Finding == link.Wanted || q.Ground == nil && unserved == nil {
+		return verdict, unserved
+	}
+	if q.Ground == nil {
+		return link.Verdict{Finding: link.Removed}, nil
+	}
+	if lost, err := q.Ground.Lost(ctx, t.Kube, key.Namespace, key.Kind.CRD()); err != nil || lost != "" {
+		return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
+	}
+	return verdict, unserved // a living CRD that is not served says nothing about its objects
+}
+
+// find judges by the source alone.
+func (t *term) find(ctx context.Context, key argo.Key, to target, q link.Confirmation) (link.Verdict, error) {
+	obj, err := t.store.Live(ctx, key)
+	// A release covers the absence of any source of the name, since a restored one has another UID.
+	if err != nil || obj == nil || obj.GetUID() != q.UID && q.Ground != nil {
+		return link.Verdict{Finding: link.Removed}, err
+	}
+	if _, newer := argo.StampOf(obj); newer != nil {
+		return link.Verdict{Finding: link.Wanted, Reason: "the source still exists, and " + newer.Error()}, nil //nolint:nilerr // it is the finding
+	}
+	s := t.sourceOf(obj)
+	if s != nil && key.Kind == argo.Secret {
+		project, valid := argo.ParseSource(argo.Key{Kind: argo.Project, Namespace: key.Namespace, Name: s.aim}.Source())
+		if obj = nil; valid {
+			if obj, err = t.store.Live(ctx, project); err != nil {
+				return link.Verdict{}, err
+			}
+		}
+		s = t.sourceOf(obj)
+	}
+	var list v1alpha1.TenantList
+	if err := t.Kube.List(ctx, &list); err != nil {
+		return link.Verdict{}, fmt.Errorf("list Tenants: %v", err) //nolint:errorlint // it must not pass for a missing CRD of Argo CD's
+	}
+	tenants := make([]*v1alpha1.Tenant, len(list.Items))
+	for i := range list.Items {
+		tenants[i] = &list.Items[i]
+	}
+	r := newRules(t.Namespace, tenants)
+	switch route := r.route(s, to); {
+	case route == yes && s.cascade:
+		return link.Verdict{Finding: link.Terminating}, nil
+	case route == yes:
+		return link.Verdict{Finding: link.Wanted, Reason: "the source still exists"}, nil
+	case route == frozen:
+		return link.Verdict{Finding: link.Wanted, Reason: "the source is frozen: two Tenants list its namespace, or its project has a malformed pattern"}, nil
+	case s != nil && s.key.Kind == argo.Application && to.Mapping == v1alpha1.ArgoCDByDestination && s.aim == to.name &&
+		q.Ground != nil && q.Ground.Tenant == "" && len(r.owners[key.Namespace]) == 0:
+		// No Tenant gave it its reach, and none took it away: the hub's flag or the Cluster's mapping changed.
+		return link.Verdict{Finding: link.GroundGone, Reason: "namespace " + key.Namespace + " on the hub no longer reaches this cluster"}, nil
+	}
+	return link.Verdict{Finding: link.Removed}, nil
+}

@@ -1,0 +1,123 @@
+package argocd
+
+import (
+	"encoding/base64"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// inCluster is Argo CD's name for the cluster that it runs on.
+const inCluster = "in-cluster"
+
+// source is an object on the hub, without its status. It does not change once it is in the catalog.
+type source struct {
+	facts
+	ground  link.Ground
+	content link.ArgoPart
+	// remapped is an Application's content for a cluster whose Argo CD has another namespace than the hub's.
+	remapped func() link.ArgoPart
+	project  *project
+	// ordered is set once the source is in an offer and its chore in the queue.
+	ordered atomic.Bool
+}
+
+// facts are all that offers depend on.
+type facts struct {
+	key      argo.Key
+	uid      types.UID
+	identity string
+	digest   string
+	// aim is an Application's destination, or a Secret's project.
+	aim      string
+	cascade  bool
+	requests link.ArgoRequests
+	// chore is the object's version, if the hub has something to do to it.
+	chore string
+	// mirror is the stamp of a mirror.
+	mirror argo.Stamp
+}
+
+// sourceOf returns nil for an object that is in no index.
+func (t *term) sourceOf(obj *argo.Object) *source {
+	if obj == nil {
+		return nil
+	}
+	s := &source{facts: facts{key: argo.KeyOf(obj), uid: obj.GetUID(), identity: argo.Annotation(obj, argo.SourceUIDKey)}}
+	terminating, content := argo.Terminating(obj), argo.ContentOf(obj)
+	if s.key.Kind == argo.Application {
+		asked := t.askedOf(obj)
+		if s.requests = asked.ArgoRequests; asked.NeedsMark() {
+			s.chore = obj.GetResourceVersion()
+		}
+	}
+	if terminating {
+		s.chore = obj.GetResourceVersion()
+	}
+	if stamp, _ := argo.StampOf(obj); stamp != nil && stamp.Cluster != "" {
+		s.mirror, s.digest = *stamp, content.Digest()
+		return s
+	}
+	if !argo.IsSource(obj) {
+		return nil
+	}
+	switch s.key.Kind {
+	case argo.Application:
+		s.aim, s.cascade = argo.Field[string](content.Body, "destination", "name"), terminating && argo.Cascades(obj)
+		content.AimAt(inCluster)
+		s.remapped = sync.OnceValue(func() link.ArgoPart {
+			marked, _ := argo.DecodeContent(s.content) // we encoded it
+			marked.Annotations = labels.Merge(marked.Annotations, labels.Set{argo.RemappedKey: "true"})
+			return argo.Encode(marked)
+		})
+	case argo.Project:
+		s.project = newProject(content)
+	case argo.Secret:
+		name, _ := base64.StdEncoding.DecodeString(argo.Field[string](content.Body, "project"))
+		if s.aim = strings.TrimSpace(string(name)); s.aim == "" || !argo.IsRepository(obj) {
+			return nil
+		}
+	}
+	if terminating && !s.cascade {
+		return nil
+	}
+	s.content = argo.Encode(content)
+	s.digest = s.content.Digest
+	return s
+}
+
+func (t *term) askedOf(app *argo.Object) argo.Asked {
+	remembered, _ := t.refreshes.Load(app.GetUID())
+	nonce, _ := remembered.(string)
+	return argo.AskedOf(app, nonce)
+}
+
+// shelf is a set of sources that an offer may depend on.
+type shelf struct{ by, name string }
+
+const (
+	byNamespace   = "namespace"
+	byDestination = "destination"
+	byMirrored    = "mirrored cluster"
+)
+
+// sharedShelf has all projects and Secrets.
+var sharedShelf = shelf{}
+
+func (s *source) shelves() []shelf {
+	switch {
+	case s == nil:
+		return nil
+	case s.mirror.Cluster != "":
+		return []shelf{{byMirrored, s.mirror.Cluster}}
+	case s.key.Kind == argo.Application:
+		return []shelf{{byNamespace, s.key.Namespace}, {byDestination, s.aim}}
+	}
+	return []shelf{sharedShelf}
+}
