@@ -45,9 +45,9 @@ linters:
             - {pkg: k8s.io/client-go/tools/leaderelection, desc: hold Leases through internal/guard}
         fakes:
           deny:
-            - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test on a real API server (internal/kubetest)}
-            - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (internal/kubetest)}
-            - {pkg: k8s.io/client-go/dynamic/fake, desc: test on a real API server (internal/kubetest)}
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test on a real API server (internal/testing/kubetest)}
+            - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (internal/testing/kubetest)}
+            - {pkg: k8s.io/client-go/dynamic/fake, desc: test on a real API server (internal/testing/kubetest)}
         features:
           files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
           deny:
@@ -76,7 +76,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests, the explorer and the racy examples play users and rivals, not the product.
-      - path: '(^internal/guard/[^/]+\.go|_test\.go|^internal/kubetest/|^internal/fleetsim/|^internal/race/|^examples/|^bench/)'
+      - path: '(^internal/guard/[^/]+\.go|_test\.go|^internal/testing/kubetest/|^internal/testing/fleetsim/|^internal/race/|^examples/|^bench/)'
         linters: [forbidigo]
 formatters:
   enable: [gofmt, goimports]

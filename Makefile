@@ -72,7 +72,7 @@ dist: ## archives for Linux and macOS in dist/, with checksums
 
 .PHONY: fixtures check-chart
 fixtures: ## stores what this version writes under NAME, for later versions to open; never rewrite a released one
-	go test ./internal/e2e -run TestFixtures -count=1 -write-fixture=$(or $(NAME),$(error name the version, as in NAME=0.1))
+	go test ./test/e2e -run TestFixtures -count=1 -write-fixture=$(or $(NAME),$(error name the version, as in NAME=0.1))
 
 check-chart: ## needs helm
 	helm lint --strict deploy/fairlead -f deploy/example-values.yaml

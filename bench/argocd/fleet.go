@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/testing/argotest"
 )
 
 // Sources are in the hub's namespace of the cluster's name. Copies go first to one namespace, and then to another.
@@ -53,7 +53,7 @@ func (b *bench) open(ctx context.Context) (err error) {
 		if s.kube, err = client.NewWithWatch(s.plane.Config(), client.Options{Scheme: kube.Scheme}); err != nil {
 			return err
 		}
-		err = argo.Install(ctx, s.plane.Config())
+		err = argotest.Install(ctx, s.plane.Config())
 		for _, namespace := range []string{clusterID, first, second} {
 			err = errors.Join(err, s.kube.Create(ctx, parse(`{apiVersion: v1, kind: Namespace, metadata: {name: %s}}`, namespace)))
 		}

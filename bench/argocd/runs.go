@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest/argo"
+	"github.com/fairlead-io/fairlead/internal/testing/argotest"
 )
 
 const patience = 5 * time.Minute
@@ -115,7 +115,7 @@ func (s side) time(ctx context.Context, namespace string, event watch.EventType,
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(argo.List("Application").GroupVersionKind())
+	list.SetGroupVersionKind(argotest.List("Application").GroupVersionKind())
 	if err := s.kube.List(ctx, list, client.InNamespace(namespace), client.Limit(1)); err != nil {
 		return cost{}, err
 	}
@@ -140,7 +140,7 @@ func (s side) time(ctx context.Context, namespace string, event watch.EventType,
 
 // checkAndClear makes sure that what was timed were the statuses, and leaves both sides empty for the next run.
 func (b *bench) checkAndClear(ctx context.Context, n int) error {
-	apps, arrived := argo.List("Application"), 0
+	apps, arrived := argotest.List("Application"), 0
 	if err := b.hub.kube.List(ctx, apps); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
 // serveBare holds long polls until it is told to answer them. It has no authentication, no JSON and no state to speak of.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
 // fleet is a site with simulated agents, all of which get all Bundles.

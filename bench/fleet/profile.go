@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fairlead-io/fairlead/internal/fleetsim"
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
 const profileSeconds = 15

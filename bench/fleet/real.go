@@ -18,7 +18,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/fleetsim"
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
 const (

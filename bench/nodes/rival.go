@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
 
 // startRival has another controller touch every request on sight, until ctx ends: it approves every second one, and

@@ -16,7 +16,7 @@ import (
 	"github.com/go-logr/logr"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fairlead-io/fairlead/internal/fleetsim"
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
 var (

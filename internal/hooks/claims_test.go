@@ -9,7 +9,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
-	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func finalizeAtOnce(c *call) any { return dict{"finalized": c.Finalizing} }

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
 
 // serveDNS answers on loopback from records, which maps names to addresses. It never answers about "silent" names,

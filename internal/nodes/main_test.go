@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/kubetest"
-	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
 
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
-	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest/kubelet"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
 
 // nextSecond makes what follows younger than what came before, since the server's times are in whole seconds.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/race"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func TestAGeneratedNameIsOnePointAndItsDuplicateIsCounted(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/race"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 // examples gives the fault that exposes each bug, and the check that it breaks.

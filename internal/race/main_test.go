@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/fairlead-io/fairlead/internal/cli"
-	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/race"
 	"github.com/fairlead-io/fairlead/internal/race/report"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 // lab is shared, so each test also shows that the one before left nothing behind.

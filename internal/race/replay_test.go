@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/race"
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func fault(kind race.Kind, program, configMap string) race.Fault {

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
 	"github.com/fairlead-io/fairlead/internal/race"
 	"github.com/fairlead-io/fairlead/internal/race/process"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func TestWhatCannotRunSaysWhyAndExits2(t *testing.T) {

@@ -1,8 +1,8 @@
 # A hub and cluster c-edge, both with Argo CD's CRDs and namespace. The agent is not started.
 include: [../common/edge.yaml]
 setup:
-  - {apply: ../../internal/kubetest/argo/crds.yaml, settle: false}
-  - {apply: ../../internal/kubetest/argo/crds.yaml, cluster: edge, settle: false}
+  - {apply: ../../internal/testing/argotest/crds.yaml, settle: false}
+  - {apply: ../../internal/testing/argotest/crds.yaml, cluster: edge, settle: false}
   - apply:
       - &argocd {apiVersion: v1, kind: Namespace, metadata: {name: argocd}}
       - {apiVersion: v1, kind: Namespace, metadata: {name: c-edge}}

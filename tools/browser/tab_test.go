@@ -19,7 +19,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/fairlead-io/fairlead/internal/hub/web"
-	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func startBrowser(t testing.TB) context.Context {

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/client-go/discovery"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }

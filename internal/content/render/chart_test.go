@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/sourcetest"
+	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
 )
 
 func chartOf(name string, lines ...string) string {

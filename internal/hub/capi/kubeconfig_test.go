@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"pgregory.net/rapid"
 
-	"github.com/fairlead-io/fairlead/internal/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func kubeconfig(cluster, user string) string {

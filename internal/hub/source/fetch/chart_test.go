@@ -17,7 +17,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
-	"github.com/fairlead-io/fairlead/internal/sourcetest"
+	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
 )
 
 func TestChartVersionsFromRepositoryAndRegistry(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
-	"github.com/fairlead-io/fairlead/internal/sourcetest"
+	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
 )
 
 var anywhere fetch.Fetcher
