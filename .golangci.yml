@@ -48,30 +48,61 @@ linters:
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test on a real API server (internal/testing/kubetest)}
             - {pkg: k8s.io/client-go/kubernetes/fake, desc: test on a real API server (internal/testing/kubetest)}
             - {pkg: k8s.io/client-go/dynamic/fake, desc: test on a real API server (internal/testing/kubetest)}
-        features:
-          files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
+        hub:
+          files: ["**/internal/hub/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/registry$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/delivery$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/agent$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hooks$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/nodes$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/capi$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/admin/lieutenant$, desc: features meet in api and link}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: only cli wires the hub}
-        # A feature of several packages may import its own.
-        argocd:
-          files: ["**/internal/{registry,delivery,agent,hooks,nodes,capi,race,lieutenant}/**", "!$test"]
+            - {pkg: github.com/fairlead-io/fairlead/internal/agent, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
+        agent:
+          files: ["**/internal/agent/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/content/argo, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
         hooks:
-          files: ["**/internal/{registry,argocd,delivery,agent,nodes,capi,race,lieutenant}/**", "!$test"]
+          files: ["**/internal/hooks/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/agent, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
+        nodes:
+          files: ["**/internal/nodes/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/agent, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
         race:
-          files: ["**/internal/{registry,argocd,delivery,agent,hooks,nodes,capi,lieutenant}/**", "!$test"]
+          files: ["**/internal/race/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: features meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/agent, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
+        shared:
+          files: ["**/internal/{platform,content,guard,link}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/agent, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
+        hub-parts:
+          files: ["**/internal/hub/{registry,delivery,argocd,capi}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: only cli wires the hub}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/registry$, desc: the hub wires its parts}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/delivery$, desc: the hub wires its parts}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/argocd$, desc: the hub wires its parts}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/capi$, desc: the hub wires its parts}
+        applier:
+          files: ["**/internal/agent/apply/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/link, desc: the applier knows nothing of the hub}
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -38,7 +38,7 @@ func (f *fleet) awaitHeld(id string, n int32) {
 }
 
 func applicationCRD() *apiextensionsv1.CustomResourceDefinition {
-	return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: argotest.Application.CRD()}}
+	return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: argo.Application.CRD()}}
 }
 
 func TestARestoredHubDeletesNothingOfArgoCDs(t *testing.T) {
@@ -132,7 +132,7 @@ func TestAHeldApplicationStaysHeldWhenItsNamespaceGoes(t *testing.T) {
 	f.start()
 	f.awaitHeld(m.id, 2)
 	hub.app("deleted").remove()
-	edge.app("deleted").await("deletionTimestamp", argotest.ResourcesFinalizer)
+	edge.app("deleted").await("deletionTimestamp", argo.ResourcesFinalizer)
 
 	// The hub is kept from releasing the finalizer before the agent has seen the source terminate.
 	f.wire.Set(refuse("PUT", "/applications/", http.StatusForbidden, "not yet"))
@@ -182,9 +182,9 @@ func TestAnAilingHubDeletesNothingOfArgoCDs(t *testing.T) {
 	m.awaitInStep(3)
 
 	// A source that the hub cannot read was not removed.
-	hub.app("web").patch(annotated(argotest.StampKey, `{"format":99}`))
+	hub.app("web").patch(annotated(argo.StampKey, `{"format":99}`))
 	m.awaitSource(hub.app("web").source(), link.Progressing, "kept", "a newer Fairlead")
-	hub.app("web").patch(annotated(argotest.StampKey, ""))
+	hub.app("web").patch(annotated(argo.StampKey, ""))
 	m.awaitInStep(3)
 
 	// Whatever goes with a namespace was not removed on purpose, and does not keep the namespace waiting.

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	withFinalizer = `{"metadata":{"finalizers":["` + argotest.ResourcesFinalizer + `"]}}`
+	withFinalizer = `{"metadata":{"finalizers":["` + argo.ResourcesFinalizer + `"]}}`
 	managed       = `"mode":"Managed"`
 	autonomous    = `"mode":"Autonomous"`
 )
@@ -124,19 +124,19 @@ func (s argoSide) empty() {
 // thing is a name on one side.
 type thing struct {
 	argoSide
-	argotest.Key
+	argo.Key
 }
 
 func (s argoSide) app(name string) thing {
-	return thing{s, argotest.Key{Kind: argotest.Application, Namespace: s.apps, Name: name}}
+	return thing{s, argo.Key{Kind: argo.Application, Namespace: s.apps, Name: name}}
 }
 
 func (s argoSide) project(name string) thing {
-	return thing{s, argotest.Key{Kind: argotest.Project, Namespace: s.projects, Name: name}}
+	return thing{s, argo.Key{Kind: argo.Project, Namespace: s.projects, Name: name}}
 }
 
 func (s argoSide) secret(name string) thing {
-	return thing{s, argotest.Key{Kind: argotest.Secret, Namespace: s.projects, Name: name}}
+	return thing{s, argo.Key{Kind: argo.Secret, Namespace: s.projects, Name: name}}
 }
 
 func (s argoSide) in(namespace string) argoSide {
@@ -147,10 +147,10 @@ func (s argoSide) in(namespace string) argoSide {
 func (x thing) source() string { return string(x.Source()) }
 
 // The Secret is for project shop.
-var usual = map[argotest.Kind]string{
-	argotest.Application: `{"spec":{"project":"shop","destination":{"server":"https://hub.example","namespace":"web"},"source":{"repoURL":"https://git.example/shop","path":"v1"}}}`,
-	argotest.Project:     `{"spec":{"sourceNamespaces":["*"],"destinations":[{"name":"*","namespace":"*"}]}}`,
-	argotest.Secret:      `{"metadata":{"labels":{"` + argotest.SecretTypeKey + `":"repository"}},"stringData":{"project":"shop","password":"hunter2"}}`,
+var usual = map[argo.Kind]string{
+	argo.Application: `{"spec":{"project":"shop","destination":{"server":"https://hub.example","namespace":"web"},"source":{"repoURL":"https://git.example/shop","path":"v1"}}}`,
+	argo.Project:     `{"spec":{"sourceNamespaces":["*"],"destinations":[{"name":"*","namespace":"*"}]}}`,
+	argo.Secret:      `{"metadata":{"labels":{"` + argo.SecretTypeKey + `":"repository"}},"stringData":{"project":"shop","password":"hunter2"}}`,
 }
 
 func overlay(base, over map[string]any) {
@@ -213,7 +213,7 @@ func (x thing) await(parts ...string) (obj *unstructured.Unstructured) {
 		if obj = x.get(); obj == nil {
 			return fmt.Errorf("%s is missing", x.Key)
 		}
-		text := string(argotest.Encode(obj.Object).Data)
+		text := string(argo.Encode(obj.Object).Data)
 		for _, part := range parts {
 			if part, absent := strings.CutPrefix(part, "!"); strings.Contains(text, part) == absent {
 				return fmt.Errorf("%q is not as expected in %s", part, text)
@@ -227,7 +227,7 @@ func (x thing) await(parts ...string) (obj *unstructured.Unstructured) {
 // awaitCopyOf waits until the object is tied to that source.
 func (x thing) awaitCopyOf(source *unstructured.Unstructured, parts ...string) *unstructured.Unstructured {
 	x.t.Helper()
-	return x.await(append(parts, argotest.StampKey, fmt.Sprintf("%q:%q", argotest.SourceUIDKey, source.GetUID()))...)
+	return x.await(append(parts, argo.StampKey, fmt.Sprintf("%q:%q", argo.SourceUIDKey, source.GetUID()))...)
 }
 
 func (x thing) awaitGone() {

@@ -31,7 +31,7 @@ func TestDestinationsStayWithinTheirTenant(t *testing.T) {
 	m.start()
 	m.awaitInStep(4)
 	edge.project("ours").await(ours)
-	edge.app("platform").await(argotest.RemappedKey)
+	edge.app("platform").await(argo.RemappedKey)
 	edge.secret("repo").wantAbsent()
 	edge.in(ours).app("web").patch(health("Healthy"))
 	hub.in(ours).app("web").await("Healthy")
@@ -63,7 +63,7 @@ func TestAnAutonomousClusterIsMirrored(t *testing.T) {
 
 	// Whatever is done to a mirror is undone, reaches no cluster, and leaves the ledger alone.
 	f.wire.Forget()
-	mirrored.patch(usual[argotest.Project])
+	mirrored.patch(usual[argo.Project])
 	mirrored.await(`"sourceNamespaces":["` + m.id)
 	hub.app("web").patch(withFinalizer)
 	hub.app("web").remove()
@@ -105,8 +105,8 @@ func TestAnAutonomousAgentWritesOnlyItsOwnMirrors(t *testing.T) {
 	original, originalApp := hub.project(short.id+"-admin").create(), hub.app("original").create()
 
 	// Naming the other's source UID does not help.
-	short.edge.project("b-c").create(annotated(argotest.SourceUIDKey, argotest.Annotation(theirs, argotest.SourceUIDKey)))
-	short.edge.project("admin").create(annotated(argotest.SourceUIDKey, string(original.GetUID())))
+	short.edge.project("b-c").create(annotated(argo.SourceUIDKey, argo.Annotation(theirs, argo.SourceUIDKey)))
+	short.edge.project("admin").create(annotated(argo.SourceUIDKey, string(original.GetUID())))
 	short.edge.app("original").create()
 	for _, refused := range []thing{short.edge.project("b-c"), short.edge.project("admin"), short.edge.app("original")} {
 		short.awaitSource(refused.source(), link.Failed, "is not this cluster's mirror")
@@ -122,7 +122,7 @@ func TestAnAutonomousAgentWritesOnlyItsOwnMirrors(t *testing.T) {
 	// argocd-agent's mirror of the same source is taken over.
 	short.stop()
 	app := short.edge.app("web").create()
-	left := hub.app("web").create(annotated(argotest.SourceUIDKey, string(app.GetUID())), fmt.Sprintf(`{"spec":{"destination":{"name":%q}}}`, short.id))
+	left := hub.app("web").create(annotated(argo.SourceUIDKey, string(app.GetUID())), fmt.Sprintf(`{"spec":{"destination":{"name":%q}}}`, short.id))
 	short.start()
 	hub.app("web").awaitCopyOf(app, string(left.GetUID()))
 

@@ -12,12 +12,12 @@ import (
 func TestArgoCDsObjectsAreRestoredAndAnUninstallDisarmsThem(t *testing.T) {
 	m := newArgoMember(t, managed)
 	f := m.f
-	m.hub.project("shop").create(annotated(argotest.StampKey, "from the export of a copy"))
+	m.hub.project("shop").create(annotated(argo.StampKey, "from the export of a copy"))
 	m.hub.secret("repo").create()
 	m.hub.app("web").create(withFinalizer, `{"operation":{"sync":{}}}`)
 	m.hub.in(m.hub.projects).app("not-the-fleets").create()
 	m.awaitInStep(3)
-	copied := m.edge.app("web").await(argotest.ResourcesFinalizer)
+	copied := m.edge.app("web").await(argo.ResourcesFinalizer)
 	file := f.backUp("1 Application, 1 AppProject")
 	runCommand(t, f.plane, "backup", file+".other", "--argocd-namespace", "elsewhere").ok("but no AppProject")
 	f.stop()
@@ -28,7 +28,7 @@ func TestArgoCDsObjectsAreRestoredAndAnUninstallDisarmsThem(t *testing.T) {
 	runCommand(t, fresh, "restore", file).ok()
 	f.moveTo(fresh)
 	m.hub.kube = f.kube
-	restored := m.hub.app("web").await(argotest.ResourcesFinalizer, `!"operation"`)
+	restored := m.hub.app("web").await(argo.ResourcesFinalizer, `!"operation"`)
 	f.start()
 	m.edge.app("web").awaitCopyOf(restored)
 	m.awaitInStep(3)
@@ -39,7 +39,7 @@ func TestArgoCDsObjectsAreRestoredAndAnUninstallDisarmsThem(t *testing.T) {
 	other.create(withFinalizer)
 	runCommand(t, fresh, "uninstall", "hub", "--yes").ok()
 	equal(t, m.hub.app("web").get().GetFinalizers(), []string(nil))
-	equal(t, other.get().GetFinalizers(), []string{argotest.ResourcesFinalizer})
+	equal(t, other.get().GetFinalizers(), []string{argo.ResourcesFinalizer})
 	m.wantSame(copied)
 	m.wantNoDeletes()
 }
