@@ -63,6 +63,8 @@ func (cp *ControlPlane) apiServerFlags(port string) []string {
 	return append([]string{
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		// Without this, a call to a web hook or an aggregated API goes to the Service's address, and so leaves the machine.
+		"--enable-aggregator-routing",
 		"--tls-cert-file=" + cp.path("cluster.crt"), "--tls-private-key-file=" + cp.path("cluster.key"),
 		"--etcd-servers=https://" + cp.etcd.Clients[0].Addr().String(), "--etcd-cafile=" + cp.path("etcd-ca.crt"),
 		"--etcd-certfile=" + cp.path("etcd.crt"), "--etcd-keyfile=" + cp.path("etcd.key"),
