@@ -172,6 +172,14 @@ spec:
                   rule: (!has(self.matchLabels) || size(self.matchLabels) > 0) &&
                     (!has(self.matchExpressions) || size(self.matchExpressions) >
                     0)
+              deletionPolicy:
+                description: |-
+                  DeletionPolicy says what becomes of the objects when the Bundle is deleted or no longer selects a cluster:
+                  Delete, the default, withdraws them, and Orphan leaves them running for anyone to take over.
+                enum:
+                - Delete
+                - Orphan
+                type: string
               dependsOn:
                 description: DependsOn lists Bundles that come first on each cluster.
                 items:
@@ -231,26 +239,67 @@ spec:
                 required:
                 - url
                 type: object
+              healthChecks:
+                description: HealthChecks say when custom resources are healthy.
+                items:
+                  description: |-
+                    HealthCheck judges the objects of one kind by CEL expressions over their top-level fields, such as status. They are
+                    tried in the order inProgress, failed, current, and the first that is true decides.
+                  properties:
+                    apiVersion:
+                      description: APIVersion is like cert-manager.io/v1. Only its
+                        group is compared.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    current:
+                      description: Current is true of a healthy object.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: Failed is true of an object that has failed.
+                      maxLength: 4096
+                      type: string
+                    inProgress:
+                      description: InProgress is true of an object that is on its
+                        way.
+                      maxLength: 4096
+                      type: string
+                    kind:
+                      description: Kind is like Certificate.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                maxItems: 64
+                type: array
               helm:
                 description: Helm says how to render the source, if that is a chart.
                 properties:
                   createNamespace:
-                    description: CreateNamespace delivers the release's namespace
-                      along with the chart.
+                    description: CreateNamespace creates the release's namespace,
+                      unless it exists.
                     type: boolean
                   hooks:
                     description: |-
-                      Hooks says what becomes of a chart with hooks, which Fairlead does not run: Refuse, the default, fails the render,
-                      and Skip leaves them out.
+                      Hooks says what becomes of a chart's hooks: Run, the default, runs them, Skip leaves them out, and Refuse fails a
+                      render that gives one.
                     enum:
+                    - Run
                     - Refuse
                     - Skip
                     type: string
                   lookup:
                     description: |-
-                      Lookup says what becomes of a chart that calls lookup: Refuse, the default, fails the render, and Empty has every
-                      lookup find nothing, as in helm template.
+                      Lookup says what a chart's lookup finds: with Live, the default, the cluster's objects, and with Empty nothing, as
+                      in helm template. Refuse fails a render that calls it.
                     enum:
+                    - Live
                     - Refuse
                     - Empty
                     type: string
@@ -264,6 +313,18 @@ spec:
                     description: ReleaseName is the Bundle's name by default.
                     maxLength: 53
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  skipCRDs:
+                    description: SkipCRDs leaves out what is in the chart's crds/.
+                    type: boolean
+                  test:
+                    description: Test has the chart's tests pass before a revision
+                      is ready.
+                    type: boolean
+                  timeout:
+                    description: Timeout is how long one hook or test may take, such
+                      as 90s or 1h. It is five minutes by default.
+                    pattern: ^([0-9]{1,5}[smh]){1,3}$
                     type: string
                   values:
                     description: Values are given as in a values file.
@@ -455,6 +516,12 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 maxItems: 2500
                 type: array
+              retries:
+                description: Retries is raised by 'fairlead bundle retry'. Each rise
+                  runs the Bundle's failed hooks again.
+                format: int64
+                minimum: 0
+                type: integer
               rollback:
                 description: Rollback is written by 'fairlead bundle rollback'.
                 properties:

@@ -65,6 +65,16 @@ type BundleSpec struct {
 
 	DeliveryPolicy `json:",inline"`
 
+	// DeletionPolicy says what becomes of the objects when the Bundle is deleted or no longer selects a cluster:
+	// Delete, the default, withdraws them, and Orphan leaves them running for anyone to take over.
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+	// HealthChecks say when custom resources are healthy.
+	// +kubebuilder:validation:MaxItems=64
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+	// Retries is raised by 'fairlead bundle retry'. Each rise runs the Bundle's failed hooks again.
+	// +kubebuilder:validation:Minimum=0
+	Retries int64 `json:"retries,omitempty"`
+
 	// Rollout stages new revisions. Without it they reach every cluster at once.
 	Rollout *Rollout `json:"rollout,omitempty"`
 	// Paused keeps a new revision from clusters that do not have it yet. Drift is still repaired.
@@ -97,6 +107,16 @@ type ReplacePolicy string
 const (
 	ReplaceRecreate ReplacePolicy = "Recreate"
 	ReplaceAdopt    ReplacePolicy = "Adopt"
+)
+
+// DeletionPolicy says what becomes of a Bundle's objects when it leaves a cluster.
+// +kubebuilder:validation:Enum=Delete;Orphan
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionDelete DeletionPolicy = "Delete"
+	DeletionOrphan DeletionPolicy = "Orphan"
 )
 
 // SparedKind is a kind whose deletion takes data with it.

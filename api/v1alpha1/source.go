@@ -68,16 +68,24 @@ type HelmOptions struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Namespace string `json:"namespace,omitempty"`
-	// CreateNamespace delivers the release's namespace along with the chart.
+	// CreateNamespace creates the release's namespace, unless it exists.
 	CreateNamespace bool `json:"createNamespace,omitempty"`
-	// Hooks says what becomes of a chart with hooks, which Fairlead does not run: Refuse, the default, fails the render,
-	// and Skip leaves them out.
-	// +kubebuilder:validation:Enum=Refuse;Skip
+	// Hooks says what becomes of a chart's hooks: Run, the default, runs them, Skip leaves them out, and Refuse fails a
+	// render that gives one.
+	// +kubebuilder:validation:Enum=Run;Refuse;Skip
 	Hooks string `json:"hooks,omitempty"`
-	// Lookup says what becomes of a chart that calls lookup: Refuse, the default, fails the render, and Empty has every
-	// lookup find nothing, as in helm template.
-	// +kubebuilder:validation:Enum=Refuse;Empty
+	// Timeout is how long one hook or test may take, such as 90s or 1h. It is five minutes by default.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}[smh]){1,3}$`
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// Test has the chart's tests pass before a revision is ready.
+	Test bool `json:"test,omitempty"`
+	// Lookup says what a chart's lookup finds: with Live, the default, the cluster's objects, and with Empty nothing, as
+	// in helm template. Refuse fails a render that calls it.
+	// +kubebuilder:validation:Enum=Live;Refuse;Empty
 	Lookup string `json:"lookup,omitempty"`
+	// SkipCRDs leaves out what is in the chart's crds/.
+	SkipCRDs bool `json:"skipCRDs,omitempty"`
 
 	HelmValues `json:",inline"`
 }

@@ -31,10 +31,12 @@ type Index struct {
 	// Timeline comes without its history when the agent is in the hub's term already.
 	Timeline   Timeline  `json:"timeline"`
 	ClusterUID types.UID `json:"clusterUID"`
-	// Tag changes whenever ClusterUID, Entries, Released, Nodes or ArgoCD do.
+	// Tag changes whenever ClusterUID, Entries, Released, Retries, Nodes or ArgoCD do.
 	Tag      string   `json:"tag"`
 	Entries  []Entry  `json:"entries"`
 	Released []string `json:"released,omitempty"`
+	// Retries rises each time someone asks for all of the cluster's failed hooks to run again.
+	Retries int64 `json:"retries,omitempty"`
 	// Nodes is nil unless the agent is to approve nodes.
 	Nodes *NodePolicy `json:"nodes,omitempty"`
 	// ArgoCD is nil unless the Cluster has spec.argocd.
@@ -57,6 +59,26 @@ type Entry struct {
 	// Keep means that it is not this cluster's turn. It keeps what it has, and takes the content only if it has nothing.
 	// Digest is empty if there is none to take.
 	Keep bool `json:"keep,omitempty"`
+
+	Directives Directives `json:"directives,omitzero"`
+}
+
+// Directives are the part of an entry that the first release's agents do not read.
+type Directives struct {
+	HealthChecks []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
+	// Orphan means that a withdrawal leaves the objects running.
+	Orphan bool `json:"orphan,omitempty"`
+	// Rollback means that the content is an earlier revision's, to which the Bundle was rolled back.
+	Rollback bool `json:"rollback,omitempty"`
+	// Retries rises each time someone asks for the source's failed hooks to run again.
+	Retries int64 `json:"retries,omitempty"`
+}
+
+// ID is what a Status calls the entry. It leaves out the directives, so that an agent that cannot read them arrives at
+// the same one. The generation changes along with them.
+func (e Entry) ID() string {
+	e.Directives = Directives{}
+	return Fingerprint(e)
 }
 
 // Ground is what a source stands on. When one of these goes, the source goes with it, and nobody meant to withdraw it.
@@ -133,6 +155,8 @@ type Finding string
 const (
 	// Removed means that the source is gone or does not select the cluster, and its ground is intact.
 	Removed Finding = "Removed"
+	// Orphaned is Removed for a source whose objects are to stay. An agent that does not know it keeps them too.
+	Orphaned Finding = "Orphaned"
 	// Wanted means that the source still selects the cluster, or may.
 	Wanted Finding = "Wanted"
 	// GroundGone means that the source's namespace, CRD or Tenant went away.

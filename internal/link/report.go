@@ -42,7 +42,7 @@ func (id ReportID) Covers(other ReportID) bool { return id.Run == other.Run && i
 // Status is the state of one source on one cluster.
 type Status struct {
 	Source Source `json:"source"`
-	// Entry is the Fingerprint of the index entry that this is about, and empty if the index has none.
+	// Entry is the ID of the index entry that this is about, and empty if the index has none.
 	Entry   string `json:"entry,omitempty"`
 	State   State  `json:"state"`
 	Reason  string `json:"reason,omitempty"`

@@ -83,7 +83,7 @@ func TestABundlesStatusIsBoundedAndItsDetailIsPaged(t *testing.T) {
 		c := f.enrolled(fmt.Sprintf("c-%02d", i))
 		var entries []link.Entry
 		eventually(t, func() error { entries = f.index(c).Entries; return contains(fmt.Sprint(entries), b.Name) })
-		status := link.Status{Source: entries[0].Source, Entry: link.Fingerprint(entries[0]), State: link.Failed, Reason: "Test", Message: fmt.Sprint("cause ", min(i, 12))}
+		status := link.Status{Source: entries[0].Source, Entry: entries[0].ID(), State: link.Failed, Reason: "Test", Message: fmt.Sprint("cause ", min(i, 12))}
 		must(t, c.Report(t.Context(), link.Report{ID: link.ReportID{Run: "r", Seq: 2}, Deliveries: []link.Status{status}}))
 		status.State = link.Ready
 		must(t, c.Report(t.Context(), link.Report{ID: link.ReportID{Run: "r", Seq: 1}, Deliveries: []link.Status{status}})) // overtaken

@@ -81,7 +81,7 @@ func (p *puppet) take(ctx context.Context, index *link.Index) error {
 func (p *puppet) report(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := link.Status{Source: p.entry.Source, Entry: link.Fingerprint(p.entry), State: link.Progressing, Reason: "Test", Message: "as told"}
+	status := link.Status{Source: p.entry.Source, Entry: p.entry.ID(), State: link.Progressing, Reason: "Test", Message: "as told"}
 	if state, told := p.verdicts[p.given]; told {
 		status.State = state
 	}

@@ -85,7 +85,7 @@ func (a *simulated) report(ctx context.Context, change func()) error {
 		if !troubled {
 			status = link.Status{State: link.Ready, Objects: 12, ReadyObjects: 12}
 		}
-		status.Source, status.Entry = entry.Source, link.Fingerprint(entry)
+		status.Source, status.Entry = entry.Source, entry.ID()
 		report.Deliveries = append(report.Deliveries, status)
 	}
 	return a.hub.Report(ctx, report)

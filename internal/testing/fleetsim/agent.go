@@ -100,7 +100,7 @@ func (a *Agent) receive(ctx context.Context, index *link.Index) error {
 				return err
 			}
 		}
-		statuses[i] = link.Status{Source: entry.Source, Entry: link.Fingerprint(entry), State: link.Ready, Objects: 1, ReadyObjects: 1}
+		statuses[i] = link.Status{Source: entry.Source, Entry: entry.ID(), State: link.Ready, Objects: 1, ReadyObjects: 1}
 		if a.Judge != nil {
 			a.Judge(&statuses[i])
 		}
