@@ -20,7 +20,7 @@ func (f *fleet) awaitHubSees() {
 
 func TestArgoSourcesReplacedWhileTheAgentIsDown(t *testing.T) {
 	m := newArgoMember(t, managed)
-	hub, edge, argo := m.hub, m.edge, m.runController()
+	hub, edge, controller := m.hub, m.edge, m.runController()
 	upsert := annotated(argo.MismatchPolicyKey, "upsert")
 	cases := []struct {
 		source, copy thing
@@ -64,7 +64,7 @@ func TestArgoSourcesReplacedWhileTheAgentIsDown(t *testing.T) {
 	equal(t, []any{edge.app("slow").get().GetUID(), hub.app("slow").get().Object["status"]}, []any{slow.GetUID(), nil})
 	edge.app("slow").patch(`{"metadata":{"finalizers":null}}`)
 	edge.app("slow").awaitCopyOf(successor, "!Old")
-	equal(t, argo.Done(), []string{})
+	equal(t, controller.Done(), []string{})
 	if contains(m.f.logs.String(), "state=Failed") == nil {
 		t.Error("an error was reported on the way")
 	}
@@ -158,11 +158,11 @@ func TestOnlyATerminatingApplicationTakesItsWorkloads(t *testing.T) {
 	hub.project("shop").remove()
 	m.awaitSource(hub.project("shop").source(), link.Progressing, "needs this project")
 	hub.app("cascaded").await(argo.ResourcesFinalizer)
-	argo := m.runController()
+	controller := m.runController()
 	hub.app("cascaded").awaitGone()
 	hub.app("armed-late").awaitGone()
 	edge.project("shop").awaitGone()
-	awaitDone(t, argo, "armed-late: cascade", "cascaded: cascade")
+	awaitDone(t, controller, "armed-late: cascade", "cascaded: cascade")
 
 	// Deleted on both sides at once, before the hub's cache knows, a copy is not made again even for a moment.
 	m.wire.Forget()

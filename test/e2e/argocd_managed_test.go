@@ -101,7 +101,7 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 			map[string]thing{managed: onHub, autonomous: onEdge}[mode].create()
 			onHub.await()
 			onEdge.await()
-			argo := m.runController()
+			controller := m.runController()
 
 			// The agent does not learn that it passed the request on.
 			lost := m.wire.Once("PUT", "/applications/web", kubetest.LoseReply)
@@ -113,7 +113,7 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 			arrived, proceed := make(chan struct{}), make(chan struct{})
 			hold := sync.OnceFunc(func() { close(arrived); <-proceed })
 			m.link.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-				if strings.HasSuffix(req.URL.Path, "/argocd/report") && len(argo.Done()) == 2 {
+				if strings.HasSuffix(req.URL.Path, "/argocd/report") && len(controller.Done()) == 2 {
 					hold()
 				}
 				if strings.HasSuffix(req.URL.Path, "/poll") {
@@ -134,13 +134,13 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 			onHub.await(argo.RefreshNonceKey)
 			close(proceed)
 			onHub.await(`"revision":"b"`, "Succeeded", "!fairlead.io/request", "!refresh")
-			done := argo.Done()
+			done := controller.Done()
 			slices.Sort(done)
 			equal(t, done, []string{"web: refresh hard", "web: sync a", "web: sync a", "web: sync b"})
 
 			// An operation that began on the cluster shows on the hub, and can be ended from there.
-			done = argo.Done()
-			argo.Slow.Store(true)
+			done = controller.Done()
+			controller.Slow.Store(true)
 			onEdge.patch(syncTo("own"))
 			onHub.await("Running", "cluster:")
 			m.stop()
@@ -149,7 +149,7 @@ func TestArgoRequestsRunOnce(t *testing.T) {
 			onEdge.patch(health("Progressing"))
 			m.start()
 			onHub.await("Failed", "!fairlead.io/request", "!refresh")
-			awaitDone(t, argo, append(done, "web: sync own", "web: terminate", "web: refresh hard")...)
+			awaitDone(t, controller, append(done, "web: sync own", "web: terminate", "web: refresh hard")...)
 		})
 	}
 }
