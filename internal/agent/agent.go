@@ -19,13 +19,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
 const (
-	fieldManager = "fairlead-agent"
-	leaseName    = link.AgentName
+	leaseName = link.AgentName
 
 	// DefaultPruneDelay is long enough for one kubectl apply to edit two Bundles.
 	DefaultPruneDelay = 2 * time.Second
@@ -58,7 +58,7 @@ type Agent struct {
 
 // New returns an agent that is not yet running.
 func New(opts Options) (*Agent, error) {
-	kube, err := guard.New(opts.Config, fieldManager)
+	kube, err := guard.New(opts.Config, apply.FieldManager)
 	if err != nil {
 		return nil, err
 	}

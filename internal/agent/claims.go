@@ -4,6 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -18,33 +19,39 @@ func (r *reconciler) hold(d *delivery, h holding) {
 	}
 }
 
-// keptBy reports whether the delivery that marked an object still keeps it, and if so whether with this very manifest.
-func (r *reconciler) keptBy(owner link.Source, id manifest.ID, wanted *unstructured.Unstructured) (kept, alike bool) {
+// neighbours tells the applier about all deliveries but one.
+type neighbours struct {
+	all    *reconciler
+	except link.Source
+}
+
+func (n neighbours) KeptBy(owner string, id manifest.ID, wanted *unstructured.Unstructured) (kept, alike bool) {
+	r := n.all
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	d := r.deliveries[owner]
+	d := r.deliveries[link.Source(owner)]
 	if d == nil || !d.active {
 		return false, false
 	}
 	if d.content == nil {
 		return true, false
 	}
-	theirs := d.content.find(id)
+	theirs := d.content.set.Find(id)
 	return theirs != nil, theirs != nil && equality.Semantic.DeepEqual(theirs.Object, wanted.Object)
 }
 
-// neededBy names another delivery that has, or is offered, this object or one inside it.
-func (r *reconciler) neededBy(except link.Source, id manifest.ID, live *observed) link.Source {
+func (n neighbours) NeededBy(candidate apply.Candidate) string {
+	r := n.all
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var first link.Source
 	for source, d := range r.deliveries {
-		needs := r.offered(source).mayNeed(id, live) || d.active && d.content != nil && d.content.needs(id, live)
-		if needs && source != except && (first == "" || source < first) {
+		needs := r.offered(source).mayNeed(candidate) || d.active && d.content != nil && d.content.needs(candidate)
+		if needs && source != n.except && (first == "" || source < first) {
 			first = source
 		}
 	}
-	return first
+	return string(first)
 }
 
 // stillOffers reports whether the hub is still followed, and still says about a source what it said in v.

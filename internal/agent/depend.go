@@ -22,7 +22,7 @@ func (p *pass) awaitedDependency() string {
 		case offered.Keep && p.record != nil:
 			// This revision may need the one that the dependency is rolling out. A first install does not wait for that.
 			return fmt.Sprintf("it depends on %s, whose current revision has not reached this cluster", source)
-		case d.status == nil || d.status.Entry != offered.fingerprint || !ready(d.status):
+		case d.status == nil || d.status.Entry != offered.reportAs || !ready(d.status):
 			return fmt.Sprintf("it depends on %s, which is not ready", source)
 		}
 	}

@@ -107,7 +107,7 @@ func (a *Agent) receive(ctx context.Context, hub *link.Client, r *reconciler, in
 	}
 	next := &view{hub: hub, past: past, tag: index.Tag, released: index.Released, offers: map[link.Source]*offer{}}
 	for _, entry := range index.Entries {
-		o := &offer{Entry: entry, fingerprint: link.Fingerprint(entry), input: entry.Input()}
+		o := &offer{Entry: entry, fingerprint: link.Fingerprint(entry), reportAs: entry.ID(), input: entry.Input()}
 		if o.rendering, err = r.renderingFor(ctx, hub, o); err != nil {
 			return fmt.Errorf("fetch the content of %s: %w", entry.Source, err)
 		}

@@ -3,20 +3,18 @@ package agent
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 )
 
 type metrics struct {
-	linked                     prometheus.Gauge
-	applied, repaired, deleted prometheus.Counter
+	linked prometheus.Gauge
+	writes *apply.Metrics
 }
 
 func newMetrics(r prometheus.Registerer) *metrics {
-	auto := promauto.With(r)
-	writes := auto.NewCounterVec(prometheus.CounterOpts{
-		Name: "fairlead_agent_object_writes_total", Help: "Writes to delivered objects.",
-	}, []string{"action"})
 	return &metrics{
-		linked:  auto.NewGauge(prometheus.GaugeOpts{Name: "fairlead_agent_linked", Help: "1 while the agent follows its hub."}),
-		applied: writes.WithLabelValues("apply"), repaired: writes.WithLabelValues("repair"), deleted: writes.WithLabelValues("delete"),
+		linked: promauto.With(r).NewGauge(prometheus.GaugeOpts{Name: "fairlead_agent_linked", Help: "1 while the agent follows its hub."}),
+		writes: apply.NewMetrics(r),
 	}
 }

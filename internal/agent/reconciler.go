@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
@@ -33,8 +33,9 @@ type view struct {
 
 type offer struct {
 	link.Entry
-	fingerprint string
-	input       string
+	// fingerprint covers the whole entry, and reportAs is what a status calls it.
+	fingerprint, reportAs string
+	input                 string
 	// rendering is nil if the entry has no content.
 	rendering *rendering
 }
@@ -47,8 +48,7 @@ type delivery struct {
 	stored *stored
 	// unsure means that a write to the store failed, so that stored may be wrong.
 	unsure bool
-	// troubled means that the last sync failed somewhere, so that the next reads before it writes.
-	troubled bool
+	memory apply.Memory
 	// repairs slows down a fight with another controller, and contested names the object that it is about.
 	repairs        *rate.Limiter
 	contested      string
@@ -75,7 +75,7 @@ type holding struct {
 type reconciler struct {
 	*Agent
 	store   *store
-	watches *watches
+	applier *apply.Applier
 	queue   workqueue.TypedRateLimitingInterface[link.Source]
 	// changed wakes the reporter.
 	changed kube.Signal
@@ -93,7 +93,7 @@ func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
 	r := &reconciler{
 		Agent: a, store: &store{kube: a.kube, log: a.log}, changed: kube.NewSignal(), heard: kube.NewSignal(), deliveries: map[link.Source]*delivery{},
 	}
-	r.watches = &watches{kube: a.kube, changed: r.objectChanged, byKind: map[schema.GroupVersionKind]*kindWatch{}}
+	r.applier = apply.New(a.kube, a.metrics.writes, func(owner string) { r.objectChanged(link.Source(owner)) })
 	saved, _, err := r.store.readPast(ctx)
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (r *reconciler) run(ctx context.Context) {
 		})
 	}
 	workers.Wait()
-	r.watches.running.Wait()
+	r.applier.Wait()
 }
 
 // link puts a new index in force.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/content/manifest"
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -72,7 +72,7 @@ func (r *reconciler) renderContent(ctx context.Context, o *offer, source []byte)
 		c.err = err
 		return c
 	}
-	return &content{input: o.input, err: err, mayName: render.MayName(source)}
+	return &content{input: o.input, err: err, set: &apply.Set{}, mayName: render.MayName(source)}
 }
 
 // render returns the offer's content, and renders it if that is due.
@@ -109,6 +109,6 @@ func (r *reconciler) offered(source link.Source) *offer {
 }
 
 // mayNeed reports whether the offer has an object or one inside it, or has yet to show. The caller holds the lock.
-func (o *offer) mayNeed(id manifest.ID, live *observed) bool {
-	return o != nil && o.rendering != nil && (o.rendering.content == nil || o.rendering.content.needs(id, live))
+func (o *offer) mayNeed(candidate apply.Candidate) bool {
+	return o != nil && o.rendering != nil && (o.rendering.content == nil || o.rendering.content.needs(candidate))
 }

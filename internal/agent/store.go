@@ -108,7 +108,7 @@ func (s *store) load(ctx context.Context, source link.Source) (*stored, *content
 
 // save writes the record if it differs from the stored one, after all that it points at.
 func (s *store) save(ctx context.Context, st *stored, c *content) error {
-	st.record.sortInventory()
+	st.record.Inventory.Sort()
 	data, err := json.Marshal(st.record)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -22,13 +23,13 @@ import (
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
 
 func TestARecordHoldsTwoRevisionsOfTheLargestBundle(t *testing.T) {
-	kube, err := guard.New(kubetest.Start(t, localkube.Options{NoControllers: true}).Config(), fieldManager)
+	kube, err := guard.New(kubetest.Start(t, localkube.Options{NoControllers: true}).Config(), apply.FieldManager)
 	kubetest.Must(t, err)
 	kubetest.Must(t, kube.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: link.AgentNamespace}}))
 	s, st := &store{kube: kube, log: slog.New(slog.DiscardHandler)}, nothingStored("Bundle/a/b")
 	st.record = &record{Format: recordFormat, Source: st.source, UID: uuid.NewUUID()}
 	for range 2 * manifest.MaxObjects {
-		st.record.Inventory = append(st.record.Inventory, &item{
+		st.record.Inventory = append(st.record.Inventory, &apply.Item{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: rand.Text(), Name: rand.Text() + rand.Text() + rand.Text(),
 			SourceUID: st.record.UID, UID: uuid.NewUUID(), Applied: link.Digest([]byte(rand.Text()))[:32], Fields: link.Fingerprint(rand.Text()),
 		})

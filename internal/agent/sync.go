@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
@@ -17,7 +17,9 @@ type pass struct {
 	d *delivery
 	// deleteAfter is when the prune delay ends.
 	deleteAfter time.Time
-	outcome     outcome
+	outcome     apply.Outcome
+	// override replaces the state that the objects would give.
+	override *link.Status
 }
 
 func (r *reconciler) sync(ctx context.Context, source link.Source) {
@@ -36,11 +38,11 @@ func (r *reconciler) sync(ctx context.Context, source link.Source) {
 	if err := p.run(ctx); err != nil {
 		// A write to the store failed. That is usually a lost race or a lost reply, which the next pass settles.
 		if p.d.unsure {
-			p.outcome.fail(reasonRecordFailed, err.Error())
+			p.outcome.Fail(reasonRecordFailed, err.Error())
 		} else {
-			p.outcome.wait(err.Error())
+			p.outcome.Wait(err.Error())
 		}
-		p.d.unsure, p.outcome.retry = true, true
+		p.d.unsure, p.outcome.Retry = true, true
 	} else {
 		p.d.unsure = false
 	}
@@ -72,12 +74,12 @@ func (p *pass) run(ctx context.Context) error {
 		act = p.ask(ctx)
 	}
 	if awaited != "" && (act == actApply || act == actRefuse || act == actWithdraw) {
-		act, p.outcome.contended = actKeep, true
-		p.outcome.override = &link.Status{State: link.Progressing, Reason: reasonAwaitingDependency, Message: awaited}
+		act, p.outcome.Contended = actKeep, true
+		p.override = &link.Status{State: link.Progressing, Reason: reasonAwaitingDependency, Message: awaited}
 	}
 	// A replacement does not wait, since it is its own successor.
 	if act == actWithdraw && p.offer == nil && p.mustWaitToDelete() {
-		p.outcome.wait("about to withdraw")
+		p.outcome.Wait("about to withdraw")
 		return nil
 	}
 	if err := p.act(ctx, act); err != nil || p.view == nil {
@@ -103,8 +105,8 @@ func (p *pass) ask(ctx context.Context) action {
 	}
 	act := p.decide()
 	if act == actKeep {
-		p.outcome.wait("not withdrawn, since the hub does not confirm the removal: " + verdict.Reason)
-		p.outcome.retry = true
+		p.outcome.Wait("not withdrawn, since the hub does not confirm the removal: " + verdict.Reason)
+		p.outcome.Retry = true
 	}
 	return act
 }
@@ -116,11 +118,11 @@ func (p *pass) act(ctx context.Context, act action) error {
 	case actWithdraw:
 		return p.withdraw(ctx)
 	case actRefuse:
-		p.outcome.override = &link.Status{State: link.Failed, Reason: reasonInvalidManifest, Message: p.content.err.Error()}
+		p.override = &link.Status{State: link.Failed, Reason: reasonInvalidManifest, Message: p.content.err.Error()}
 	case actWait:
-		p.outcome.override = &link.Status{State: link.Progressing, Reason: reasonAwaitingTurn, Message: "it is not this cluster's turn yet"}
+		p.override = &link.Status{State: link.Progressing, Reason: reasonAwaitingTurn, Message: "it is not this cluster's turn yet"}
 	case actHold:
-		p.outcome.override = p.heldStatus()
+		p.override = p.heldStatus()
 		if p.offer != nil && !p.sameHold() {
 			p.record.HeldAt = &heldAt{Epoch: p.view.past.Epoch, UID: p.offer.UID, Generation: p.offer.Generation}
 		}
@@ -129,7 +131,7 @@ func (p *pass) act(ctx context.Context, act action) error {
 		return nil
 	}
 	if p.d.active && p.d.content != nil {
-		if err := p.applyAll(ctx, false); err != nil {
+		if err := p.objects().Apply(ctx, p.d.content.set, false); err != nil {
 			return err
 		}
 	}
@@ -150,7 +152,7 @@ func (p *pass) deliver(ctx context.Context) error {
 		rec.Input = p.offer.input
 	}
 	p.hold(p.d, holding{active: true, content: p.content})
-	if err := p.applyAll(ctx, !ordinary); err != nil {
+	if err := p.objects().Apply(ctx, p.d.content.set, !ordinary); err != nil {
 		return err
 	}
 	// Pruning comes after this save, or a restart would repair the old content's objects back into being.
@@ -162,6 +164,23 @@ func (p *pass) deliver(ctx context.Context) error {
 }
 
 func (p *pass) save(ctx context.Context) error { return p.store.save(ctx, p.d.stored, p.d.content) }
+
+// objects hands the record to the applier.
+func (p *pass) objects() *apply.Pass {
+	rec := p.record
+	policy := apply.Policy{
+		AdoptExisting: rec.Policy.AdoptExisting, AlsoDelete: rec.Policy.AlsoDelete, IgnoreDrift: rec.Policy.IgnoreDrift,
+		SparedNamespaces: []string{link.AgentNamespace, v1alpha1.HubNamespace},
+	}
+	if p.offer != nil {
+		policy.HealthChecks = p.offer.Directives.HealthChecks
+	}
+	return &apply.Pass{
+		Applier: p.applier, Owner: apply.Owner{Name: string(rec.Source), UID: rec.UID}, Policy: policy, Inventory: &rec.Inventory,
+		Memory: &p.d.memory, Neighbours: neighbours{p.reconciler, p.d.source}, Save: p.save, Outcome: &p.outcome,
+		MayDelete: func() bool { return p.stillOffers(p.view, p.d.source) },
+	}
+}
 
 // mustWaitToDelete reports whether the prune delay still runs, and if so has the delivery synced again at its end.
 func (p *pass) mustWaitToDelete() bool {
@@ -186,28 +205,17 @@ func (p *pass) heldStatus() *link.Status {
 	return status
 }
 
-// followKinds watches the kinds of the inventory.
-func (p *pass) followKinds(ctx context.Context) {
-	kinds := map[schema.GroupVersionKind]bool{}
-	if rec := p.d.stored.record; rec != nil {
-		for _, i := range rec.Inventory {
-			kinds[i.gvk()] = true
-		}
-	}
-	p.watches.follow(ctx, p.d.source, kinds)
-}
-
 // noteRepairs returns how long repairs must rest, and makes a fight with another controller show in the status.
 func (p *pass) noteRepairs() (rest time.Duration) {
 	const peace = 10 * time.Second
-	if repaired := p.outcome.repaired; len(repaired) > 0 {
+	if repaired := p.outcome.Repaired; len(repaired) > 0 {
 		p.log.Info("repaired drift", "source", p.d.source, "objects", len(repaired), "first", repaired[0])
 		if rest = p.d.repairs.Reserve().Delay(); rest > 0 {
 			p.d.contested, p.d.contestedUntil = repaired[0], time.Now().Add(peace)
 		}
 	}
 	if left := time.Until(p.d.contestedUntil); left > 0 {
-		p.outcome.fail(reasonContested, fmt.Sprintf("something keeps changing %s: leave that field out of the manifest, or list it under ignoreDrift", p.d.contested))
+		p.outcome.Fail(reasonContested, fmt.Sprintf("something keeps changing %s: leave that field out of the manifest, or list it under ignoreDrift", p.d.contested))
 		p.queue.AddAfter(p.d.source, left)
 	}
 	return rest
@@ -216,15 +224,18 @@ func (p *pass) noteRepairs() (rest time.Duration) {
 // finish publishes the outcome and schedules the next pass.
 func (p *pass) finish(ctx context.Context) {
 	d, o := p.d, &p.outcome
-	p.followKinds(ctx)
-	d.troubled = o.retry
-	if o.retry {
+	p.applier.Follow(ctx, string(d.source), d.stored.record.kinds())
+	if o.After > 0 {
+		p.queue.AddAfter(d.source, o.After)
+	}
+	d.memory.Troubled = o.Retry
+	if o.Retry {
 		p.queue.AddRateLimited(d.source)
 	} else {
 		p.queue.Forget(d.source)
 	}
 	rest := p.noteRepairs()
-	status := o.status(d.source, p.offer.id())
+	status := p.status()
 	if p.view != nil && p.record != nil && (status.State == link.Held || p.released()) {
 		status.Hold = p.holdID()
 	}
@@ -234,10 +245,10 @@ func (p *pass) finish(ctx context.Context) {
 	if rest > 0 {
 		d.restUntil = time.Now().Add(rest)
 	}
-	if o.contended && !d.contended {
+	if o.Contended && !d.contended {
 		p.queue.Add(d.source) // the other delivery may have moved before this one asked to be woken
 	}
-	d.contended = o.contended
+	d.contended = o.Contended
 	if p.view == nil {
 		return // the last status stands until there is an index to relate a new one to
 	}

@@ -1,4 +1,4 @@
-package agent
+package apply
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,7 +20,7 @@ import (
 )
 
 const (
-	// objectWorkers is how many objects of one delivery are written at once.
+	// objectWorkers is how many objects of one owner are written at once.
 	objectWorkers = 8
 	// maxAttempts bounds the races lost over one object in one pass.
 	maxAttempts = 5
@@ -30,37 +29,38 @@ const (
 // target is a manifest with its place in the inventory.
 type target struct {
 	manifest *unstructured.Unstructured
-	item     *item
+	item     *Item
 	// err is why the manifest has no place.
 	err error
 }
 
-// applyAll applies the delivery's content stage by stage. One object's failure does not stop the others.
-func (p *pass) applyAll(ctx context.Context, saveFirst bool) error {
+// Apply applies a set stage by stage. One object's failure does not stop the others, and the only error is that of Save.
+// With saveFirst, Save comes before any write even if the inventory has not grown.
+func (p *Pass) Apply(ctx context.Context, set *Set, saveFirst bool) error {
 	var targets []target
 	for stage := range stages {
 		// Kinds are looked up again after the CRDs, and not in between.
 		if stage == stageContainers || stage == stageCustom {
 			var grew bool
-			if targets, grew = p.takeInventory(); grew || saveFirst {
+			if targets, grew = p.takeInventory(set); grew || saveFirst {
 				// An object that was created without being listed could never be pruned.
-				if err := p.save(ctx); err != nil {
+				if err := p.Save(ctx); err != nil {
 					return err
 				}
 			}
 			saveFirst = false
-			p.followKinds(ctx)
+			p.Applier.Follow(ctx, p.Owner.Name, p.Inventory.Kinds())
 		}
 		staged := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return stageOf(t.manifest.GroupVersionKind().GroupKind()) != stage })
-		for _, r := range inParallel(staged, func(t target) result { return p.apply(ctx, t) }) {
-			p.outcome.addWanted(r)
+		for _, r := range inParallel(staged, func(t target) Result { return p.apply(ctx, set, t) }) {
+			p.Outcome.addWanted(r)
 		}
 	}
 	return nil
 }
 
-func inParallel[T any](inputs []T, do func(T) result) []result {
-	results := make([]result, len(inputs))
+func inParallel[T any](inputs []T, do func(T) Result) []Result {
+	results := make([]Result, len(inputs))
 	var workers errgroup.Group
 	workers.SetLimit(objectWorkers)
 	for i, input := range inputs {
@@ -73,14 +73,14 @@ func inParallel[T any](inputs []T, do func(T) result) []result {
 	return results
 }
 
-// takeInventory lists each object of the content whose kind the cluster serves, and says whether any was new.
-func (p *pass) takeInventory() (targets []target, grew bool) {
-	listed, taken := map[manifest.ID]*item{}, map[*item]bool{}
-	for _, i := range p.record.Inventory {
-		listed[i.id()] = i
+// takeInventory lists each object of the set whose kind the cluster serves, and says whether any was new.
+func (p *Pass) takeInventory(set *Set) (targets []target, grew bool) {
+	listed, taken := map[manifest.ID]*Item{}, map[*Item]bool{}
+	for _, i := range *p.Inventory {
+		listed[i.ID()] = i
 	}
 	kinds := map[schema.GroupVersionKind]func() (bool, error){} // each miss costs a round of discovery
-	for _, obj := range p.d.content.objects {
+	for _, obj := range set.Objects {
 		gvk, id := obj.GroupVersionKind(), manifest.IDOf(obj)
 		if kinds[gvk] == nil {
 			kinds[gvk] = sync.OnceValues(func() (bool, error) { return p.namespaced(gvk) })
@@ -95,8 +95,8 @@ func (p *pass) takeInventory() (targets []target, grew bool) {
 		case taken[t.item]:
 			t.err = errors.New("it is listed twice, under two namespaces, but its kind has none: keep one")
 		case t.item == nil:
-			t.item = &item{Kind: gvk.Kind, Namespace: id.Namespace, Name: id.Name, SourceUID: p.record.UID}
-			p.record.Inventory, listed[id], grew = append(p.record.Inventory, t.item), t.item, true
+			t.item = &Item{Kind: gvk.Kind, Namespace: id.Namespace, Name: id.Name, SourceUID: p.Owner.UID}
+			*p.Inventory, listed[id], grew = append(*p.Inventory, t.item), t.item, true
 			fallthrough
 		default:
 			t.item.APIVersion, taken[t.item] = obj.GetAPIVersion(), true
@@ -108,12 +108,12 @@ func (p *pass) takeInventory() (targets []target, grew bool) {
 
 // namespaced looks a kind up. It insists on the server's spelling: the mapper also takes lower case, and an inventory
 // with two spellings of one object would prune it as dropped.
-func (p *pass) namespaced(gvk schema.GroupVersionKind) (bool, error) {
-	mapping, err := p.kube.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+func (p *Pass) namespaced(gvk schema.GroupVersionKind) (bool, error) {
+	mapping, err := p.Applier.kube.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
 	if err != nil {
 		return false, err
 	}
-	spelled, err := p.kube.RESTMapper().KindFor(mapping.Resource)
+	spelled, err := p.Applier.kube.RESTMapper().KindFor(mapping.Resource)
 	if err == nil && spelled.Kind != gvk.Kind {
 		err = fmt.Errorf("the kind is spelled %s", spelled.Kind)
 	}
@@ -121,118 +121,108 @@ func (p *pass) namespaced(gvk schema.GroupVersionKind) (bool, error) {
 }
 
 // marked returns the manifest as it is written, and its digest.
-func (p *pass) marked(t target) (*unstructured.Unstructured, string) {
+func (p *Pass) marked(t target) (*unstructured.Unstructured, string) {
 	obj := t.manifest.DeepCopy()
 	obj.SetNamespace(t.item.Namespace)
-	uid := labels.Set{v1alpha1.SourceUIDKey: string(p.record.UID)}
+	uid := labels.Set{v1alpha1.SourceUIDKey: string(p.Owner.UID)}
 	obj.SetLabels(labels.Merge(obj.GetLabels(), uid))
 	obj.SetAnnotations(labels.Merge(labels.Merge(obj.GetAnnotations(), uid), labels.Set{
-		v1alpha1.SourceKey: string(p.record.Source), v1alpha1.ObjectKey: t.item.id().String(),
+		v1alpha1.SourceKey: p.Owner.Name, v1alpha1.ObjectKey: t.item.ID().String(),
 	}))
 	return obj, guard.Stamp(obj)
 }
 
 // apply brings one object in line with its manifest.
-func (p *pass) apply(ctx context.Context, t target) result {
+func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
 	if t.err != nil {
 		id := manifest.IDOf(t.manifest)
 		id.Namespace = t.manifest.GetNamespace()
-		return p.applyFailed(id, t.err)
+		return p.applyFailed(set, id, t.err)
 	}
-	i, id := t.item, t.item.id()
+	i, id := t.item, t.item.ID()
 	obj, digest := p.marked(t)
-	live := p.watches.cached(i)
+	live := p.Applier.watches.cached(i)
 	if i.current(live, digest) {
-		return health(id, live)
+		return p.readiness(ctx, i, live)
 	}
 	// A first write of new content goes straight out on the cache's word; the preconditions catch a cache that is wrong.
-	trustCache := !p.d.troubled && i.Applied != digest && (live == nil && i.UID == "" || live != nil && live.UID == i.UID && live.source == p.d.source)
-	ignored := ignoredPaths(p.record.Policy.IgnoreDrift, id)
+	trustCache := !p.Memory.Troubled && i.Applied != digest && (live == nil && i.UID == "" || live != nil && live.UID == i.UID && live.source == p.Owner.Name)
+	ignored := ignoredPaths(p.Policy.IgnoreDrift, id)
 	var whole *unstructured.Unstructured
 	var err error
 	for range maxAttempts {
 		if !trustCache || live != nil && len(ignored) > 0 {
-			if whole, err = readWhole(ctx, p.kube, i.gvk(), client.ObjectKeyFromObject(obj)); err != nil {
+			if whole, err = readWhole(ctx, p.Applier.kube, i.GVK(), client.ObjectKeyFromObject(obj)); err != nil {
 				break
 			}
 			live = observe(whole)
 		}
 		trustCache = false
-		if r, done := p.leaveAlone(t, live, digest); done {
+		if r, done := p.leaveAlone(ctx, t, live, digest); done {
 			return r
 		}
 		var stored *unstructured.Unstructured
 		if live == nil {
-			stored, err = p.kube.ApplyNew(ctx, obj)
+			stored, err = p.Applier.kube.ApplyNew(ctx, obj)
 		} else if len(ignored) == 0 {
-			stored, err = p.kube.Apply(ctx, obj, live)
+			stored, err = p.Applier.kube.Apply(ctx, obj, live)
 		} else if theirs := withLiveFields(obj, whole, ignored); live.UID == i.UID && i.Applied == digest && holds(whole.Object, theirs.Object) {
 			i.Fields = live.fields // someone took over an ignored field, and nothing else
-			return health(id, live)
+			return p.readiness(ctx, i, live)
 		} else {
-			stored, err = p.kube.Apply(ctx, theirs, live)
+			stored, err = p.Applier.kube.Apply(ctx, theirs, live)
 		}
 		if err == nil {
-			return p.noteWrite(i, observe(stored), digest)
+			return p.noteWrite(ctx, i, observe(stored), digest)
 		}
 		if !guard.LostRace(err) {
 			break
 		}
 	}
-	return p.applyFailed(id, err)
+	return p.applyFailed(set, id, err)
 }
 
-func (p *pass) applyFailed(id manifest.ID, err error) result {
-	if guard.NotServed(err) && p.d.content.defines(id.GroupKind) {
-		return result{reason: reasonWaiting, message: fmt.Sprintf("%s: its CRD does not serve this version yet", id), retry: true}
+func (p *Pass) applyFailed(set *Set, id manifest.ID, err error) Result {
+	if guard.NotServed(err) && set.defines(id.GroupKind) {
+		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s: its CRD does not serve this version yet", id), Retry: true}
 	}
-	return p.stepFailed(reasonApplyFailed, "apply "+id.String(), id, err)
+	return p.stepFailed(ReasonApplyFailed, "apply "+id.String(), id, err)
 }
 
 // leaveAlone returns the result for an object that needs no write or must not get one.
-func (p *pass) leaveAlone(t target, live *observed, digest string) (result, bool) {
-	id := t.item.id()
+func (p *Pass) leaveAlone(ctx context.Context, t target, live *observed, digest string) (Result, bool) {
+	id := t.item.ID()
 	switch {
 	case live == nil:
-		return result{}, false
+		return Result{}, false
 	case t.item.current(live, digest):
-		return health(id, live), true
+		return p.readiness(ctx, t.item, live), true
 	case live.DeletionTimestamp != nil:
-		return result{reason: reasonWaiting, message: fmt.Sprintf("%s is being deleted, and is created again once it is gone", id), retry: true}, true
-	case live.source == p.d.source:
-		return result{}, false
+		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s is being deleted, and is created again once it is gone", id), Retry: true}, true
+	case live.source == p.Owner.Name:
+		return Result{}, false
 	case live.source == "":
-		refuse := live.UID != t.item.UID && !p.record.Policy.AdoptExisting
-		return result{reason: reasonNotOurs, retry: true, message: fmt.Sprintf(
+		refuse := live.UID != t.item.UID && !p.Policy.AdoptExisting
+		return Result{Reason: ReasonNotOurs, Retry: true, Message: fmt.Sprintf(
 			"apply %s: it exists and someone else made it: delete it, or set adoptExisting on the Bundle", id)}, refuse
 	}
-	kept, alike := p.keptBy(live.source, id, t.manifest)
-	r := result{reason: reasonNotOurs, message: fmt.Sprintf("apply %s: it belongs to %s: remove it from one of the two", id, live.source)}
+	kept, alike := p.Neighbours.KeptBy(live.source, id, t.manifest)
+	r := Result{Reason: ReasonNotOurs, Message: fmt.Sprintf("apply %s: it belongs to %s: remove it from one of the two", id, live.source)}
 	if alike {
-		r = health(id, live)
+		r = p.readiness(ctx, t.item, live)
 	}
-	r.contended = true
+	r.Contended = true
 	return r, kept
 }
 
-func (p *pass) noteWrite(i *item, stored *observed, digest string) result {
-	r := health(i.id(), stored)
+func (p *Pass) noteWrite(ctx context.Context, i *Item, stored *observed, digest string) Result {
+	r := p.readiness(ctx, i, stored)
 	if i.Applied == digest {
-		r.repaired = i.id().String()
-		p.metrics.repaired.Inc()
+		r.Repaired = i.ID().String()
+		p.Applier.metrics.repaired.Inc()
 	} else {
-		p.metrics.applied.Inc()
+		p.Applier.metrics.applied.Inc()
 	}
-	i.SourceUID, i.UID, i.Applied, i.Fields = p.record.UID, stored.UID, digest, stored.fields
+	i.SourceUID, i.UID, i.Applied, i.Fields = p.Owner.UID, stored.UID, digest, stored.fields
 	return r
-}
-
-func health(id manifest.ID, live *observed) result {
-	switch live.health {
-	case status.CurrentStatus:
-		return result{settled: true}
-	case status.FailedStatus:
-		return result{settled: true, reason: reasonUnhealthy, message: fmt.Sprintf("%s has failed: %s", id, live.message)}
-	}
-	return result{settled: true, reason: reasonWaiting, message: fmt.Sprintf("%s is not ready: %s", id, live.message)}
 }

@@ -1,125 +1,95 @@
-package agent
+package apply
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// Reasons in a delivery's status.
+// Reasons in a Result. All but ReasonWaiting are failures.
 const (
-	reasonInvalidManifest    = v1alpha1.ReasonInvalidManifest
-	reasonApplyFailed        = "ApplyFailed"
-	reasonDeleteFailed       = "DeleteFailed"
-	reasonRecordFailed       = "RecordFailed"
-	reasonNotOurs            = "NotOurs"
-	reasonContested          = "Contested"
-	reasonUnhealthy          = "Unhealthy"
-	reasonWaiting            = "Waiting"
-	reasonAwaitingTurn       = "AwaitingTurn"
-	reasonAwaitingDependency = "AwaitingDependency"
-	reasonDifferentPast      = "DifferentPast"
-	reasonGroundGone         = "GroundGone"
+	ReasonApplyFailed  = "ApplyFailed"
+	ReasonDeleteFailed = "DeleteFailed"
+	ReasonNotOurs      = "NotOurs"
+	ReasonUnhealthy    = "Unhealthy"
+	ReasonWaiting      = "Waiting"
 )
 
-// result is what became of one object.
-type result struct {
-	// reason is empty if nothing is left to do.
-	reason, message string
-	// settled means that the object matches its manifest, healthy or not.
-	settled bool
-	// retry asks for another pass after a pause; contended asks for one when another delivery changes.
-	retry, contended bool
-	// repaired names the object if it had drifted.
-	repaired string
+// Result is what became of one object.
+type Result struct {
+	// Reason is empty if nothing is left to do.
+	Reason, Message string
+	// Settled means that the object matches its manifest, healthy or not.
+	Settled bool
+	// Retry asks for another pass after a back-off, and Contended for one when another owner changes.
+	Retry, Contended bool
+	// After, if set, asks for another pass within that time.
+	After time.Duration
+	// Repaired names the object if it had drifted.
+	Repaired string
 }
 
-// outcome sums up a pass.
-type outcome struct {
-	objects, ready, unsettled int
-	repaired                  []string
-	failures, waits           []result
-	retry, contended          bool
-	// override replaces the state that the objects would give.
-	override *link.Status
+// Outcome sums up results.
+type Outcome struct {
+	// Objects counts those of the sets that were applied.
+	Objects, Ready, Unsettled int
+	Repaired                  []string
+	Failures, Waits           []Result
+	Retry, Contended          bool
+	After                     time.Duration
 }
 
-func (o *outcome) add(r result) {
-	o.retry, o.contended = o.retry || r.retry, o.contended || r.contended
-	switch r.reason {
+// Add takes in a result that is not about an object of the set.
+func (o *Outcome) Add(r Result) {
+	o.Retry, o.Contended = o.Retry || r.Retry, o.Contended || r.Contended
+	if r.After > 0 {
+		o.After = min(cmp.Or(o.After, r.After), r.After)
+	}
+	switch r.Reason {
 	case "":
-	case reasonWaiting:
-		o.waits = append(o.waits, r)
+	case ReasonWaiting:
+		o.Waits = append(o.Waits, r)
 	default:
-		o.failures = append(o.failures, r)
+		o.Failures = append(o.Failures, r)
 	}
 }
 
-// addWanted counts an object of the content.
-func (o *outcome) addWanted(r result) {
-	o.add(r)
-	o.objects++
-	if r.reason == "" {
-		o.ready++
+// addWanted counts an object of the set.
+func (o *Outcome) addWanted(r Result) {
+	o.Add(r)
+	o.Objects++
+	if r.Reason == "" {
+		o.Ready++
 	}
-	if !r.settled {
-		o.unsettled++
+	if !r.Settled {
+		o.Unsettled++
 	}
-	if r.repaired != "" {
-		o.repaired = append(o.repaired, r.repaired)
+	if r.Repaired != "" {
+		o.Repaired = append(o.Repaired, r.Repaired)
 	}
 }
 
-func (o *outcome) wait(message string)         { o.add(result{reason: reasonWaiting, message: message}) }
-func (o *outcome) fail(reason, message string) { o.add(result{reason: reason, message: message}) }
+// Wait adds something that is still to come.
+func (o *Outcome) Wait(message string) { o.Add(Result{Reason: ReasonWaiting, Message: message}) }
 
-func (o *outcome) status(source link.Source, entry string) link.Status {
-	status := link.Status{State: link.Ready}
-	problems := slices.Concat(o.failures, o.waits)
-	switch {
-	case o.override != nil:
-		status = *o.override
-	case len(o.failures) > 0:
-		status = link.Status{State: link.Failed, Reason: problems[0].reason, Message: problems[0].message}
-	case len(o.waits) > 0:
-		status = link.Status{State: link.Progressing, Reason: reasonWaiting, Message: problems[0].message}
-	}
-	status.Source, status.Entry = source, entry
-	status.Objects, status.ReadyObjects, status.FailedObjects = o.objects, o.ready, len(o.failures)
-	for _, problem := range problems[:min(len(problems), link.MaxDetails)] {
-		status.Details = append(status.Details, problem.message)
-	}
-	return status
-}
-
-func logLevel(state link.State) slog.Level {
-	switch state {
-	case link.Failed, link.Held:
-		return slog.LevelWarn
-	case link.Progressing:
-		return slog.LevelDebug
-	}
-	return slog.LevelInfo
-}
+// Fail adds a failure.
+func (o *Outcome) Fail(reason, message string) { o.Add(Result{Reason: reason, Message: message}) }
 
 // stepFailed describes a failed request. A broken connection counts as a wait the first time, since it mostly passes.
-func (p *pass) stepFailed(reason, step string, id manifest.ID, err error) result {
+func (p *Pass) stepFailed(reason, step string, id manifest.ID, err error) Result {
 	var answered apierrors.APIStatus
-	if !p.d.troubled && (errors.Is(err, guard.ErrStale) || guard.OutcomeUnknown(err) && !errors.As(err, &answered)) {
-		reason = reasonWaiting
+	if !p.Memory.Troubled && (errors.Is(err, guard.ErrStale) || guard.OutcomeUnknown(err) && !errors.As(err, &answered)) {
+		reason = ReasonWaiting
 	}
-	return result{reason: reason, message: step + ": " + explain(id, err), retry: true}
+	return Result{Reason: reason, Message: step + ": " + explain(id, err), Retry: true}
 }
 
 // explain words an error. The server and its web hooks may quote an object, so for a Secret only the kind of refusal

@@ -1,0 +1,110 @@
+// Package apply makes a cluster's objects match a set of manifests: objects in, outcomes out. It knows nothing of the
+// hub, and stores nothing itself.
+//
+// A caller keeps an Inventory and a Memory for each owner, and starts a Pass whenever the manifests change or the
+// Applier reports a change to one of the owner's objects. Pass.Apply writes stage by stage and judges health.
+// Pass.Remove goes through the stages backwards.
+//
+// An object is in the saved inventory before it is created. Nothing is deleted unless it is the owner's, by its marks
+// or its UID. A pass over objects that match their manifests makes no request.
+package apply
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+	"github.com/fairlead-io/fairlead/internal/guard"
+)
+
+// FieldManager must be the manager of the client that an Applier is given.
+const FieldManager = "fairlead-agent"
+
+// Applier writes and watches the objects of any number of owners.
+type Applier struct {
+	kube    *guard.Client
+	watches *watches
+	metrics *Metrics
+}
+
+// New returns an Applier that calls changed with the name of each owner whose objects change.
+func New(kube *guard.Client, metrics *Metrics, changed func(owner string)) *Applier {
+	return &Applier{kube: kube, metrics: metrics, watches: &watches{kube: kube, changed: changed, byKind: map[schema.GroupVersionKind]*kindWatch{}}}
+}
+
+// Follow watches an owner's objects of these kinds and no others, until ctx ends.
+func (a *Applier) Follow(ctx context.Context, owner string, kinds []schema.GroupVersionKind) {
+	a.watches.follow(ctx, owner, kinds)
+}
+
+// Wait returns once all watches have ended.
+func (a *Applier) Wait() { a.watches.running.Wait() }
+
+// Owner is what objects are marked with.
+type Owner struct {
+	Name string
+	UID  types.UID
+}
+
+// Policy says what may be done to objects.
+type Policy struct {
+	// AdoptExisting takes over objects that someone else made.
+	AdoptExisting bool
+	// AlsoDelete lists the kinds that may be deleted although they hold data.
+	AlsoDelete []v1alpha1.SparedKind
+	// SparedNamespaces are never deleted.
+	SparedNamespaces []string
+	IgnoreDrift      []v1alpha1.IgnoredFields
+	HealthChecks     []v1alpha1.HealthCheck
+}
+
+// Neighbours are the other owners on the cluster.
+type Neighbours interface {
+	// KeptBy reports whether the owner that marked an object still keeps it, and if so whether with this very manifest.
+	KeptBy(owner string, id manifest.ID, wanted *unstructured.Unstructured) (kept, alike bool)
+	// NeededBy names another owner that has, or is about to have, this object or one inside it.
+	NeededBy(Candidate) string
+}
+
+// Memory carries what one of an owner's passes tells the next. The zero value is ready, and losing it does no harm.
+type Memory struct {
+	// Troubled means that the last pass failed somewhere, so that the next reads before it writes.
+	Troubled bool
+}
+
+// Pass is one look at one owner's objects. All fields are required.
+type Pass struct {
+	Applier    *Applier
+	Owner      Owner
+	Policy     Policy
+	Inventory  *Inventory
+	Memory     *Memory
+	Neighbours Neighbours
+	// Save stores the inventory, and with it whatever else the pass was given to change.
+	Save func(context.Context) error
+	// MayDelete is asked before each deletion of a wanted object, in case the decision no longer stands.
+	MayDelete func() bool
+	// Outcome is added to.
+	Outcome *Outcome
+}
+
+// lookAgain asks for another pass within d.
+func (p *Pass) lookAgain(d time.Duration) { p.Outcome.Add(Result{After: d}) }
+
+// Metrics count writes.
+type Metrics struct{ applied, repaired, deleted prometheus.Counter }
+
+// NewMetrics registers the metrics, unless r is nil.
+func NewMetrics(r prometheus.Registerer) *Metrics {
+	writes := promauto.With(r).NewCounterVec(prometheus.CounterOpts{
+		Name: "fairlead_agent_object_writes_total", Help: "Writes to delivered objects.",
+	}, []string{"action"})
+	return &Metrics{applied: writes.WithLabelValues("apply"), repaired: writes.WithLabelValues("repair"), deleted: writes.WithLabelValues("delete")}
+}

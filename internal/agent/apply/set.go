@@ -1,0 +1,78 @@
+package apply
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+)
+
+// Set is the manifests that one owner wants. It does not change once in use. The zero value has none.
+type Set struct {
+	Objects []*unstructured.Unstructured
+	byName  map[manifest.ID][]*unstructured.Unstructured
+}
+
+// NewSet indexes manifests.
+func NewSet(objects []*unstructured.Unstructured) *Set {
+	s := &Set{Objects: objects, byName: map[manifest.ID][]*unstructured.Unstructured{}}
+	for _, obj := range objects {
+		key := nameKey(manifest.IDOf(obj))
+		s.byName[key] = append(s.byName[key], obj)
+	}
+	return s
+}
+
+// Candidate is an object that is about to be deleted.
+type Candidate struct {
+	ID manifest.ID
+	// defines is set for a CRD.
+	defines schema.GroupKind
+}
+
+// nameKey leaves out the namespace, since only the cluster knows which kinds have one, and the kind's case, so that a
+// misspelt manifest still claims its object.
+func nameKey(id manifest.ID) manifest.ID {
+	id.Namespace, id.Kind = "", strings.ToLower(id.Kind)
+	return id
+}
+
+// Find returns the manifest for an object in the cluster, or nil.
+func (s *Set) Find(id manifest.ID) *unstructured.Unstructured {
+	for _, obj := range s.byName[nameKey(id)] {
+		if id.Namespace == "" || id.Namespace == manifest.IDOf(obj).Namespace {
+			return obj
+		}
+	}
+	return nil
+}
+
+// Needs reports whether deleting an object would delete one of the set's: itself, or one that it contains.
+func (s *Set) Needs(c Candidate) bool {
+	switch id := c.ID; {
+	case s.Find(id) != nil:
+		return true
+	case id.GroupKind == namespaceKind:
+		return slices.ContainsFunc(s.Objects, func(obj *unstructured.Unstructured) bool { return obj.GetNamespace() == id.Name })
+	case id.GroupKind == crdKind:
+		return slices.ContainsFunc(s.Objects, func(obj *unstructured.Unstructured) bool { return obj.GroupVersionKind().GroupKind() == c.defines })
+	}
+	return false
+}
+
+// defines reports whether the set has the CRD for a kind.
+func (s *Set) defines(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(s.Objects, func(obj *unstructured.Unstructured) bool { return definedKind(obj) == kind })
+}
+
+// definedKind returns the kind that a CRD defines, and nothing for any other object.
+func definedKind(obj *unstructured.Unstructured) (kind schema.GroupKind) {
+	if obj.GroupVersionKind().GroupKind() == crdKind {
+		kind.Group, _, _ = unstructured.NestedString(obj.Object, "spec", "group")
+		kind.Kind, _, _ = unstructured.NestedString(obj.Object, "spec", "names", "kind")
+	}
+	return kind
+}

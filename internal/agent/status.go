@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"log/slog"
+	"slices"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// Reasons in a delivery's status, beside the applier's.
+const (
+	reasonInvalidManifest    = v1alpha1.ReasonInvalidManifest
+	reasonRecordFailed       = "RecordFailed"
+	reasonContested          = "Contested"
+	reasonAwaitingTurn       = "AwaitingTurn"
+	reasonAwaitingDependency = "AwaitingDependency"
+	reasonDifferentPast      = "DifferentPast"
+	reasonGroundGone         = "GroundGone"
+)
+
+// status sums the pass up for the hub.
+func (p *pass) status() link.Status {
+	o := &p.outcome
+	status := link.Status{State: link.Ready}
+	problems := slices.Concat(o.Failures, o.Waits)
+	switch {
+	case p.override != nil:
+		status = *p.override
+	case len(o.Failures) > 0:
+		status = link.Status{State: link.Failed, Reason: problems[0].Reason, Message: problems[0].Message}
+	case len(o.Waits) > 0:
+		status = link.Status{State: link.Progressing, Reason: apply.ReasonWaiting, Message: problems[0].Message}
+	}
+	if status.Source = p.d.source; p.offer != nil {
+		status.Entry = p.offer.reportAs
+	}
+	status.Objects, status.ReadyObjects, status.FailedObjects = o.Objects, o.Ready, len(o.Failures)
+	for _, problem := range problems[:min(len(problems), link.MaxDetails)] {
+		status.Details = append(status.Details, problem.Message)
+	}
+	return status
+}
+
+func logLevel(state link.State) slog.Level {
+	switch state {
+	case link.Failed, link.Held:
+		return slog.LevelWarn
+	case link.Progressing:
+		return slog.LevelDebug
+	}
+	return slog.LevelInfo
+}
