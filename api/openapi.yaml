@@ -386,6 +386,21 @@ paths:
         '422': {$ref: '#/components/responses/Invalid'}
         '429': {$ref: '#/components/responses/TooManyRequests'}
         '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/retry:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: retryCluster
+      summary: Run all of a cluster's failed hooks again
+      responses:
+        '204': {description: The retry is stored. The agent acts on it when it is connected.}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
   /clusters/{id}/deliveries:
     parameters: [{$ref: '#/components/parameters/ID'}]
     get:
@@ -458,6 +473,20 @@ paths:
         '401': {$ref: '#/components/responses/Unauthorized'}
         '403': {$ref: '#/components/responses/Forbidden'}
         '404': {$ref: '#/components/responses/NotFound'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /bundles/{namespace}/{name}/retry:
+    parameters: [{$ref: '#/components/parameters/BundleNamespace'}, {$ref: '#/components/parameters/BundleName'}]
+    post:
+      operationId: retryBundle
+      summary: Run a Bundle's failed hooks again
+      responses:
+        '204': {description: The retry is stored. Each agent acts on it when it is connected.}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '422': {$ref: '#/components/responses/Invalid'}
         '429': {$ref: '#/components/responses/TooManyRequests'}
         '503': {$ref: '#/components/responses/Unavailable'}
   /bundles/{namespace}/{name}/rollback:

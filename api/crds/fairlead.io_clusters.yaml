@@ -485,6 +485,12 @@ spec:
                   type: string
                 maxItems: 1000
                 type: array
+              retries:
+                description: Retries is raised by 'fairlead cluster retry'. Each rise
+                  runs all of the cluster's failed hooks again.
+                format: int64
+                minimum: 0
+                type: integer
               tenant:
                 description: Tenant names the Tenant that the cluster belongs to.
                   Setting it needs the verb "use" on that Tenant.

@@ -78,6 +78,9 @@ type ClusterSpec struct {
 	// +kubebuilder:validation:MaxItems=1000
 	// +kubebuilder:validation:items:MaxLength=64
 	ReleasedHolds []string `json:"releasedHolds,omitempty"`
+	// Retries is raised by 'fairlead cluster retry'. Each rise runs all of the cluster's failed hooks again.
+	// +kubebuilder:validation:Minimum=0
+	Retries int64 `json:"retries,omitempty"`
 	// Nodes has the agent approve the certificate requests of these nodes. Without it the agent approves none.
 	Nodes *NodePolicy `json:"nodes,omitempty"`
 	// ArgoCD turns on the exchange of Argo CD Applications with this cluster.

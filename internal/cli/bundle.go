@@ -26,7 +26,7 @@ func newBundleCommand() *cobra.Command {
 	f.add(group)
 	group.PersistentFlags().StringVarP(&f.namespace, "namespace", "n", v1alpha1.HubNamespace, "namespace of the Bundle on the hub")
 	group.AddCommand(
-		f.statusCommand(), f.historyCommand(), f.rollbackCommand(), f.renderCommand(), f.diffCommand(),
+		f.statusCommand(), f.historyCommand(), f.rollbackCommand(), f.retryCommand(), f.renderCommand(), f.diffCommand(),
 		f.actionCommand("pause", "Keep new revisions from clusters that do not have them yet", "paused"),
 		f.actionCommand("resume", "End a pause", "resumed"),
 	)
@@ -46,6 +46,23 @@ func (f *bundleFlags) actionCommand(verb, short, done string) *cobra.Command {
 			return err
 		}
 		return s.print(map[string]bool{"paused": verb == "pause"}, func() { s.line("Bundle %s is %s.", bundle, done) })
+	})
+}
+
+func (f *bundleFlags) retryCommand() *cobra.Command {
+	return f.command(cobra.Command{
+		Use:   "retry",
+		Short: "Run a Bundle's failed hooks again",
+		Long: `Run a Bundle's failed Helm hooks again, on every cluster where one has failed. This makes no new revision.
+A halted rollout goes on once those clusters are ready.`,
+		Example: "  fairlead bundle retry base",
+	}, func(s session, bundle string) error {
+		if err := s.do(http.MethodPost, bundlePath(bundle)+"/retry", nil, nil); err != nil {
+			return err
+		}
+		return s.print(map[string]string{"retried": bundle}, func() {
+			s.line("The failed hooks of Bundle %s will run again. Follow them with 'fairlead bundle status'.", bundle)
+		})
 	})
 }
 

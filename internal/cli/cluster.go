@@ -33,6 +33,10 @@ func newClusterCommand() *cobra.Command {
 			Use: "revoke ID", Short: "Cut off a cluster's agent and kill its install URL", Example: "  fairlead cluster revoke c-edge-1",
 		}, revokeCluster),
 		f.idCommand(clusterPath, cobra.Command{
+			Use: "retry ID", Short: "Run all of a cluster's failed hooks again", Example: "  fairlead cluster retry c-edge-1",
+			Long: "Run all of a cluster's failed Helm hooks again, including the delete hooks of a Bundle that is gone.",
+		}, retryCluster),
+		f.idCommand(clusterPath, cobra.Command{
 			Use: "delete ID", Short: "Remove a cluster from the fleet, and leave its workloads running", Example: "  fairlead cluster delete c-edge-1",
 		}, func(s session, id string) error { return s.remove(clusterPath, id, "Its workloads keep running.") }),
 	)
@@ -216,6 +220,15 @@ func revokeCluster(s session, id string) error {
 	}
 	return s.print(cluster, func() {
 		s.line("Revoked %s. Its workloads keep running. 'fairlead cluster reissue %[1]s' lets an agent enrol again.", cluster.ID)
+	})
+}
+
+func retryCluster(s session, id string) error {
+	if err := s.do(http.MethodPost, clusterPath.of(id)+"/retry", nil, nil); err != nil {
+		return err
+	}
+	return s.print(map[string]string{"retried": id}, func() {
+		s.line("The failed hooks on %s will run again. Follow them with 'fairlead cluster get %[1]s'.", id)
 	})
 }
 

@@ -665,6 +665,9 @@ type ServerInterface interface {
 	// ResumeBundle End a pause
 	// (POST /bundles/{namespace}/{name}/resume)
 	ResumeBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName)
+	// RetryBundle Run a Bundle's failed hooks again
+	// (POST /bundles/{namespace}/{name}/retry)
+	RetryBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName)
 	// RollBackBundle Deliver an earlier revision until the source gives a new one
 	// (POST /bundles/{namespace}/{name}/rollback)
 	RollBackBundle(w http.ResponseWriter, r *http.Request, namespace BundleNamespace, name BundleName, params RollBackBundleParams)
@@ -698,6 +701,9 @@ type ServerInterface interface {
 	// ReleaseCluster Release the holds that the agent reports now
 	// (POST /clusters/{id}/release)
 	ReleaseCluster(w http.ResponseWriter, r *http.Request, id ID, params ReleaseClusterParams)
+	// RetryCluster Run all of a cluster's failed hooks again
+	// (POST /clusters/{id}/retry)
+	RetryCluster(w http.ResponseWriter, r *http.Request, id ID)
 	// RevokeCluster Cut off a cluster's agent and kill its install URL
 	// (POST /clusters/{id}/revoke)
 	RevokeCluster(w http.ResponseWriter, r *http.Request, id ID)
@@ -981,6 +987,41 @@ func (siw *ServerInterfaceWrapper) ResumeBundle(w http.ResponseWriter, r *http.R
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ResumeBundle(w, r, namespace, name)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RetryBundle operation middleware
+func (siw *ServerInterfaceWrapper) RetryBundle(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "namespace" -------------
+	var namespace BundleNamespace
+
+	err = runtime.BindStyledParameterWithOptions("simple", "namespace", r.PathValue("namespace"), &namespace, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "namespace", Err: err})
+		return
+	}
+
+	// ------------- Path parameter "name" -------------
+	var name BundleName
+
+	err = runtime.BindStyledParameterWithOptions("simple", "name", r.PathValue("name"), &name, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "name", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RetryBundle(w, r, namespace, name)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -1491,6 +1532,32 @@ func (siw *ServerInterfaceWrapper) ReleaseCluster(w http.ResponseWriter, r *http
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.ReleaseCluster(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// RetryCluster operation middleware
+func (siw *ServerInterfaceWrapper) RetryCluster(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.RetryCluster(w, r, id)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2334,11 +2401,13 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/reissue", wrapper.ReissueCluster)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/revoke", wrapper.RevokeCluster)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/release", wrapper.ReleaseCluster)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/retry", wrapper.RetryCluster)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/clusters/{id}/deliveries", wrapper.ListClusterDeliveries)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/bundles/{namespace}/{name}", wrapper.GetBundleStatus)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/bundles/{namespace}/{name}/history", wrapper.GetBundleHistory)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/pause", wrapper.PauseBundle)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/resume", wrapper.ResumeBundle)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/retry", wrapper.RetryBundle)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/rollback", wrapper.RollBackBundle)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/bundles/{namespace}/{name}/preview", wrapper.PreviewBundle)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/fleet", wrapper.GetFleet)

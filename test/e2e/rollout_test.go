@@ -34,11 +34,17 @@ type puppet struct {
 	given    string
 	verdicts map[string]link.State
 	id       link.ReportID
+	// taken has each entry that it was told to take, and retries is from its last index.
+	taken   []link.Entry
+	retries int64
+	// reason and message go into its reports.
+	reason, message string
 }
 
 func (f *fleet) puppets(ids ...string) (all []*puppet) {
 	for _, id := range ids {
 		p := &puppet{f: f, hub: f.enrolled(id), verdicts: map[string]link.State{"1": link.Ready}, id: link.ReportID{Run: id}}
+		p.reason, p.message = "Test", "as told"
 		p.start()
 		all = append(all, p)
 	}
@@ -65,6 +71,7 @@ func (p *puppet) start() {
 func (p *puppet) take(ctx context.Context, index *link.Index) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.retries = index.Retries
 	for _, p.entry = range index.Entries {
 		if !p.entry.Keep {
 			content, err := p.hub.Content(ctx, p.entry.Digest)
@@ -73,6 +80,7 @@ func (p *puppet) take(ctx context.Context, index *link.Index) error {
 			}
 			_, rest, _ := strings.Cut(string(content), `"key":"`)
 			p.given, _, _ = strings.Cut(rest, `"`)
+			p.taken = append(p.taken, p.entry)
 		}
 	}
 	return nil
@@ -81,7 +89,7 @@ func (p *puppet) take(ctx context.Context, index *link.Index) error {
 func (p *puppet) report(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := link.Status{Source: p.entry.Source, Entry: p.entry.ID(), State: link.Progressing, Reason: "Test", Message: "as told"}
+	status := link.Status{Source: p.entry.Source, Entry: p.entry.ID(), State: link.Progressing, Reason: p.reason, Message: p.message}
 	if state, told := p.verdicts[p.given]; told {
 		status.State = state
 	}

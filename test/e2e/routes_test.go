@@ -64,6 +64,7 @@ var routeRows = map[string]struct {
 	"POST /clusters/{id}/compileMeta": {"/clusters/c-own/compileMeta", `{"global":{"version":"NEW"}}`, ownTenant(204)},
 	"POST /clusters/{id}/reissue":     {"/clusters/c-own/reissue", "", ownTenant(200)},
 	"POST /clusters/{id}/revoke":      {"/clusters/CLUSTER/revoke", "", ownTenant(200)},
+	"POST /clusters/{id}/retry":       {"/clusters/c-own/retry", "", ownTenant(204)},
 	"POST /clusters/{id}/release":     {"/clusters/c-own/release", "", ownTenant(200)},
 	"GET /clusters/{id}/deliveries":   {"/clusters/c-own/deliveries", "", ownTenant(200)},
 
@@ -73,6 +74,7 @@ var routeRows = map[string]struct {
 	"GET /bundles/{namespace}/{name}": {"/bundles/fairlead-system/BUNDLE", "", adminOnly(200)},
 
 	"GET /bundles/{namespace}/{name}/history":   {"/bundles/fairlead-system/BUNDLE/history", "", adminOnly(200)},
+	"POST /bundles/{namespace}/{name}/retry":    {"/bundles/fairlead-system/BUNDLE/retry", "", adminOnly(204)},
 	"POST /bundles/{namespace}/{name}/pause":    {"/bundles/fairlead-system/BUNDLE/pause", "", adminOnly(204)},
 	"POST /bundles/{namespace}/{name}/resume":   {"/bundles/fairlead-system/BUNDLE/resume", "", adminOnly(204)},
 	"POST /bundles/{namespace}/{name}/rollback": {"/bundles/fairlead-system/BUNDLE/rollback?to=1", "", adminOnly(200)},

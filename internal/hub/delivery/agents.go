@@ -147,7 +147,7 @@ func (p presence) status(s *source) link.Status {
 	if s.entry.Keep {
 		return link.Status{Source: s.entry.Source, State: link.Progressing, Reason: "AwaitingTurn", Message: "the cluster keeps what it has until it is offered the current revision"}
 	}
-	if status := p.report.find(s.entry.Source); status != nil && status.Entry == s.fingerprint {
+	if status := p.report.find(s.entry.Source); status != nil && status.Entry == s.id {
 		return *status
 	}
 	return link.Status{Source: s.entry.Source, State: link.Progressing, Reason: "Pending", Message: "the agent has not reported on this generation yet"}

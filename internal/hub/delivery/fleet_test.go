@@ -19,7 +19,7 @@ func reporting(clusters, bundles int) (*term, *report) {
 	var sources []*source
 	for i := range bundles {
 		key := link.BundleSource(v1alpha1.HubNamespace, fmt.Sprintf("bundle-%03d", i))
-		sources = append(sources, &source{entry: link.Entry{Source: key}, fingerprint: link.Fingerprint(key)})
+		sources = append(sources, &source{entry: link.Entry{Source: key}, id: link.Fingerprint(key)})
 		r.Deliveries = append(r.Deliveries, &link.Status{Source: key, Entry: link.Fingerprint(key), State: link.Ready})
 	}
 	var members []*member

@@ -40,6 +40,9 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 	ground.Tenant, ground.TenantUID = reach.tenant, reach.tenantUID
 	d := &declared{key: link.BundleSource(bundle.Namespace, bundle.Name), bundle: bundle, reach: reach}
 	d.entry = link.Entry{Source: d.key, UID: bundle.UID, Generation: bundle.Generation, Policy: spec.DeliveryPolicy, Ground: ground}
+	d.entry.Directives = link.Directives{
+		HealthChecks: spec.HealthChecks, Orphan: spec.DeletionPolicy == v1alpha1.DeletionOrphan, Retries: spec.Retries,
+	}
 	if spec.Paused {
 		d.entry.Generation = 0 // a later generation ends a hold, and a pause must set nothing off
 	}
@@ -107,6 +110,8 @@ type plan struct {
 	target, stable *revision
 	// number describes the target, once the journal has it.
 	number *v1alpha1.Revision
+	// rolledBack means that the target is there because of spec.rollback.
+	rolledBack bool
 	// trouble is the declared fault, or else the journal's.
 	trouble fault
 	// given and kept are shared by the clusters that have no values of their own.
@@ -119,7 +124,7 @@ func newPlan(d *declared, b *book) *plan {
 		p.followBook()
 	}
 	if d.direct() {
-		p.target, p.trouble = d.inline, d.fault
+		p.target, p.trouble, p.rolledBack = d.inline, d.fault, false
 	}
 	p.given, p.kept = p.offer(p.target, false, nil), p.offer(p.stable, true, nil)
 	return p
@@ -141,6 +146,7 @@ func (p *plan) followBook() {
 		p.trouble = fault{v1alpha1.ReasonRevisionLost, fmt.Sprintf("The Secrets of revision %d are missing or damaged: roll back to another.", want.Number)}
 	default:
 		p.target, p.number = b.revision(b.Target), &want.Revision
+		p.rolledBack = rolledBack && want.ID != b.latest().ID
 	}
 }
 
@@ -159,9 +165,10 @@ func (p *plan) admitted() admission {
 
 // source is a Bundle as one cluster is offered it. It does not change once made.
 type source struct {
-	entry       link.Entry
-	fingerprint string
-	content     []byte
+	entry link.Entry
+	// id is what reports call the entry. fingerprint covers its directives too, and is for tags and deltas.
+	id, fingerprint string
+	content         []byte
 }
 
 func (p *plan) offer(r *revision, keep bool, values *link.Values) *source {
@@ -170,7 +177,9 @@ func (p *plan) offer(r *revision, keep bool, values *link.Values) *source {
 	if r != nil {
 		s.entry.Digest, s.content = r.digest, r.content
 	}
-	s.fingerprint = link.Fingerprint(s.entry)
+	s.entry.Directives.Rollback = p.rolledBack && !keep
+	s.id = s.entry.ID()
+	s.fingerprint = link.Fingerprint(s.id, s.entry.Directives)
 	return s
 }
 

@@ -34,7 +34,7 @@ func TestAReportCountsOnlyWhileItsAgentStandsByIt(t *testing.T) {
 			term.agents.admit(snap, []string{m.cluster.Name}, func() { term.published.Store(snap) })
 			s, offered := session{term, m.cluster.Name, m.credential()}, m.sources[0]
 			report := func() {
-				if err := s.Report(link.Report{ID: id, Deliveries: []link.Status{{Source: offered.entry.Source, Entry: offered.fingerprint, State: link.Ready}}}); err != nil {
+				if err := s.Report(link.Report{ID: id, Deliveries: []link.Status{{Source: offered.entry.Source, Entry: offered.id, State: link.Ready}}}); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -62,7 +62,7 @@ func (m *member) credential() credential {
 
 func newMember(cluster *v1alpha1.Cluster, plans []*plan) *member {
 	m := &member{cluster: cluster, visible: selectable(cluster), nodes: nodePolicy(cluster)}
-	m.own = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, m.nodes)
+	m.own = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, cluster.Spec.Retries, m.nodes)
 	for _, p := range plans {
 		if s := p.sourceFor(cluster, m.visible); s != nil {
 			m.sources = append(m.sources, s)
@@ -182,7 +182,10 @@ func (s *snapshot) offersNews(changed []string) bool {
 }
 
 func (s *snapshot) index(m *member, agentsTerm string) *link.Index {
-	index := &link.Index{Timeline: s.timeline, ClusterUID: m.cluster.UID, Tag: m.tag, Released: m.cluster.Spec.ReleasedHolds, Nodes: m.nodes}
+	index := &link.Index{
+		Timeline: s.timeline, ClusterUID: m.cluster.UID, Tag: m.tag,
+		Released: m.cluster.Spec.ReleasedHolds, Retries: m.cluster.Spec.Retries, Nodes: m.nodes,
+	}
 	index.ArgoCD, index.Tag = s.argo.index(m.cluster.Name), index.Tag+s.argo.tag(m.cluster.Name)
 	if agentsTerm == s.timeline.Term {
 		index.Timeline.History = nil
