@@ -136,9 +136,13 @@ func (p printer) deliveries(heading string, deliveries []restapi.Delivery, name 
 	}
 	rows := [][]string{{heading, "STATE", "OBJECTS", "MESSAGE"}}
 	for _, d := range deliveries {
-		rows = append(rows, []string{name(d), string(d.State), fmt.Sprintf("%d/%d", d.ReadyObjects, d.Objects), d.Message})
+		first, more := splitMessage(d.Message)
+		rows = append(rows, []string{name(d), string(d.State), fmt.Sprintf("%d/%d", d.ReadyObjects, d.Objects), first})
+		for _, line := range more {
+			rows = append(rows, []string{" ", " ", " ", line})
+		}
 		for _, detail := range d.Details {
-			if detail != d.Message {
+			if detail != d.Message && detail != first {
 				rows = append(rows, []string{" ", " ", " ", detail})
 			}
 		}

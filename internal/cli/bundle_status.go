@@ -69,7 +69,13 @@ func (s session) bundleStatus(bundle string) (restapi.BundleStatus, error) {
 
 func (p printer) bundleSummary(status restapi.BundleStatus, bars bool) {
 	p.line("Bundle %s/%s, generation %d: %s", status.Namespace, status.Name, status.Generation, status.Reason)
-	p.line("%s", status.Message)
+	first, log := splitMessage(status.Message)
+	p.line("%s", first)
+	if len(status.Clusters) == 0 { // or the table has it
+		for _, line := range log {
+			p.line("%s", line)
+		}
+	}
 	if r := status.Revision; r != nil {
 		p.line("%s", strings.TrimSuffix(fmt.Sprintf("Revision %d, from %s", r.Number, r.Origin), ", from "))
 	}

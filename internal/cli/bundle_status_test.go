@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 func TestAWaveOfAnySizeHasABar(t *testing.T) {
@@ -15,5 +17,29 @@ func TestAWaveOfAnySizeHasABar(t *testing.T) {
 		if got := waveBar(wave); got != want {
 			t.Errorf("%+v: got %s, want %s", wave, got, want)
 		}
+	}
+}
+
+func TestAHooksLogIsShownOnceAndCannotSteerTheTerminal(t *testing.T) {
+	const message = "hook Job migrate failed. Its log ends:\r\nstep 1\tok\n\n\x1b[2Jno such table\n"
+	status := restapi.BundleStatus{
+		Namespace: "shop", Name: "db", Generation: 2, Reason: "Failed", Message: "0/1 clusters ready; c-a: " + message,
+		Clusters: []restapi.Delivery{{Cluster: "c-a", State: "Failed", Objects: 3, Message: message, Details: []string{message}}},
+	}
+	var out strings.Builder
+	p := printer{out: &out}
+	p.bundleSummary(status, false)
+	p.deliveries("CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
+	const want = `Bundle shop/db, generation 2: Failed
+0/1 clusters ready; c-a: hook Job migrate failed. Its log ends:
+
+CLUSTER   STATE    OBJECTS   MESSAGE
+c-a       Failed   0/3       hook Job migrate failed. Its log ends:
+                               | step 1 ok
+                               |
+                               |  [2Jno such table
+`
+	if out.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &out, want)
 	}
 }

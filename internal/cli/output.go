@@ -70,6 +70,16 @@ func (p printer) table(rows [][]string) {
 	_ = w.Flush()
 }
 
+// splitMessage parts a message from the log that it may end with. The log is indented, so that none of its lines can pass
+// for one of ours.
+func splitMessage(message string) (first string, log []string) {
+	first, rest, _ := strings.Cut(message, "\n")
+	for line := range strings.Lines(rest) {
+		log = append(log, strings.TrimRightFunc("  | "+line, unicode.IsSpace))
+	}
+	return strings.TrimSpace(first), log
+}
+
 // printable keeps other people's text from steering the terminal or breaking a table.
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -90,13 +91,23 @@ func (r *Report) Bound() {
 			s.State = Unknown
 		}
 		s.Source, s.Entry = Source(clip(string(s.Source), maxMessage)), clip(s.Entry, maxWord)
-		s.Reason, s.Hold, s.Message = clip(s.Reason, maxWord), clip(s.Hold, maxWord), clip(s.Message, maxMessage)
+		s.Reason, s.Hold, s.Message = clip(s.Reason, maxWord), clip(s.Hold, maxWord), clip(withoutEscapes(s.Message), maxMessage)
 		details := s.Details[:min(len(s.Details), MaxDetails)]
 		s.Details = nil // a copy, so that the rest can be freed and the caller's lines stay whole
 		for _, line := range details {
 			s.Details = append(s.Details, clip(line, maxDetail))
 		}
 	}
+}
+
+var escapeSequence = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~])?`)
+
+// withoutEscapes drops the colours and cursor movements that a hook's log may have.
+func withoutEscapes(s string) string {
+	if !strings.Contains(s, "\x1b") {
+		return s
+	}
+	return escapeSequence.ReplaceAllString(s, "")
 }
 
 func clip(s string, limit int) string {

@@ -89,3 +89,23 @@ func TestARollbackIsMarkedInTheEntryThatBringsItsContent(t *testing.T) {
 	equal(t, len(offers), 4)
 	equal(t, offers, []offer{{offers[0].Digest, false}, {offers[1].Digest, false}, {offers[0].Digest, true}, {offers[3].Digest, false}})
 }
+
+func TestAReadyClustersRemarkAndAFailedHooksLogReachTheStatus(t *testing.T) {
+	f := newFleet(t)
+	all := f.puppets("c-a", "c-b")
+	tell := func(p *puppet, state link.State, reason, message string) {
+		p.mu.Lock()
+		p.reason, p.message = reason, message
+		p.mu.Unlock()
+		p.say("1", state)
+	}
+	b := f.deliver(revisionOf("1"))
+	tell(all[0], link.Ready, "", "")
+	tell(all[1], link.Ready, "ValuesDiffer", "the values differ")
+	f.awaitBundle(b, v1alpha1.ReasonDelivered, "2/2 clusters ready; c-b: the values differ")
+	tell(all[0], link.Ready, "ValuesDiffer", "these too")
+	f.awaitBundle(b, v1alpha1.ReasonDelivered, "remarks from 2 clusters, such as c-a: these too")
+
+	tell(all[1], link.Failed, "HookFailed", "hook Job migrate failed:\n\x1b[1;31mERROR\x1b[0m no such table")
+	f.awaitBundle(b, v1alpha1.ReasonFailed, "c-b: hook Job migrate failed:\nERROR no such table")
+}

@@ -21,6 +21,9 @@ const (
 type tally struct {
 	summary  v1alpha1.BundleSummary
 	problems map[fault]*v1alpha1.BundleProblem
+	// remarks counts the ready clusters that have something to say. remark is that of remarker, the first of them by name.
+	remarks          int
+	remarker, remark string
 }
 
 func (t *tally) add(cluster string, status link.Status) {
@@ -28,6 +31,9 @@ func (t *tally) add(cluster string, status link.Status) {
 	switch status.State {
 	case link.Ready:
 		t.summary.Ready++
+		if status.Reason != "" && status.Message != "" {
+			t.addRemark(cluster, status.Message)
+		}
 	case link.Progressing:
 		t.summary.Progressing++
 	case link.Failed:
@@ -39,6 +45,13 @@ func (t *tally) add(cluster string, status link.Status) {
 	default:
 		t.summary.Unknown++
 	}
+}
+
+func (t *tally) addRemark(cluster, message string) {
+	if t.remarks == 0 || cluster < t.remarker {
+		t.remarker, t.remark = cluster, message
+	}
+	t.remarks++
 }
 
 func (t *tally) addProblem(cluster string, status link.Status) {
@@ -95,8 +108,14 @@ func (s *snapshot) bundleStatus(bundle *v1alpha1.Bundle, p *plan, t *tally, pres
 	case t.summary.Unknown > 0:
 		outcome.reason = v1alpha1.ReasonAwaitingAgents
 	}
-	if len(status.Problems) > 0 && trouble.reason == "" {
+	switch {
+	case trouble.reason != "":
+	case len(status.Problems) > 0:
 		outcome.message += fmt.Sprintf("; %s: %s", status.Problems[0].Clusters[0], status.Problems[0].Message)
+	case t.remarks == 1:
+		outcome.message += fmt.Sprintf("; %s: %s", t.remarker, t.remark)
+	case t.remarks > 1:
+		outcome.message += fmt.Sprintf("; remarks from %d clusters, such as %s: %s", t.remarks, t.remarker, t.remark)
 	}
 	return statusWith(bundle, status, outcome)
 }

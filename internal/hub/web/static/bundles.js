@@ -21,8 +21,8 @@ export const shares = (summary) => [
   ['Held', summary.held, 'held'], ['Offline', summary.unknown, 'with no agent connected'],
 ];
 
-// cause is what a Bundle's message says beyond the count that its bar shows.
-export const cause = ({ message }) => message.replace(/^\d+\/\d+ clusters ready(; |$)/, '');
+// cause is what a Bundle's message says beyond the count that its bar shows, without any log.
+export const cause = ({ message }) => message.split('\n')[0].replace(/^\d+\/\d+ clusters ready(; |$)/, '');
 
 const keyOf = ({ namespace, name }) => `${namespace}/${name}`;
 

@@ -60,12 +60,18 @@ export const table = (columns, rows) => h('table', null,
 export const fields = (pairs) => h('dl.fields', null,
   pairs.filter(([, value]) => value || value === 0).map(([name, value]) => h('div', { 'data-key': name }, h('dt', null, name), h('dd', null, value))));
 
+// messageWithLog sets a message's first line apart from the log that may follow it.
+function messageWithLog(message) {
+  const [first, ...log] = message.split('\n');
+  return [h('p', null, first), log.length > 0 && h('p.message', null, log.join('\n'))];
+}
+
 // deliveryCells are the columns State, Objects and Detail of one delivery.
 export const deliveryCells = (d) => [
   d.reason === 'AwaitingTurn' ? badge('Unenrolled', 'Not started') : badge(deliveryTone(d.state), d.state),
   d.objects > 0 && h('span.figure', null, `${number(d.readyObjects)} of ${number(d.objects)} ready`),
-  d.state !== 'Ready' && [
-    d.message && h('p', null, d.message),
+  (d.state !== 'Ready' || Boolean(d.reason)) && [
+    d.message && messageWithLog(d.message),
     (d.details ?? []).filter((line) => !d.message?.includes(line)).map((line) => h('p.muted', null, line)),
   ],
 ];
