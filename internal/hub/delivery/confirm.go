@@ -13,7 +13,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
-// Confirm says, from live reads alone, whether a source was removed from the agent's cluster.
+// Confirm says, from live reads, whether a source was removed from the agent's cluster.
 func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict, error) {
 	key, ok := q.Source.Bundle()
 	if !ok {
@@ -79,11 +79,29 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 			return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
 		}
 	}
+	orphaned, err := s.isOrphaned(ctx, &bundle, q)
+	if err != nil {
+		return link.Verdict{}, err
+	}
 	verdict := link.Verdict{Finding: link.Removed}
+	if orphaned {
+		verdict = link.Verdict{Finding: link.Orphaned, Reason: "the Bundle's deletionPolicy is Orphan"}
+	}
 	if bundle.UID != "" {
 		verdict.Policy = &bundle.Spec.DeliveryPolicy
 	}
 	return verdict, nil
+}
+
+// isOrphaned reports whether the objects in question are to stay. live is the Bundle that has their source's name now, if any.
+func (s session) isOrphaned(ctx context.Context, live *v1alpha1.Bundle, q link.Confirmation) (bool, error) {
+	switch {
+	case live.UID != "" && live.UID == q.UID:
+		return orphans(live), nil
+	case q.Ground == nil && orphans(live): // after a restore, this is the same Bundle under another UID
+		return true, nil
+	}
+	return s.wasOrphaned(ctx, q.Source, q.UID)
 }
 
 // mayWant is true unless the Bundle clearly does not target the cluster.

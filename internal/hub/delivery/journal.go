@@ -34,6 +34,9 @@ type journal struct {
 	// Rolling means that only the Admitted clusters are offered the target.
 	Rolling  bool      `json:"rolling,omitempty"`
 	Admitted admission `json:"admitted,omitempty"`
+	// Orphaned has the Bundles of this name whose last known deletionPolicy is Orphan, the oldest first. For their sake
+	// the journal outlives the Bundle.
+	Orphaned []types.UID `json:"orphaned,omitempty"`
 }
 
 type storedRevision struct {
@@ -117,7 +120,7 @@ func (j *journal) adopt(source link.Source, uid, ledger types.UID) {
 	switch {
 	case j.UID == uid:
 	case j.Ledger == ledger:
-		*j = journal{} // a namesake inherits nothing
+		*j = journal{Orphaned: j.Orphaned} // a namesake inherits no revision
 	default:
 		j.Admitted = nil // restored Clusters have other UIDs too, so a rollout passes its gates again
 	}

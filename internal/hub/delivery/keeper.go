@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -167,12 +168,15 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 	if fetched.err != nil {
 		b.fault = fault{v1alpha1.ReasonFetchFailed, fmt.Sprintf("%.1000v", fetched.err)}
 	}
-	// The journal comes before any revision, so that whatever a crash leaves can be found and deleted.
-	if b.object.UID == "" {
+	// The journal comes before any revision, so that whatever a crash leaves can be found and deleted. A deletion policy
+	// does too, since storing the revision may fail.
+	policies := k.unstored.of(p.key)
+	if changed := b.takeNotes(policies); changed || b.object.UID == "" {
 		if err := b.save(ctx, k.kube); err != nil {
 			return nil, err
 		}
 	}
+	k.unstored.stored(p.key, policies)
 	chunks, err := k.record(ctx, &b, p, fetched, atHand)
 	if err != nil {
 		return nil, err
@@ -268,14 +272,18 @@ func (k *keeper) isCurrent(ctx context.Context, p *plan) (bool, error) {
 	return err == nil && live.UID == p.bundle.UID && live.Generation == p.bundle.Generation, err
 }
 
-// forget deletes the journal and the revisions of a Bundle that is gone.
+// forget deletes what is stored for a Bundle that is gone.
 func (k *keeper) forget(ctx context.Context, source link.Source) error {
 	b, err := readBook(ctx, k.kube, source)
 	if err != nil {
 		return err
 	}
+	timeline := k.published.Load().timeline
+	if err := k.storeLastPolicies(ctx, source, b, timeline); err != nil {
+		return err
+	}
 	// A journal from another ledger came out of a backup, and its Bundle may follow.
-	if key, isBundle := source.Bundle(); isBundle && b.Ledger == k.published.Load().timeline.Ledger {
+	if key, isBundle := source.Bundle(); isBundle && b.Ledger == timeline.Ledger {
 		chunks, err := listChunks(ctx, k.kube, source)
 		if err != nil {
 			return err
@@ -286,7 +294,12 @@ func (k *keeper) forget(ctx context.Context, source link.Source) error {
 		if err := (&journal{}).sweep(ctx, k.kube, chunks); err != nil {
 			return err
 		}
-		if err := k.kube.DeleteUnchanged(ctx, b.object); err != nil {
+		if len(b.Orphaned) > 0 {
+			b.journal = journal{Format: journalFormat, Source: source, Ledger: b.Ledger, Orphaned: b.Orphaned}
+			if err := b.save(ctx, k.kube); err != nil {
+				return err
+			}
+		} else if err := k.kube.DeleteUnchanged(ctx, b.object); err != nil {
 			return fmt.Errorf("delete the journal: %w", err)
 		}
 	}
@@ -294,5 +307,25 @@ func (k *keeper) forget(ctx context.Context, source link.Source) error {
 	defer k.mu.Unlock()
 	delete(k.books, source)
 	delete(k.notes, source)
+	return nil
+}
+
+// storeLastPolicies writes the deletion policies of Bundles that are gone into their journal, which it makes if need be.
+func (k *keeper) storeLastPolicies(ctx context.Context, source link.Source, b *book, timeline link.Timeline) error {
+	policies := k.unstored.of(source)
+	if b.takeNotes(policies) {
+		if b.Format > journalFormat {
+			return errNewerJournal
+		}
+		// A successor may know of a later policy.
+		if err := checkLedger(ctx, k.kube, timeline); err != nil {
+			return err
+		}
+		b.Format, b.Source, b.Ledger = journalFormat, source, cmp.Or(b.Ledger, timeline.Ledger)
+		if err := b.save(ctx, k.kube); err != nil {
+			return err
+		}
+	}
+	k.unstored.stored(source, policies)
 	return nil
 }

@@ -41,7 +41,7 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 	d := &declared{key: link.BundleSource(bundle.Namespace, bundle.Name), bundle: bundle, reach: reach}
 	d.entry = link.Entry{Source: d.key, UID: bundle.UID, Generation: bundle.Generation, Policy: spec.DeliveryPolicy, Ground: ground}
 	d.entry.Directives = link.Directives{
-		HealthChecks: spec.HealthChecks, Orphan: spec.DeletionPolicy == v1alpha1.DeletionOrphan, Retries: spec.Retries,
+		HealthChecks: spec.HealthChecks, Orphan: orphans(bundle), Retries: spec.Retries,
 	}
 	if spec.Paused {
 		d.entry.Generation = 0 // a later generation ends a hold, and a pause must set nothing off
@@ -125,6 +125,9 @@ func newPlan(d *declared, b *book) *plan {
 	}
 	if d.direct() {
 		p.target, p.trouble, p.rolledBack = d.inline, d.fault, false
+	}
+	if p.orphanUnstored() && b != nil && b.fault.reason == v1alpha1.ReasonStoreFailed {
+		p.trouble = b.fault
 	}
 	p.given, p.kept = p.offer(p.target, false, nil), p.offer(p.stable, true, nil)
 	return p

@@ -43,6 +43,7 @@ type Service struct {
 	silence    time.Duration
 	fetcher    fetch.Fetcher
 	fetchSlots *slots
+	unstored   *unstoredNotes
 	term       atomic.Pointer[term]
 	newArgo    func(changed func()) link.ArgoTerm
 }
@@ -51,7 +52,7 @@ type Service struct {
 func New(opts Options) *Service {
 	return &Service{
 		kube: opts.Kube, newArgo: opts.ArgoCD, log: opts.Log, metrics: newMetrics(opts.Metrics), silence: cmp.Or(opts.Silence, 20*time.Second),
-		fetcher: opts.Fetcher, fetchSlots: newSlots(),
+		fetcher: opts.Fetcher, fetchSlots: newSlots(), unstored: &unstoredNotes{bySource: map[link.Source]orphanNotes{}},
 	}
 }
 

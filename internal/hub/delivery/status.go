@@ -138,6 +138,10 @@ func (w *statusWriter) bundleChanges(view fleetView) (changes []statusChange) {
 		if p == nil || view.unsettled[p.key] && !w.rewritten[bundle.UID] && bundle.Status.ObservedGeneration == bundle.Generation {
 			continue
 		}
+		// Whoever sees the status of an edit to Orphan may delete the Bundle, whatever becomes of this hub.
+		if p.orphanUnstored() && p.trouble.reason != v1alpha1.ReasonStoreFailed {
+			continue
+		}
 		status := view.bundleStatus(bundle, p, view.tallies[p.key], func(m *member) presence { return view.presence[m.cluster.Name] })
 		if _, lately := w.written[bundle.UID]; lately && onlyProgress(bundle.Status, status) {
 			continue

@@ -52,6 +52,8 @@ func (s *Service) lead(ctx context.Context) error {
 		tenants:  kube.NewInformer(s.kube, &v1alpha1.Tenant{}, &v1alpha1.TenantList{}),
 	}
 	t.followClusters()
+	s.unstored.beginTerm()
+	_ = t.bundles.SetTransform(s.unstored.note) // it fails only on an informer that runs
 	kube.OnChange(t.bundles, func(any) { t.inputsChanged.Raise() })
 	kube.OnChange(t.tenants, func(any) { t.inputsChanged.Raise() })
 	for _, informer := range []cache.SharedIndexInformer{t.bundles, t.clusters, t.tenants} {
@@ -115,6 +117,10 @@ func (t *term) publish(next *snapshot, changed []string) {
 	})
 	for key, p := range next.plansSince(last) {
 		t.keeper.look(key, p)
+	}
+	// A policy can change without a plan doing so, as on a Bundle that is being deleted.
+	for _, key := range t.unstored.sources() {
+		t.keeper.look(key, next.plans[key])
 	}
 	t.statusChanged.Raise()
 }
