@@ -109,6 +109,10 @@ spec:
                     required:
                     - name
                     type: object
+                  skipDigestCheck:
+                    description: SkipDigestCheck accepts an archive that does not
+                      have the digest that the repository's index gives.
+                    type: boolean
                   version:
                     description: Version is a version, or a range such as 1.2.x. Without
                       it, the newest release is followed.
@@ -230,6 +234,10 @@ spec:
                     required:
                     - name
                     type: object
+                  skipDigestCheck:
+                    description: SkipDigestCheck accepts a chart's dependency whose
+                      archive does not have the digest that its index gives.
+                    type: boolean
                   url:
                     description: URL starts with https://, http://, ssh:// or git://,
                       or has the form USER@HOST:PATH.
@@ -330,6 +338,15 @@ spec:
                     description: Values are given as in a values file.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: ValuesFiles are paths from the chart's directory.
+                      For a chart in git they may lead anywhere in the repository.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
                   valuesFrom:
                     description: ValuesFrom names ConfigMaps and Secrets in the Bundle's
                       namespace.
@@ -411,6 +428,19 @@ spec:
                   description: Override changes a Bundle for some of its clusters.
                     No other cluster receives it.
                   properties:
+                    chart:
+                      description: Chart gives these clusters another version of the
+                        chart.
+                      properties:
+                        version:
+                          description: Version takes the place of the Bundle's. It
+                            is a version or a range.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                      required:
+                      - version
+                      type: object
                     clusterSelector:
                       description: ClusterSelector picks among the Bundle's clusters.
                       properties:
@@ -457,6 +487,19 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                    git:
+                      description: Git gives these clusters another path of the same
+                        commit.
+                      properties:
+                        path:
+                          description: Path takes the place of the Bundle's. The repository's
+                            root is ".".
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                      required:
+                      - path
+                      type: object
                     helm:
                       description: Helm has values that are merged over the Bundle's.
                       properties:
@@ -464,6 +507,15 @@ spec:
                           description: Values are given as in a values file.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        valuesFiles:
+                          description: ValuesFiles are paths from the chart's directory.
+                            For a chart in git they may lead anywhere in the repository.
+                          items:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          maxItems: 16
+                          type: array
                         valuesFrom:
                           description: ValuesFrom names ConfigMaps and Secrets in
                             the Bundle's namespace.
@@ -493,6 +545,75 @@ spec:
                           maxItems: 16
                           type: array
                       type: object
+                    patches:
+                      description: Patches apply after the Bundle's.
+                      items:
+                        description: Patch changes objects that a source gives, as
+                          an entry of a kustomization's patches does.
+                        properties:
+                          options:
+                            description: Options let a strategic merge patch change
+                              what identifies an object.
+                            properties:
+                              allowKindChange:
+                                description: AllowKindChange gives the object the
+                                  patch's kind.
+                                type: boolean
+                              allowNameChange:
+                                description: AllowNameChange gives the object the
+                                  patch's name.
+                                type: boolean
+                            type: object
+                          patch:
+                            description: Patch is a strategic merge patch or a JSON
+                              patch (RFC 6902), written in YAML or JSON.
+                            maxLength: 262144
+                            minLength: 1
+                            type: string
+                          target:
+                            description: Target picks the objects. Without it, a strategic
+                              merge patch applies to the object that it names.
+                            properties:
+                              annotationSelector:
+                                description: AnnotationSelector is the same for annotations.
+                                maxLength: 1024
+                                type: string
+                              group:
+                                description: Group is a regular expression for the
+                                  whole API group.
+                                maxLength: 512
+                                type: string
+                              kind:
+                                description: Kind is a regular expression for the
+                                  whole kind.
+                                maxLength: 512
+                                type: string
+                              labelSelector:
+                                description: LabelSelector is written as for kubectl,
+                                  such as app=web,tier!=db.
+                                maxLength: 1024
+                                type: string
+                              name:
+                                description: Name is a regular expression for the
+                                  whole name.
+                                maxLength: 512
+                                type: string
+                              namespace:
+                                description: Namespace is a regular expression for
+                                  the whole namespace.
+                                maxLength: 512
+                                type: string
+                              version:
+                                description: Version is a regular expression for the
+                                  whole API version, without the group.
+                                maxLength: 512
+                                type: string
+                            type: object
+                        required:
+                        - patch
+                        type: object
+                      maxItems: 64
+                      type: array
                     variables:
                       additionalProperties:
                         type: string
@@ -503,6 +624,76 @@ spec:
                   - clusterSelector
                   type: object
                 maxItems: 256
+                type: array
+              patches:
+                description: Patches apply in order to what the source gives, a chart's
+                  hooks included.
+                items:
+                  description: Patch changes objects that a source gives, as an entry
+                    of a kustomization's patches does.
+                  properties:
+                    options:
+                      description: Options let a strategic merge patch change what
+                        identifies an object.
+                      properties:
+                        allowKindChange:
+                          description: AllowKindChange gives the object the patch's
+                            kind.
+                          type: boolean
+                        allowNameChange:
+                          description: AllowNameChange gives the object the patch's
+                            name.
+                          type: boolean
+                      type: object
+                    patch:
+                      description: Patch is a strategic merge patch or a JSON patch
+                        (RFC 6902), written in YAML or JSON.
+                      maxLength: 262144
+                      minLength: 1
+                      type: string
+                    target:
+                      description: Target picks the objects. Without it, a strategic
+                        merge patch applies to the object that it names.
+                      properties:
+                        annotationSelector:
+                          description: AnnotationSelector is the same for annotations.
+                          maxLength: 1024
+                          type: string
+                        group:
+                          description: Group is a regular expression for the whole
+                            API group.
+                          maxLength: 512
+                          type: string
+                        kind:
+                          description: Kind is a regular expression for the whole
+                            kind.
+                          maxLength: 512
+                          type: string
+                        labelSelector:
+                          description: LabelSelector is written as for kubectl, such
+                            as app=web,tier!=db.
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: Name is a regular expression for the whole
+                            name.
+                          maxLength: 512
+                          type: string
+                        namespace:
+                          description: Namespace is a regular expression for the whole
+                            namespace.
+                          maxLength: 512
+                          type: string
+                        version:
+                          description: Version is a regular expression for the whole
+                            API version, without the group.
+                          maxLength: 512
+                          type: string
+                      type: object
+                  required:
+                  - patch
+                  type: object
+                maxItems: 64
                 type: array
               paused:
                 description: Paused keeps a new revision from clusters that do not
@@ -631,6 +822,13 @@ spec:
                     maxItems: 20
                     type: array
                 type: object
+              targetNamespace:
+                description: |-
+                  TargetNamespace sets or replaces the namespace of manifests and of a kustomization's objects, as a kustomization's
+                  namespace does.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
               variables:
                 additionalProperties:
                   type: string
@@ -652,6 +850,16 @@ spec:
             - message: 'helm needs a chart: add chart, or git with the chart''s path'
               rule: '!has(self.helm) && (!has(self.overrides) || self.overrides.all(o,
                 !has(o.helm))) || has(self.git) || has(self.chart)'
+            - message: 'targetNamespace is for manifests and kustomizations: for a
+                chart, set helm.namespace'
+              rule: '!has(self.targetNamespace) || !has(self.chart)'
+            - message: an override has git.path, but the Bundle's source is not git
+              rule: has(self.git) || !has(self.overrides) || self.overrides.all(o,
+                !has(o.git))
+            - message: an override has chart.version, but the Bundle's source is not
+                chart
+              rule: has(self.chart) || !has(self.overrides) || self.overrides.all(o,
+                !has(o.chart))
           status:
             description: BundleStatus is a bounded roll-up over the selected clusters.
               The REST API has the detail.

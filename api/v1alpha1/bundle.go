@@ -39,6 +39,9 @@ type Bundle struct {
 // +kubebuilder:validation:XValidation:rule="has(self.resources) || has(self.git) || has(self.chart) || !(has(oldSelf.resources) || has(oldSelf.git) || has(oldSelf.chart))",message="resources is missing or has no value: to prune everything, write resources: []"
 // +kubebuilder:validation:XValidation:rule="[has(self.resources), has(self.git), has(self.chart)].filter(given, given).size() <= 1",message="a Bundle has one source: keep resources, git or chart, and move the rest into another Bundle"
 // +kubebuilder:validation:XValidation:rule="!has(self.helm) && (!has(self.overrides) || self.overrides.all(o, !has(o.helm))) || has(self.git) || has(self.chart)",message="helm needs a chart: add chart, or git with the chart's path"
+// +kubebuilder:validation:XValidation:rule="!has(self.targetNamespace) || !has(self.chart)",message="targetNamespace is for manifests and kustomizations: for a chart, set helm.namespace"
+// +kubebuilder:validation:XValidation:rule="has(self.git) || !has(self.overrides) || self.overrides.all(o, !has(o.git))",message="an override has git.path, but the Bundle's source is not git"
+// +kubebuilder:validation:XValidation:rule="has(self.chart) || !has(self.overrides) || self.overrides.all(o, !has(o.chart))",message="an override has chart.version, but the Bundle's source is not chart"
 type BundleSpec struct {
 	// ClusterSelector picks clusters by their labels and facts. The empty selector picks every cluster in reach.
 	// +kubebuilder:validation:XValidation:rule="(!has(self.matchLabels) || size(self.matchLabels) > 0) && (!has(self.matchExpressions) || size(self.matchExpressions) > 0)",message="matchLabels or matchExpressions is empty, perhaps because a value is missing: to select every cluster, write clusterSelector: {}"
@@ -53,6 +56,14 @@ type BundleSpec struct {
 	Chart *ChartSource `json:"chart,omitempty"`
 	// Helm says how to render the source, if that is a chart.
 	Helm *HelmOptions `json:"helm,omitempty"`
+	// TargetNamespace sets or replaces the namespace of manifests and of a kustomization's objects, as a kustomization's
+	// namespace does.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	TargetNamespace string `json:"targetNamespace,omitempty"`
+	// Patches apply in order to what the source gives, a chart's hooks included.
+	// +kubebuilder:validation:MaxItems=64
+	Patches []Patch `json:"patches,omitempty"`
 	// Variables stand in for ${vars.NAME}.
 	// +kubebuilder:validation:MaxProperties=256
 	Variables map[string]string `json:"variables,omitempty"`

@@ -17,6 +17,8 @@ type GitSource struct {
 	// Path is a directory or a file in the repository. Without it, the whole repository is read.
 	// +kubebuilder:validation:MaxLength=1024
 	Path string `json:"path,omitempty"`
+	// SkipDigestCheck accepts a chart's dependency whose archive does not have the digest that its index gives.
+	SkipDigestCheck bool `json:"skipDigestCheck,omitempty"`
 
 	Polling `json:",inline"`
 }
@@ -36,6 +38,8 @@ type ChartSource struct {
 	Version string `json:"version,omitempty"`
 	// PlainHTTP reaches an OCI registry without TLS.
 	PlainHTTP bool `json:"plainHTTP,omitempty"`
+	// SkipDigestCheck accepts an archive that does not have the digest that the repository's index gives.
+	SkipDigestCheck bool `json:"skipDigestCheck,omitempty"`
 
 	Polling `json:",inline"`
 }
@@ -90,8 +94,13 @@ type HelmOptions struct {
 	HelmValues `json:",inline"`
 }
 
-// HelmValues are values for a chart. Later ones win: valuesFrom in order, then values.
+// HelmValues are values for a chart. Later ones win: valuesFiles in order, valuesFrom in order, then values.
 type HelmValues struct {
+	// ValuesFiles are paths from the chart's directory. For a chart in git they may lead anywhere in the repository.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=1024
+	ValuesFiles []string `json:"valuesFiles,omitempty"`
 	// ValuesFrom names ConfigMaps and Secrets in the Bundle's namespace.
 	// +kubebuilder:validation:MaxItems=16
 	ValuesFrom []ValuesReference `json:"valuesFrom,omitempty"`
@@ -122,6 +131,29 @@ type Override struct {
 	Variables map[string]string `json:"variables,omitempty"`
 	// Helm has values that are merged over the Bundle's.
 	Helm *HelmValues `json:"helm,omitempty"`
+	// Patches apply after the Bundle's.
+	// +kubebuilder:validation:MaxItems=64
+	Patches []Patch `json:"patches,omitempty"`
+	// Git gives these clusters another path of the same commit.
+	Git *GitOverride `json:"git,omitempty"`
+	// Chart gives these clusters another version of the chart.
+	Chart *ChartOverride `json:"chart,omitempty"`
+}
+
+// GitOverride is the part of a git source that may differ between clusters.
+type GitOverride struct {
+	// Path takes the place of the Bundle's. The repository's root is ".".
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path"`
+}
+
+// ChartOverride is the part of a chart source that may differ between clusters.
+type ChartOverride struct {
+	// Version takes the place of the Bundle's. It is a version or a range.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version"`
 }
 
 // Dependency names a Bundle that must be ready on a cluster before this one changes anything there.
