@@ -50,6 +50,16 @@ func Objects(documents []Document) ([]*unstructured.Unstructured, error) {
 	return p.result()
 }
 
+// CheckRendered is Objects for a chart's output, which was made for one cluster and so may name owners there.
+func CheckRendered(documents []Document) error {
+	p := parser{seen: map[ID]string{}, keepOwners: true}
+	for _, document := range documents {
+		p.value(document.At, document.Value)
+	}
+	_, err := p.result()
+	return err
+}
+
 // Flatten replaces each List, and each bare list, with its items. It drops empty documents.
 func Flatten(documents []Document) []Document {
 	var flat []Document
@@ -87,9 +97,10 @@ func (id ID) String() string {
 }
 
 type parser struct {
-	objects  []*unstructured.Unstructured
-	problems []error
-	seen     map[ID]string
+	objects    []*unstructured.Unstructured
+	problems   []error
+	seen       map[ID]string
+	keepOwners bool
 }
 
 func (p *parser) result() ([]*unstructured.Unstructured, error) {
@@ -124,6 +135,10 @@ func (p *parser) value(at string, value any) {
 
 func (p *parser) object(at string, obj *unstructured.Unstructured) {
 	err := normalise(obj)
+	if !p.keepOwners {
+		// An owner's UID means nothing in another cluster, whose garbage collector would delete the object.
+		unstructured.RemoveNestedField(obj.Object, "metadata", "ownerReferences")
+	}
 	if first, repeated := p.seen[IDOf(obj)]; err == nil && repeated {
 		err = fmt.Errorf("it is the same object as %s: keep one", first)
 	}

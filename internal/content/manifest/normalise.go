@@ -15,11 +15,9 @@ import (
 // SecretKind is the kind whose data must reach no message.
 var SecretKind = schema.GroupKind{Kind: "Secret"}
 
-// serverFields come along when a manifest was exported with kubectl get. An owner's UID means nothing in another cluster,
-// whose garbage collector would delete the object.
+// serverFields come along when a manifest was exported with kubectl get.
 var serverFields = []string{
 	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
-	"ownerReferences",
 }
 
 // serverAnnotations come along too, and their writers would fight us for them.
@@ -106,7 +104,9 @@ func stringMap(parent map[string]any, prefix, field string) (map[string]any, err
 		return nil, fmt.Errorf("%s%s is not a map", prefix, field)
 	}
 	for _, key := range slices.Sorted(maps.Keys(m)) {
-		if _, ok := m[key].(string); !ok {
+		if m[key] == nil {
+			m[key] = "" // as Kubernetes' own decoder reads it
+		} else if _, ok := m[key].(string); !ok {
 			return nil, fmt.Errorf("%s%s[%.300q] is not a string: put it in quotes", prefix, field, key)
 		}
 	}

@@ -3,19 +3,23 @@ package render
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 )
 
-// unknownKinds follows the version of an API that is registered but does not answer.
-const unknownKinds = "/*"
+const (
+	// unknownKinds follows the version of an API that is registered but does not answer.
+	unknownKinds = "/*"
+	// maxAsked and maxAPIName bound what is remembered of a chart's questions about APIs.
+	maxAsked   = 200
+	maxAPIName = 400
+)
 
 // Capabilities are what a chart learns about its cluster.
 type Capabilities struct {
@@ -42,7 +46,7 @@ func Discover(ctx context.Context, config *rest.Config) (Capabilities, error) {
 	}
 	var versions []string
 	for v := range silent {
-		versions = append(versions, v.String(), v.String()+unknownKinds)
+		versions = append(versions, v.String()+unknownKinds)
 	}
 	for _, group := range groups {
 		for _, v := range group.Versions {
@@ -73,38 +77,74 @@ func (c Capabilities) forHelm() (*common.Capabilities, error) {
 	return out, nil
 }
 
-// wholeList finds a template that takes the list of APIs, where most only ask it about one.
-var wholeList = regexp.MustCompile(`Capabilities\.APIVersions\)*[^.)]`)
-
-// forTemplates returns .Capabilities. Where Helm would call a silent API absent, and so have objects pruned, the render
-// fails. Charts that do not ask are not held up, since one of them may be the cure.
-func forTemplates(c *chart.Chart, all *common.Capabilities) (any, error) {
-	i := slices.IndexFunc(all.APIVersions, func(v string) bool { return strings.HasSuffix(v, unknownKinds) })
-	if i < 0 {
-		return all, nil
+// settled returns the APIs that a chart is shown, with the added ones. An API that does not answer is absent, as for
+// Helm, except that earlier answers about it stand: an outage must not have objects pruned.
+func (c Capabilities) settled(answered map[string]bool, added []string) Capabilities {
+	if len(c.APIVersions) == 0 {
+		return c
 	}
-	for name, text := range templatesOf(c) {
-		if wholeList.Match(text) {
-			return nil, fmt.Errorf("%s reads the list of APIs: %w", name, silentAPI(all.APIVersions[i]))
+	versions := slices.Concat(c.APIVersions, added)
+	for name, present := range answered {
+		if present && c.silent(name) {
+			versions = append(versions, name)
 		}
 	}
-	return struct {
-		*common.Capabilities
-		APIVersions partialVersions
-	}{all, partialVersions(all.APIVersions)}, nil
+	versions = slices.DeleteFunc(versions, func(name string) bool { return strings.HasSuffix(name, unknownKinds) })
+	slices.Sort(versions)
+	return Capabilities{c.KubeVersion, slices.Compact(versions)}
 }
 
-type partialVersions []string
+// silent reports whether an API version, or that of a kind, is registered and does not answer.
+func (c Capabilities) silent(name string) bool {
+	return slices.Contains(c.APIVersions, name+unknownKinds) || slices.Contains(c.APIVersions, path.Dir(name)+unknownKinds)
+}
+
+// Basis is what a render learnt about its cluster.
+type Basis struct {
+	KubeVersion string `json:"kubeVersion,omitempty"`
+	// Asked has each API that the chart asked about, and the answer.
+	Asked map[string]bool `json:"asked,omitempty"`
+}
+
+// Outdated reports whether the cluster has another version by now, or has gained an API that the chart asked for.
+func (b Basis) Outdated(now Capabilities) bool {
+	for name, present := range b.Asked {
+		if !present && slices.Contains(now.APIVersions, name) {
+			return true
+		}
+	}
+	return b.KubeVersion != now.KubeVersion
+}
+
+// basis leaves out the APIs that the chart's own templates add, or installing it would call for an upgrade at once.
+func (r *chartRun) basis(own []string) Basis {
+	if r.revision.Stored != nil {
+		return Basis{r.capabilities.KubeVersion, r.revision.Answered}
+	}
+	others := maps.Clone(asked)
+	maps.DeleteFunc(others, func(name string, _ bool) bool { return slices.Contains(own, name) })
+	return Basis{r.capabilities.KubeVersion, others}
+}
+
+// asked collects the calls of Has. It is global since templates need the APIs to be a plain list, and copy that freely.
+// A child renders only one chart.
+var asked = map[string]bool{}
+
+type apiVersions []string
 
 // Has is what templates call.
-func (p partialVersions) Has(name string) (bool, error) {
-	known := slices.Contains(p, name)
-	if !known && slices.Contains(p, path.Dir(name)+unknownKinds) {
-		return false, silentAPI(name)
+func (a apiVersions) Has(name string) bool {
+	present := slices.Contains(a, name)
+	if len(asked) < maxAsked && len(name) <= maxAPIName {
+		asked[name] = present
 	}
-	return known, nil
+	return present
 }
 
-func silentAPI(kind string) error {
-	return fmt.Errorf("the cluster's API %s does not answer, so its kinds are unknown: mend or delete its APIService", path.Dir(kind))
+// forTemplates returns .Capabilities.
+func forTemplates(c *common.Capabilities) any {
+	return struct {
+		*common.Capabilities
+		APIVersions apiVersions
+	}{c, apiVersions(c.APIVersions)}
 }

@@ -26,7 +26,7 @@ func TestAChartSeesItsRealCluster(t *testing.T) {
 	expect(t, content, in, `ConfigMap default/a {"k":"`+version.GitVersion+` true true false"}`)
 }
 
-func TestAnAPIThatDoesNotAnswerIsNotTakenForAbsent(t *testing.T) {
+func TestAnAPIThatDoesNotAnswerFailsNoChartAndKeepsEarlierAnswers(t *testing.T) {
 	t.Parallel()
 	cp := kubetest.Shared(t, "only")
 	kubetest.Must(t, kubetest.Client(t, cp).Create(t.Context(), kubetest.Object(t, `{apiVersion: apiregistration.k8s.io/v1, kind: APIService,
@@ -41,13 +41,15 @@ func TestAnAPIThatDoesNotAnswerIsNotTakenForAbsent(t *testing.T) {
 	})
 	chart := func(text string) []byte { return pack(t, chartWith(configMap("a", "k: is "+text)), "", Helm{}) }
 	const has = "{{ range list `down.example/v1` `down.example/v2` `apps/v1/Deployment` `apps/v1/Other` }}{{ ($.Capabilities.APIVersions).Has . }} {{ end }}"
-	expect(t, chart(has+"{{ hasPrefix `v1.` .Capabilities.KubeVersion.GitVersion }}"), in, `ConfigMap default/a {"k":"is true false true false true"}`)
+	expect(t, chart(has+"{{ hasPrefix `v1.` .Capabilities.KubeVersion.GitVersion }}"), in, `ConfigMap default/a {"k":"is false false true false true"}`)
 	for _, text := range []string{
 		"{{ .Capabilities.APIVersions.Has `down.example/v1/Thing` }}",
 		"{{ (deepCopy .).Capabilities.APIVersions.Has `down.example/v1/Thing` }}",
 		"{{ has `down.example/v1/Thing` .Capabilities.APIVersions }}",
 	} {
-		_, err := Render(t.Context(), chart(text), in)
-		wantError(t, err, "API down.example/v1 does not answer")
+		in.Revision.Answered = nil
+		expect(t, chart(text), in, `ConfigMap default/a {"k":"is false"}`)
+		in.Revision.Answered = map[string]bool{"down.example/v1/Thing": true}
+		expect(t, chart(text), in, `ConfigMap default/a {"k":"is true"}`)
 	}
 }

@@ -3,13 +3,12 @@ package render
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"path"
 	"slices"
-	"strings"
 	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -17,101 +16,195 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 )
 
-// renderChart follows the steps of helm install.
-func renderChart(files map[string][]byte, helm Helm, given Capabilities) ([]byte, error) {
-	c, err := loadChart(files)
+// maxSecretBytes leaves values out of Release.Secrets that are too long for any message, such as Helm's own records.
+const maxSecretBytes = 16 << 10
+
+// chartRun is one render of a chart, in the child.
+type chartRun struct {
+	chart        *chart.Chart
+	helm         Helm
+	revision     Revision
+	capabilities Capabilities
+	finder       *finder
+}
+
+// renderChart follows the steps of helm install, and returns a Release as JSON.
+func renderChart(task job, helm Helm, ask func(query) ([]byte, error)) ([]byte, error) {
+	c, err := loadChart(task.Chart)
 	if err != nil {
 		return nil, err
 	}
 	helm.ReleaseName, helm.Namespace = cmp.Or(helm.ReleaseName, c.Name()), cmp.Or(helm.Namespace, "default")
-	if err := chartutil.ProcessDependencies(c, helm.Values); err != nil {
-		return nil, helmError(c, helm, err)
-	}
-	crds, err := readCRDs(c)
-	if err != nil {
+	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask)}
+	if err := json.Unmarshal(task.Revision, &run.revision); err != nil {
 		return nil, err
 	}
-	served, clusterScoped := definedBy(crds)
-	if len(given.APIVersions) > 0 { // Helm installs crds/ before it asks the cluster
-		given.APIVersions = append(given.APIVersions, served...)
-		slices.Sort(given.APIVersions)
-		given.APIVersions = slices.Compact(given.APIVersions)
-	}
-	rendered, err := runTemplates(c, helm, given)
+	release, err := run.release()
 	if err != nil {
-		return nil, err
+		return nil, errors.New(Redact(err.Error(), run.finder.secretValues()))
 	}
-	documents, err := readOutput(rendered, helm)
-	if err != nil {
-		return nil, err
-	}
-	if len(crds)+len(documents) == 0 {
-		return nil, errors.New("the chart renders to nothing, and delivering that would delete everything: check the values, or stop selecting this cluster")
-	}
-	_, templated := definedBy(documents)
-	documents = placeInNamespace(append(crds, documents...), helm, append(clusterScoped, templated...))
-	out, err := encode(valuesOf(documents))
-	if err != nil {
-		return nil, err
-	}
-	_, err = manifest.Objects(documents)
-	return out, err
+	return encode(release)
 }
 
-func runTemplates(c *chart.Chart, helm Helm, given Capabilities) (map[string]string, error) {
-	capabilities, err := given.forHelm()
+func (r *chartRun) release() (*Release, error) {
+	if err := chartutil.ProcessDependencies(r.chart, r.helm.Values); err != nil {
+		return nil, r.helmError(err)
+	}
+	prerequisites, err := r.prerequisites()
 	if err != nil {
 		return nil, err
 	}
-	if want := c.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, capabilities.KubeVersion.String()) {
+	served, clusterScoped := definedBy(prerequisites)
+	r.capabilities = r.capabilities.settled(r.revision.Answered, served) // Helm installs crds/ before it asks the cluster
+	record, err := r.record()
+	if err != nil {
+		return nil, err
+	}
+	objects, err := ReadManifest("the manifest", record.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	own, templated := definedBy(objects)
+	where := placement{r.helm.Namespace, fmt.Sprint(r.helm.ReleaseName, r.revision.Number), append(clusterScoped, templated...)}
+	where.place(prerequisites)
+	where.place(objects)
+	objects = lastOfEach(objects)
+	all := lastOfEach(slices.Concat(prerequisites, objects))
+	if err := manifest.CheckRendered(all); err != nil {
+		return nil, err
+	}
+	if len(objects) == 0 && !r.revision.MayBeEmpty && !slices.ContainsFunc(all, isNoNamespace) {
+		return nil, errors.New("the chart renders to nothing, and delivering that would delete everything: check the values, or stop selecting this cluster")
+	}
+	release := &Release{
+		Format: releaseFormat, Namespace: r.helm.Namespace, Name: r.helm.ReleaseName,
+		Prerequisites: valuesOf(all[:len(all)-len(objects)]), Objects: valuesOf(objects),
+		Timeout: cmp.Or(r.helm.Timeout, defaultTimeout), Basis: r.basis(own), Record: record,
+	}
+	if release.Hooks, err = r.hooks(record.Hooks, where); err != nil {
+		return nil, err
+	}
+	release.InstallOnly, release.LookedUp = r.installOnly(objects, where), r.finder.called
+	release.Secrets = slices.DeleteFunc(r.finder.secretValues(), func(value string) bool { return len(value) > maxSecretBytes })
+	return release, nil
+}
+
+func isNoNamespace(document manifest.Document) bool { return object(document).GetKind() != "Namespace" }
+
+// prerequisites returns what Helm makes before it renders.
+func (r *chartRun) prerequisites() (documents []manifest.Document, err error) {
+	builtIn := []string{"default", "kube-system", "kube-public", "kube-node-lease"}
+	if name := r.helm.Namespace; r.helm.CreateNamespace && !slices.Contains(builtIn, name) {
+		metadata := map[string]any{"name": name, "labels": map[string]any{"name": name}}
+		documents = []manifest.Document{{At: "helm.createNamespace", Value: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}}}
+	}
+	if r.helm.SkipCRDs {
+		return documents, nil
+	}
+	crds, err := readCRDs(r.chart)
+	return append(documents, crds...), err
+}
+
+// record runs the templates, unless their output is stored.
+func (r *chartRun) record() (record Record, err error) {
+	if stored := r.revision.Stored; stored != nil {
+		record = *stored
+	} else if record, err = r.output(r.revision); err != nil {
+		return Record{}, err
+	}
+	if record.Chart, err = json.Marshal(r.chart); err != nil {
+		return Record{}, r.helmError(err)
+	}
+	record.Config, err = json.Marshal(r.helm.Values)
+	return record, err
+}
+
+func (r *chartRun) output(revision Revision) (Record, error) {
+	rendered, err := r.runTemplates(revision)
+	if err != nil {
+		return Record{}, err
+	}
+	record, err := recordOf(r.chart, rendered)
+	if err == nil && r.helm.Hooks == "Refuse" {
+		err = refuseHooks(rendered)
+	}
+	return record, err
+}
+
+func (r *chartRun) runTemplates(revision Revision) (map[string]string, error) {
+	capabilities, err := r.capabilities.forHelm()
+	if err != nil {
+		return nil, err
+	}
+	if want := r.chart.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, capabilities.KubeVersion.String()) {
 		return nil, fmt.Errorf("the chart's kubeVersion is %s, and this cluster runs %s", want, capabilities.KubeVersion.Version)
 	}
-	release := common.ReleaseOptions{Name: helm.ReleaseName, Namespace: helm.Namespace, Revision: 1, IsInstall: true}
-	top, err := commonutil.ToRenderValuesWithSchemaValidation(c, helm.Values, release, capabilities, true)
+	options := common.ReleaseOptions{
+		Name: r.helm.ReleaseName, Namespace: r.helm.Namespace, Revision: max(revision.Number, 1), IsInstall: !revision.Upgrade, IsUpgrade: revision.Upgrade,
+	}
+	top, err := commonutil.ToRenderValuesWithSchemaValidation(r.chart, r.helm.Values, options, capabilities, true)
 	if err != nil {
-		return nil, helmError(c, helm, err)
+		return nil, r.helmError(err)
 	}
-	if top["Capabilities"], err = forTemplates(c, capabilities); err != nil {
-		return nil, err
-	}
+	top["Capabilities"] = forTemplates(capabilities)
 	values, _ := top["Values"].(common.Values)
-	if err := checkSchemas(c, values); err != nil {
+	if err := checkSchemas(r.chart, values); err != nil {
 		return nil, err
 	}
-	var e engine.Engine
-	var refusal error
-	if helm.Lookup != "Empty" {
-		e.CustomTemplateFuncs = template.FuncMap{"lookup": func(_, kind, _, _ string) (map[string]any, error) {
-			refusal = fmt.Errorf("the chart calls lookup for a %.63s, which is not supported: give it values that avoid the call, or set helm.lookup to Empty to have it find nothing", kind)
-			return nil, errors.New("lookup is refused")
-		}}
-	}
-	rendered, err := e.RenderWithContext(context.Background(), c, top)
-	switch {
+	e := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": r.finder.lookup}}
+	rendered, err := e.RenderWithContext(context.Background(), r.chart, top)
+	switch refusal := r.finder.refusal; {
 	case refusal != nil:
-		return nil, fmt.Errorf("%w (%w)", refusal, helmError(c, helm, cmp.Or(err, refusal)))
+		return nil, fmt.Errorf("%w (%w)", refusal, r.helmError(cmp.Or(err, refusal)))
 	case err != nil:
-		return nil, helmError(c, helm, err)
+		return nil, r.helmError(err)
 	}
 	return rendered, nil
 }
 
-// helmError hides the Bundle's values, any of which may come from a Secret.
-func helmError(c *chart.Chart, helm Helm, err error) error {
+// hooks returns those that are to run, in Helm's order of kinds.
+func (r *chartRun) hooks(all []*helmrelease.Hook, where placement) (hooks []Hook, err error) {
+	for n, h := range all {
+		events := slices.DeleteFunc(slices.Clone(h.Events), func(event helmrelease.HookEvent) bool {
+			if event == helmrelease.HookTest {
+				return !r.helm.Test
+			}
+			return r.helm.Hooks == "Skip"
+		})
+		if len(events) == 0 {
+			continue
+		}
+		documents, err := ReadManifest(h.Path, h.Manifest)
+		if err != nil {
+			return nil, err
+		}
+		where.seed = fmt.Sprint(where.seed, n)
+		where.place(documents)
+		if err := manifest.CheckRendered(documents); err != nil {
+			return nil, err
+		}
+		for _, document := range documents {
+			hooks = append(hooks, Hook{Events: events, Weight: h.Weight, DeletePolicies: h.DeletePolicies, Object: object(document).Object})
+		}
+	}
+	if len(hooks) > manifest.MaxObjects {
+		return nil, fmt.Errorf("there are %d hooks and the limit is %d: split the chart", len(hooks), manifest.MaxObjects)
+	}
+	return hooks, nil
+}
+
+// helmError hides the Bundle's values, any of which may come from a Secret, and what lookup read.
+func (r *chartRun) helmError(err error) error {
 	var names []string
-	for name := range templatesOf(c) {
+	for name := range templatesOf(r.chart) {
 		names = append(names, name)
 	}
-	return errors.New(redact(err.Error(), helm.Values, names))
+	return errors.New(redact(Redact(err.Error(), r.finder.secretValues()), r.helm.Values, names))
 }
 
 // templatesOf gives the name and text of each template, those of subcharts included.
@@ -125,116 +218,4 @@ func templatesOf(c *chart.Chart) iter.Seq2[string, []byte] {
 			}
 		}
 	}
-}
-
-// readCRDs returns what is in crds/. Of two with one name the first counts, as when a subchart has two aliases.
-func readCRDs(c *chart.Chart) (crds []manifest.Document, err error) {
-	seen := map[manifest.ID]bool{}
-	for _, file := range c.CRDObjects() {
-		documents, err := manifest.ReadLoosely(file.Filename, file.File.Data)
-		if err != nil {
-			return nil, err
-		}
-		for _, document := range manifest.Flatten(documents) {
-			if id := manifest.IDOf(object(document)); !seen[id] {
-				seen[id], crds = true, append(crds, document)
-			}
-		}
-	}
-	return crds, nil
-}
-
-// readOutput returns the objects to install, in Helm's order. Lines count from the start of a rendered document.
-func readOutput(rendered map[string]string, helm Helm) (documents []manifest.Document, err error) {
-	var size int
-	for _, name := range slices.Sorted(maps.Keys(rendered)) {
-		if strings.HasSuffix(name, "NOTES.txt") {
-			continue
-		}
-		if size += len(rendered[name]); size > maxBytes {
-			return nil, errTooLarge
-		}
-		parts := releaseutil.SplitManifests(rendered[name])
-		for i := range len(parts) {
-			text := parts[fmt.Sprint("manifest-", i)] + "\n" // as in Helm, where it ends up in a closing block scalar
-			read, err := manifest.ReadLoosely(fmt.Sprintf("%s, rendered document %d", name, i+1), []byte(text))
-			if err != nil {
-				return nil, err
-			}
-			for _, document := range manifest.Flatten(read) {
-				obj := object(document)
-				hook, isHook, _ := unstructured.NestedString(obj.Object, "metadata", "annotations", "helm.sh/hook")
-				switch {
-				case !isHook:
-					documents = append(documents, document)
-				case helm.Hooks != "Skip" && !onlyTests(hook):
-					return nil, fmt.Errorf("%s: %s %s is a %.100s hook, and hooks are not run: turn it off in the values, or set helm.hooks to Skip to leave hooks out", name, obj.GetKind(), obj.GetName(), hook)
-				}
-			}
-		}
-	}
-	rank := func(document manifest.Document) uint { // an unknown kind wraps around to the end
-		return uint(slices.Index(releaseutil.InstallOrder, object(document).GetKind()))
-	}
-	slices.SortStableFunc(documents, func(a, b manifest.Document) int { return cmp.Compare(rank(a), rank(b)) })
-	return documents, nil
-}
-
-func onlyTests(hook string) bool {
-	return !slices.ContainsFunc(strings.Split(hook, ","), func(event string) bool {
-		return !slices.Contains([]string{"test", "test-success", "test-failure"}, strings.ToLower(strings.TrimSpace(event)))
-	})
-}
-
-// placeInNamespace gives the release's namespace to objects that have none. It also goes to a kind that is not known
-// here to be cluster-scoped, where the agent drops it.
-func placeInNamespace(documents []manifest.Document, helm Helm, clusterScoped []schema.GroupKind) []manifest.Document {
-	// Every cluster has these, and the agent would refuse them as someone else's.
-	create := helm.CreateNamespace && !slices.Contains([]string{"default", "kube-system", "kube-public", "kube-node-lease"}, helm.Namespace)
-	for _, document := range documents {
-		obj := object(document)
-		if obj.GetAPIVersion() == "v1" && obj.GetKind() == "Namespace" && obj.GetName() == helm.Namespace {
-			create = false
-		}
-		metadata, ok := obj.Object["metadata"].(map[string]any)
-		if ok && (metadata["namespace"] == nil || metadata["namespace"] == "") && !slices.Contains(clusterScoped, obj.GroupVersionKind().GroupKind()) &&
-			!openapi.IsCertainlyClusterScoped(kyaml.TypeMeta{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind()}) {
-			metadata["namespace"] = helm.Namespace
-		}
-	}
-	if create {
-		namespace := map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": helm.Namespace}}
-		documents = slices.Insert(documents, 0, manifest.Document{At: "helm.createNamespace", Value: namespace})
-	}
-	return documents
-}
-
-// definedBy returns what the CRDs among documents add to a cluster.
-func definedBy(documents []manifest.Document) (apiVersions []string, clusterScoped []schema.GroupKind) {
-	for _, document := range documents {
-		obj := object(document)
-		if obj.GetKind() != "CustomResourceDefinition" {
-			continue
-		}
-		spec, _ := obj.Object["spec"].(map[string]any)
-		group, _ := spec["group"].(string)
-		kind, _, _ := unstructured.NestedString(spec, "names", "kind")
-		if spec["scope"] == "Cluster" {
-			clusterScoped = append(clusterScoped, schema.GroupKind{Group: group, Kind: kind})
-		}
-		versions, _ := spec["versions"].([]any)
-		for _, item := range versions {
-			if version, _ := item.(map[string]any); version["served"] == true {
-				name := fmt.Sprint(group, "/", version["name"])
-				apiVersions = append(apiVersions, name, name+"/"+kind)
-			}
-		}
-	}
-	return apiVersions, clusterScoped
-}
-
-// object has no fields if the document is not a map, which manifest.Objects reports.
-func object(document manifest.Document) *unstructured.Unstructured {
-	fields, _ := document.Value.(map[string]any)
-	return &unstructured.Unstructured{Object: fields}
 }

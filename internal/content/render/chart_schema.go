@@ -57,14 +57,10 @@ func compileSchema(c *chart.Chart) (schema *jsonschema.Schema, err error) {
 	return schema, nil
 }
 
+// noReferences lets a $ref to another file or to a URL allow anything, since the child can load neither.
 type noReferences struct{}
 
-func (noReferences) Load(url string) (any, error) {
-	if strings.HasPrefix(url, "urn:") {
-		return true, nil // as in Helm, it allows anything
-	}
-	return nil, errors.New("a $ref to another file or to a URL is not followed: copy its target into the schema")
-}
+func (noReferences) Load(string) (any, error) { return true, nil }
 
 func violations(failure *jsonschema.ValidationError) (found []string) {
 	for _, cause := range failure.Causes {

@@ -85,11 +85,11 @@ func TestAChartEndsABlockScalarAsHelmDoesAndSparesBuiltInNamespaces(t *testing.T
 	expect(t, content, Input{}, `ConfigMap kube-system/a {"k":"text\n"}`)
 }
 
-func TestHooksAndLookupAreRefusedUnlessWaived(t *testing.T) {
+func TestHooksAndLookupCanBeRefusedOrWaived(t *testing.T) {
 	t.Parallel()
 	f := chartWith(configMap("a", "found: '{{ if .Values.look }}{{ tpl `{{ len (lookup \"v1\" \"Secret\" \"\" \"\") }}` . }}{{ end }}'") +
 		"{{ with .Values.hook }}---\n{apiVersion: batch/v1, kind: Job, metadata: {name: j, annotations: {helm.sh/hook: '{{ . }}'}}}{{ end }}")
-	strict := pack(t, f, "", Helm{})
+	strict := pack(t, f, "", Helm{Hooks: "Refuse", Lookup: "Refuse"})
 	expect(t, strict, Input{}, `ConfigMap default/a {"found":""}`)
 	for text, want := range map[string]string{
 		"look: true":              "calls lookup for a Secret",
@@ -115,13 +115,13 @@ func TestAFactCannotChangeAChartsStructure(t *testing.T) {
 func TestAFailedChartSaysWhereAndQuotesNoValue(t *testing.T) {
 	t.Parallel()
 	for want, f := range map[string]files{
-		"(app/templates/a.yaml:1:3): bad ***":              chartWith("{{ fail (print `bad ` .Values.password) }}"),
-		"(app/templates/a.yaml:1:3): ***":                  chartWith("{{ fail (b64enc .Values.password) }}"),
-		"cannot parse template":                            chartWith("{{ tpl .Values.text . }}"),
-		"a.yaml, rendered document 1:1: not valid YAML":    chartWith("a: *{{ .Values.password }}"),
-		"rendered document 1:1 (Pod): metadata.name is mi": chartWith("{apiVersion: v1, kind: Pod, spec: {{ .Values.password }}}"),
-		"renders to nothing":                               chartWith("{{ if .Values.enabled }}a: b{{ end }}"),
-		"larger than the limit of 32 MiB":                  chartWith("{{ repeat 34000000 `x` }}"),
+		"(app/templates/a.yaml:1:3): bad ***":             chartWith("{{ fail (print `bad ` .Values.password) }}"),
+		"(app/templates/a.yaml:1:3): ***":                 chartWith("{{ fail (b64enc .Values.password) }}"),
+		"cannot parse template":                           chartWith("{{ tpl .Values.text . }}"),
+		"a.yaml, rendered document 1:1: not valid YAML":   chartWith("a: *{{ .Values.password }}"),
+		"app/templates/a.yaml (Pod): metadata.name is mi": chartWith("{apiVersion: v1, kind: Pod, spec: {{ .Values.password }}}"),
+		"renders to nothing":                              chartWith("{{ if .Values.enabled }}a: b{{ end }}"),
+		"larger than the limit of 32 MiB":                 chartWith("{{ repeat 34000000 `x` }}"),
 		"/ lacks size; /password breaks the rule pattern": chartWith("").and(files{
 			"values.schema.json": `{"required": ["size"], "properties": {"password": {"$ref": "#/$defs/p"}}, "$defs": {"p": {"pattern": "^x"}}}`,
 		}),

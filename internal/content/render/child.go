@@ -43,22 +43,34 @@ type job struct {
 
 	Chart        map[string][]byte
 	Capabilities Capabilities
+	// Revision is JSON.
+	Revision []byte
 
 	// Names are the source without the contents of its files. The child asks for those it needs.
 	Names map[string][]byte
 	Path  string
 }
 
-// message asks for a file, or ends the job.
+// message asks for a file or a lookup, or ends the job.
 type message struct {
-	Want string
+	Want   string
+	Lookup *query
 
 	Output  []byte
 	IsChart bool
 	Error   string
 }
 
-func runChild(ctx context.Context, task job, helm Helm, files map[string][]byte) (result message, err error) {
+// parent is what a child may ask for.
+type parent struct {
+	files   map[string][]byte
+	lookups *lookups
+}
+
+// lookupFailed ends a job.
+type lookupFailed struct{ error }
+
+func runChild(ctx context.Context, task job, helm Helm, has parent) (result message, err error) {
 	if task.Helm, err = json.Marshal(helm); err != nil {
 		return message{}, errors.New("the Helm values have no form in JSON")
 	}
@@ -79,10 +91,16 @@ func runChild(ctx context.Context, task job, helm Helm, files map[string][]byte)
 	if err != nil {
 		return message{}, fmt.Errorf("%w: start a child process: %w", ErrInterrupted, err)
 	}
-	result, err = converse(task, files, in, out)
+	result, err = converse(timed, task, has, in, out)
+	failed, inLookup := errors.AsType[lookupFailed](err)
+	if inLookup {
+		cancel()
+	}
 	in.Close()
 	exit := cmd.Wait()
 	switch {
+	case inLookup:
+		return message{}, failed.error
 	case err == nil && result.Error != "":
 		return message{}, errors.New(result.Error)
 	case err == nil:
@@ -116,16 +134,26 @@ func startChild(ctx context.Context, stderr io.Writer) (cmd *exec.Cmd, in io.Wri
 	return cmd, in, out, cmd.Start()
 }
 
-func converse(task job, files map[string][]byte, in io.Writer, out io.Reader) (message, error) {
+func converse(ctx context.Context, task job, has parent, in io.Writer, out io.Reader) (message, error) {
 	encoder, decoder := gob.NewEncoder(in), gob.NewDecoder(out)
 	err := encoder.Encode(task)
 	for err == nil {
 		var m message
-		if err := decoder.Decode(&m); err != nil || m.Want == "" {
+		var data []byte
+		switch err := decoder.Decode(&m); {
+		case err != nil:
 			return m, err
+		case m.Want != "":
+			data = has.files[m.Want]
+			data = data[:min(len(data), maxFileBytes+1)]
+		case m.Lookup != nil:
+			if data, err = has.lookups.answer(ctx, *m.Lookup); err != nil {
+				return m, lookupFailed{err}
+			}
+		default:
+			return m, nil
 		}
-		data := files[m.Want]
-		err = encoder.Encode(data[:min(len(data), maxFileBytes+1)])
+		err = encoder.Encode(data)
 	}
 	return message{}, err
 }
@@ -164,16 +192,19 @@ func serve() error {
 	debug.SetMemoryLimit(int64(task.Limits.Memory / 4 * 3))
 	go watch(parent, task.Limits.Memory)
 
+	ask := func(m message) (data []byte, err error) {
+		if err = encoder.Encode(m); err == nil {
+			err = decoder.Decode(&data)
+		}
+		return data, err
+	}
 	var result message
 	var err error
 	if task.Chart != nil {
-		result.Output, err = renderChart(task.Chart, helm, task.Capabilities)
+		result.Output, err = renderChart(task, helm, func(q query) ([]byte, error) { return ask(message{Lookup: &q}) })
 	} else {
-		result.Output, result.IsChart, err = newSource(task.Names, func(name string) (data []byte, err error) {
-			if err = encoder.Encode(message{Want: name}); err == nil {
-				err = decoder.Decode(&data)
-			}
-			return data, err
+		result.Output, result.IsChart, err = newSource(task.Names, func(name string) ([]byte, error) {
+			return ask(message{Want: name})
 		}).pack(task.Path, helm)
 	}
 	if err != nil {

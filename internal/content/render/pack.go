@@ -31,7 +31,7 @@ func Pack(ctx context.Context, files map[string][]byte, path string, helm Helm) 
 		}
 		task.Names[key] = data[:min(len(data), filetree.MaxName+1)]
 	}
-	result, err := runChild(ctx, task, helm, files)
+	result, err := runChild(ctx, task, helm, parent{files: files})
 	return result.Output, result.IsChart, err
 }
 

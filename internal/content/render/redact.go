@@ -9,9 +9,26 @@ import (
 	"strings"
 )
 
-// redact takes the scalars in values out of a library's message: whole or by line, and as they are, quoted or in base64.
-// It leaves the names in keep alone, so that the message still says where to look.
+// Redact takes secrets out of a text, and keeps its lines.
+func Redact(text string, secrets []string) string {
+	if text == "" || len(secrets) == 0 {
+		return text
+	}
+	values := make([]any, len(secrets))
+	for i, secret := range secrets {
+		values[i] = secret
+	}
+	return hide(text, values, nil)
+}
+
+// redact is hide for a library's message, which it makes one line.
 func redact(text string, values any, keep []string) string {
+	return strings.Join(strings.Fields(hide(text, values, keep)), " ")
+}
+
+// hide takes the scalars in values out of a text: whole or by line, and as they are, quoted or in base64. It leaves the
+// names in keep alone, so that a message still says where to look.
+func hide(text string, values any, keep []string) string {
 	const hidden, short = "***", 4
 	var pairs [][2]string
 	add := func(old, with string) {
@@ -45,5 +62,5 @@ func redact(text string, values any, keep []string) string {
 	for _, pair := range pairs {
 		flat = append(flat, pair[:]...)
 	}
-	return strings.Join(strings.Fields(strings.NewReplacer(flat...).Replace(text)), " ")
+	return strings.NewReplacer(flat...).Replace(text)
 }

@@ -1,7 +1,7 @@
 // Package render turns a source's files into content, on the hub, and content into one cluster's manifests.
 //
 // Content holds only what its path needs, and equal input gives equal bytes. Files are parsed, and Helm and Kustomize
-// run, in a child process with limits on time and memory, which reads neither disk nor network. A cluster's variables
+// run, in a child process with limits on time and memory, which reads neither disk nor network, and asks its parent for each lookup. A cluster's variables
 // cannot change a manifest's structure. Errors quote no Secret data and no Helm values, unless a chart's own message
 // prints one in an altered form.
 package render
@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -40,6 +41,9 @@ type Helm struct {
 	Lookup          string         `json:"lookup,omitempty"`
 	CreateNamespace bool           `json:"createNamespace,omitempty"`
 	Values          map[string]any `json:"values,omitempty"`
+	SkipCRDs        bool           `json:"skipCRDs,omitempty"`
+	Test            bool           `json:"test,omitempty"`
+	Timeout         time.Duration  `json:"timeout,omitempty"`
 }
 
 // packed is the content of a fetched source. It has either manifests or a chart.
@@ -75,9 +79,13 @@ type Input struct {
 	Values map[string]any
 	// Capabilities is called for charts only. Without it, Helm's defaults stand in.
 	Capabilities func(context.Context) (Capabilities, error)
+	// Cluster is what a chart's lookup reads. Without it, nothing is found.
+	Cluster  Cluster
+	Revision Revision
 }
 
 // Render returns one cluster's manifests as a JSON list. Manifests without variables are returned as they are, unread.
+// A chart's hooks are left out.
 func Render(ctx context.Context, content []byte, in Input) ([]byte, error) {
 	p, err := unpack(content)
 	if err != nil {
@@ -86,20 +94,7 @@ func Render(ctx context.Context, content []byte, in Input) ([]byte, error) {
 	if p.Chart == nil {
 		return renderManifests(p.Manifests, &substitution{lookup: fromMap(in.Variables)})
 	}
-	s := substitution{lookup: fromMap(in.Variables), forChart: true}
-	values, err := s.apply(MergeValues(p.Helm.Values, in.Values))
-	if err != nil {
-		return nil, err
-	}
-	p.Helm.Values = values.(map[string]any)
-	task := job{Chart: p.Chart}
-	if in.Capabilities != nil {
-		if task.Capabilities, err = in.Capabilities(ctx); err != nil {
-			return nil, fmt.Errorf("%w: discover the cluster's APIs: %w", ErrInterrupted, err)
-		}
-	}
-	result, err := runChild(ctx, task, p.Helm, nil)
-	return result.Output, err
+	return objectsOf(ctx, &Chart{p}, in)
 }
 
 // Check refuses inline content that no cluster's variables can make valid.

@@ -180,8 +180,6 @@ func TestABadSourceIsRefusedOnTheHub(t *testing.T) {
 		"db is missing from charts/: run helm dependency":   {"app/Chart.yaml": chart + "dependencies: [{name: db, version: 1.0.0, repository: '" + url + "'}]"},
 		"dependency db: app/../../db leads out":             {"app/Chart.yaml": chart + "dependencies: [{name: db, repository: 'file://../../db'}]"},
 		"depends on itself":                                 {"app/Chart.yaml": chart + "dependencies: [{name: app, repository: 'file://.'}]"},
-		"a $ref to another file or to a URL":                {"app/Chart.yaml": chart, "app/values.schema.json": `{"$ref": "` + url + `/s.json"}`},
-		"copy its target into the schema":                   {"app/Chart.yaml": chart, "app/values.schema.json": `{"$ref": "other.json"}`, "app/other.json": "{}"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

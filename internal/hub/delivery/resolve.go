@@ -37,7 +37,17 @@ func (r *resolver) resolve(ctx context.Context) (*revision, error) {
 	options := cmp.Or(spec.Helm, &v1alpha1.HelmOptions{})
 	helm := render.Helm{
 		ReleaseName: cmp.Or(options.ReleaseName, r.bundle.Name), Namespace: cmp.Or(options.Namespace, "default"),
-		CreateNamespace: options.CreateNamespace, Hooks: options.Hooks, Lookup: options.Lookup,
+		CreateNamespace: options.CreateNamespace, SkipCRDs: options.SkipCRDs, Test: options.Test,
+	}
+	// Spelling out a default makes no new revision.
+	if options.Hooks != "Run" {
+		helm.Hooks = options.Hooks
+	}
+	if options.Lookup != "Live" {
+		helm.Lookup = options.Lookup
+	}
+	if options.Timeout != nil {
+		helm.Timeout = options.Timeout.Duration
 	}
 	var err error
 	if helm.Values, _, err = r.values(ctx, &options.HelmValues); err != nil {
