@@ -31,6 +31,9 @@ const (
 // ErrUnusable marks the errors of evaluation that lie with the expression, and that waiting does not cure.
 var ErrUnusable = errors.New("is unusable")
 
+// ErrTooSlow means that an evaluation ran out of time, which a busy machine can cause too.
+var ErrTooSlow = errors.New("takes longer than " + maxTime.String())
+
 // unbounded are the functions of which one call can fill the memory, before its cost is known.
 var unbounded = []string{"format", "join", "replace"}
 
@@ -68,7 +71,7 @@ func checkCall(env *cel.Env, call ast.CallExpr) error {
 	case slices.Contains(unbounded, name):
 		return fmt.Errorf("the function %s is not supported, since its result has no bound", name)
 	case !inNamespace && !env.HasFunction(name):
-		return fmt.Errorf("there is no function %s with these arguments", name)
+		return fmt.Errorf("there is no function %s", name)
 	}
 	return nil
 }
@@ -81,6 +84,8 @@ func evaluate(ctx context.Context, program cel.Program, fields map[string]any) (
 	switch {
 	case errors.As(err, &cancelled) && cancelled.Cause == interpreter.CostLimitExceeded:
 		return false, fmt.Errorf("%w: it exceeds the cost limit of %d: simplify it", ErrUnusable, maxCost)
+	case err != nil && ctx.Err() != nil:
+		return false, ErrTooSlow
 	case err != nil:
 		return false, err
 	}

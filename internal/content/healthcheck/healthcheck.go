@@ -86,10 +86,10 @@ func (c *Check) Evaluate(ctx context.Context, obj *unstructured.Unstructured) (V
 		isTrue, err := evaluate(ctx, e.program, obj.Object)
 		isSecret := obj.GroupVersionKind().GroupKind() == schema.GroupKind{Kind: "Secret"}
 		switch {
-		case errors.Is(err, ErrUnusable):
+		case errors.Is(err, ErrUnusable), errors.Is(err, ErrTooSlow):
 			return Undecided, fmt.Errorf("the health check's %s %w", e.verdict, err)
 		case err != nil && isSecret:
-			return Undecided, fmt.Errorf("the health check's %s cannot be evaluated (the cause is withheld, since it may quote the Secret)", e.verdict)
+			return Undecided, fmt.Errorf("the health check's %s cannot be evaluated (why is withheld, as it may quote the Secret)", e.verdict)
 		case err != nil:
 			return Undecided, fmt.Errorf("the health check's %s cannot be evaluated: %.200s", e.verdict, err.Error())
 		case isTrue:

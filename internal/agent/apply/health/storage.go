@@ -31,9 +31,9 @@ func claimHealth(obj *unstructured.Unstructured) Result {
 // unboundClaimHealth passes a claim that cannot be bound before a pod uses it. Only its StorageClass says so.
 func unboundClaimHealth(ctx context.Context, reader client.Reader, claim *unstructured.Unstructured) (Result, error) {
 	name := cmp.Or(claim.GetAnnotations()[corev1.BetaStorageClassAnnotation], text(claim, "spec", "storageClassName"))
-	switch {
-	case text(claim, "spec", "volumeName") != "":
-		return unbound, nil
+	switch result := claimHealth(claim); {
+	case result != unbound, text(claim, "spec", "volumeName") != "":
+		return result, nil
 	case name == "":
 		return progressing(unbound.Message + ", and has no StorageClass"), nil
 	}

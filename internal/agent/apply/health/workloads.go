@@ -12,6 +12,9 @@ var (
 	podsMissing     = progressing("its pods are being created")
 	podsOutdated    = progressing("its pods are being updated")
 	podsUnavailable = progressing("not all of its pods are available")
+	paused          = progressing("someone has paused its rollout: run kubectl rollout resume")
+	// suspended is the work of an operator, or of a queue such as Kueue.
+	suspended = progressing("someone has suspended it")
 )
 
 // withoutCounts has our words for kstatus's reasons, whose own messages count pods.
@@ -49,7 +52,7 @@ func deploymentHealth(obj *unstructured.Unstructured, manager string) Result {
 	case number(obj, "status", "observedGeneration") == 0:
 		return unseen
 	case !rolledOut && !declares(obj, manager, "paused"):
-		return progressing("someone has paused its rollout: run kubectl rollout resume")
+		return paused
 	case number(obj, "status", "availableReplicas") < min(wanted, present):
 		return podsUnavailable
 	}
@@ -114,7 +117,7 @@ func jobHealth(obj *unstructured.Unstructured, manager string) Result {
 	case declares(obj, manager, "suspend"):
 		return healthy
 	}
-	return progressing("someone has suspended it") // a queue such as Kueue, or an operator
+	return suspended
 }
 
 func podHealth(obj *unstructured.Unstructured) Result {
