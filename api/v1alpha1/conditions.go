@@ -27,6 +27,7 @@ const (
 	ReasonNoTenant        = "NoTenant"
 	ReasonInvalidManifest = "InvalidManifest"
 	ReasonInvalidSelector = "InvalidSelector"
+	ReasonInvalidCheck    = "InvalidHealthCheck"
 	ReasonSharedNamespace = "SharedNamespace"
 	ReasonFetching        = "Fetching"
 	ReasonFetchFailed     = "FetchFailed"

@@ -105,7 +105,7 @@ func TestHealthFollowsTheObjects(t *testing.T) {
 	must(t, m.kube.Status().Patch(t.Context(), ds, mergePatch(`{"status":{"observedGeneration":1,"desiredNumberScheduled":1,
 		"currentNumberScheduled":1,"updatedNumberScheduled":1,"numberAvailable":1,"numberReady":1}}`)))
 	must(t, m.kube.Status().Patch(t.Context(), job, mergePatch(`{"status":{"startTime":"2020-01-01T00:00:00Z"}}`)))
-	f.awaitBundle(b, v1alpha1.ReasonDelivered)
+	m.awaitDelivery(b, link.Progressing, "Job "+m.ns+"/j is not ready: it has not finished")
 	must(t, m.kube.Status().Patch(t.Context(), job, mergePatch(`{"status":{"conditions":[{"type":"FailureTarget","status":"True"},{"type":"Failed","status":"True"}]}}`)))
 	f.awaitBundle(b, v1alpha1.ReasonFailed, "Job "+m.ns+"/j has failed")
 	equal(t, b.Status.Summary, v1alpha1.BundleSummary{Clusters: 1, Failed: 1})

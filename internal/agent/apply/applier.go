@@ -6,7 +6,7 @@
 // Pass.Remove goes through the stages backwards.
 //
 // An object is in the saved inventory before it is created. Nothing is deleted unless it is the owner's, by its marks
-// or its UID. A pass over objects that match their manifests makes no request.
+// or its UID. A pass over healthy objects that match their manifests makes no request.
 package apply
 
 import (
@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/agent/apply/health"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
 )
@@ -77,6 +78,8 @@ type Neighbours interface {
 type Memory struct {
 	// Troubled means that the last pass failed somewhere, so that the next reads before it writes.
 	Troubled bool
+
+	health health.Monitor
 }
 
 // Pass is one look at one owner's objects. All fields are required.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/agent/apply/health"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
 )
@@ -27,8 +27,7 @@ type observed struct {
 	applied   string
 	// fields is a fingerprint of the fields that we manage.
 	fields  string
-	health  status.Status
-	message string
+	health  health.Result
 	defines schema.GroupKind
 	// precious is Helm's mark for an object that outlives its chart.
 	precious bool
@@ -41,10 +40,10 @@ func observe(obj *unstructured.Unstructured) *observed {
 	marks := obj.GetAnnotations()
 	o := &observed{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(),
+			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Generation: obj.GetGeneration(),
 			ResourceVersion: obj.GetResourceVersion(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 		},
-		defines: definedKind(obj), precious: marks["helm.sh/resource-policy"] == "keep",
+		health: health.Of(obj, FieldManager), defines: definedKind(obj), precious: marks["helm.sh/resource-policy"] == "keep",
 	}
 	if id := (manifest.ID{GroupKind: obj.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}); marks[v1alpha1.ObjectKey] == id.String() {
 		o.source, o.sourceUID, o.applied = marks[v1alpha1.SourceKey], types.UID(marks[v1alpha1.SourceUIDKey]), marks[guard.DigestKey]
@@ -53,11 +52,6 @@ func observe(obj *unstructured.Unstructured) *observed {
 		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
 			o.fields = fingerprint(entry.FieldsV1)
 		}
-	}
-	if result, err := status.Compute(obj); err != nil {
-		o.health, o.message = status.UnknownStatus, fmt.Sprintf("its status cannot be read: %v", err)
-	} else if o.health = result.Status; o.health != status.CurrentStatus {
-		o.message = result.Message
 	}
 	return o
 }

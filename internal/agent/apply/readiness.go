@@ -4,16 +4,23 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/internal/agent/apply/health"
 )
 
 // readiness is the result for an object that matches its manifest. Several goroutines of a pass call it at once.
-func (p *Pass) readiness(_ context.Context, i *Item, live *observed) Result {
-	switch live.health {
-	case status.CurrentStatus:
-		return Result{Settled: true}
-	case status.FailedStatus:
-		return Result{Settled: true, Reason: ReasonUnhealthy, Message: fmt.Sprintf("%s has failed: %s", i.ID(), live.message)}
+func (p *Pass) readiness(ctx context.Context, i *Item, live *observed) Result {
+	judged, again := p.Memory.health.Judge(ctx, p.Applier.kube, p.Policy.HealthChecks, health.Subject{
+		Kind: i.GVK(), Key: client.ObjectKey{Namespace: live.Namespace, Name: live.Name},
+		UID: live.UID, ResourceVersion: live.ResourceVersion, Generation: live.Generation, Result: live.health,
+	})
+	r := Result{Settled: true, After: again}
+	switch judged.State {
+	case health.Failed:
+		r.Reason, r.Message = ReasonUnhealthy, fmt.Sprintf("%s has failed: %s", i.ID(), judged.Message)
+	case health.Progressing:
+		r.Reason, r.Message = ReasonWaiting, fmt.Sprintf("%s is not ready: %s", i.ID(), judged.Message)
 	}
-	return Result{Settled: true, Reason: ReasonWaiting, Message: fmt.Sprintf("%s is not ready: %s", i.ID(), live.message)}
+	return r
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/healthcheck"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
@@ -62,8 +63,16 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 		// Bad content is still offered: each agent then keeps its last good content, and says so.
 		d.inputs, d.fault = d.inline.id, d.inline.check()
 	}
-	d.fault = cmp.Or(d.parseSelectors(), d.fault, reach.fault)
+	d.fault = cmp.Or(d.parseSelectors(), d.fault, reach.fault, checkHealthChecks(spec))
 	return d, nil
+}
+
+// checkHealthChecks holds nothing back: each agent fails the objects whose check does not compile.
+func checkHealthChecks(spec *v1alpha1.BundleSpec) fault {
+	if _, err := healthcheck.Compile(spec.HealthChecks); err != nil {
+		return fault{v1alpha1.ReasonInvalidCheck, err.Error()}
+	}
+	return fault{}
 }
 
 // parseSelectors has the Bundle select nothing if any of its selectors is malformed.
