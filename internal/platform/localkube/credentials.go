@@ -24,7 +24,7 @@ const certificateLife = 20 * 365 * 24 * time.Hour
 
 // prepareCredentials keeps the authorities, the signing key and the token, and issues fresh serving certificates.
 func (cp *ControlPlane) prepareCredentials() (err error) {
-	if cp.ca, err = cp.issue("cluster"); err != nil {
+	if cp.ca, err = cp.issue("cluster", cp.opts.CertificateIPs...); err != nil {
 		return err
 	}
 	// etcd has an authority of its own, or any certificate that the cluster signs would open it.
@@ -46,8 +46,8 @@ func (cp *ControlPlane) prepareCredentials() (err error) {
 	return writeFile(cp.path("tokens.csv"), []byte(cp.Token+",admin,admin,system:masters\n"))
 }
 
-// issue writes NAME.crt and NAME.key for loopback, signed by the authority NAME-ca, whose certificate it returns.
-func (cp *ControlPlane) issue(name string) ([]byte, error) {
+// issue writes NAME.crt and NAME.key for loopback and ips, signed by the authority NAME-ca, whose certificate it returns.
+func (cp *ControlPlane) issue(name string, ips ...net.IP) ([]byte, error) {
 	// Certificate and key share a file, so that a crash cannot leave half an authority.
 	pair, err := readOrCreate(cp.path(name+"-ca.pem"), func() ([]byte, error) {
 		cert, key, err := sign(&x509.Certificate{
@@ -65,7 +65,7 @@ func (cp *ControlPlane) issue(name string) ([]byte, error) {
 	}
 	cert, key, err := sign(&x509.Certificate{
 		Subject:  pkix.Name{CommonName: "fairlead-local-" + name},
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames: []string{"localhost"}, IPAddresses: append([]net.IP{net.IPv4(127, 0, 0, 1)}, ips...),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}, &ca)

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -37,6 +38,8 @@ type Options struct {
 	Controllers []string
 	// APIServerFlags are appended to kube-apiserver's own.
 	APIServerFlags []string
+	// CertificateIPs go into the API server's certificate beside loopback, for when those flags have it serve pods.
+	CertificateIPs []net.IP
 	// Progress receives a line when programs have to be installed. Nil discards it.
 	Progress io.Writer
 }

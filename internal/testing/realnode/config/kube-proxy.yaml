@@ -1,0 +1,9 @@
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+clientConnection: {kubeconfig: "{{.Kubeconfig}}"}
+mode: iptables
+bindAddress: "{{.IP}}"
+clusterCIDR: "{{.PodRange}}"
+oomScoreAdj: 0
+# Zero leaves the machine's connection tracking as it is.
+conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
