@@ -105,3 +105,11 @@ bench: build ## delivery's speed and memory, each beside its floor; as in ARGS="
 
 soak: build ## ten minutes of seeded kills, edits and lost replies; as in ARGS="-duration 2m -clusters 100 -seed 7"
 	go run ./bench/soak $(ARGS)
+
+.PHONY: compare-helm bench-helm
+CHARTS ?= test/helmcompare/charts
+compare-helm: build ## each chart in the folder CHARTS, by Helm and by Fairlead; needs helm; as in ARGS="-only nginx -v"
+	go run ./test/helmcompare $(ARGS) $(CHARTS)
+
+bench-helm: build ## an install and a change of the chart in CHART, beside helm upgrade --install; needs helm
+	go run ./bench/helm $(ARGS) $(or $(CHART),$(error name a chart's directory, as in CHART=test/helmcompare/charts/shop))

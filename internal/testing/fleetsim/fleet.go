@@ -87,8 +87,17 @@ func (s *Site) Join(ctx context.Context, group string) (*Workload, error) {
 		return nil, err
 	}
 	s.cleanups = append(s.cleanups, plane.Stop)
+	return s.Attach(ctx, group, plane.Kubeconfig)
+}
+
+// Attach is Join for a control plane that the caller runs.
+func (s *Site) Attach(ctx context.Context, group, kubeconfig string) (*Workload, error) {
+	config, err := kube.LoadConfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
 	w := &Workload{Agent: &Program{Log: filepath.Join(s.Dir, group+".log")}}
-	if w.Kube, err = client.NewWithWatch(plane.Config, client.Options{Scheme: kube.Scheme}); err != nil {
+	if w.Kube, err = client.NewWithWatch(config, client.Options{Scheme: kube.Scheme}); err != nil {
 		return nil, err
 	}
 	created, err := s.register(ctx, "c-"+group, group)
@@ -108,7 +117,7 @@ func (s *Site) Join(ctx context.Context, group string) (*Workload, error) {
 	if w.Agent.Address, err = FreeAddress(publicHost); err != nil {
 		return nil, err
 	}
-	w.Agent.url, w.Agent.args = "http://"+w.Agent.Address, []string{"agent", "--kubeconfig", plane.Kubeconfig, "--listen", w.Agent.Address}
+	w.Agent.url, w.Agent.args = "http://"+w.Agent.Address, []string{"agent", "--kubeconfig", kubeconfig, "--listen", w.Agent.Address}
 	return w, s.launch(ctx, w.Agent)
 }
 

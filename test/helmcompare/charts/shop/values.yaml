@@ -1,0 +1,3 @@
+colour: red
+global: {region: north}
+cache: {enabled: true, size: 2}
