@@ -14,10 +14,10 @@ func (c *Cluster) Helm(ctx context.Context, chart *Chart, args ...string) ([]byt
 	return c.rig.helm(ctx, nil, append(args, "--kubeconfig", c.plane.Kubeconfig, "--namespace", chart.Name)...)
 }
 
-// HelmUpgrade runs helm upgrade --install, with Helm's defaults.
+// HelmUpgrade runs helm upgrade --install, with Helm's defaults. Without --reset-values, empty values would mean the last ones.
 func (c *Cluster) HelmUpgrade(ctx context.Context, chart *Chart, values Values) error {
 	_, err := c.rig.helm(ctx, values, "upgrade", "--install", chart.Name, chart.archive, "--create-namespace", "--values", "-",
-		"--kubeconfig", c.plane.Kubeconfig, "--namespace", chart.Name)
+		"--reset-values", "--kubeconfig", c.plane.Kubeconfig, "--namespace", chart.Name)
 	return err
 }
 

@@ -66,7 +66,12 @@ func (r *Rig) start(ctx context.Context) error {
 	if err := starting.Wait(); err != nil {
 		return err
 	}
-	_, err := r.site.Attach(ctx, group, r.Ours.plane.Kubeconfig)
+	if _, err := r.site.Attach(ctx, group, r.Ours.plane.Kubeconfig); err != nil {
+		return err
+	}
+	// The agent's installation is no chart's doing, and must not be swept.
+	_, err := r.Ours.Writes()
+	clear(r.Ours.audit.touched)
 	return err
 }
 
