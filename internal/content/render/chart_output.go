@@ -47,10 +47,22 @@ func recordOf(c *chart.Chart, rendered map[string]string) (Record, error) {
 	}
 	var text strings.Builder
 	for _, m := range manifests {
-		fmt.Fprintf(&text, "---\n%s%s\n%s\n", sourceComment, m.Name, m.Content)
+		fmt.Fprintf(&text, "---\n%s%s\n%s\n", sourceComment, m.Name, trimBeforeSeparator(m.Content, rendered[m.Name]))
+	}
+	for _, hook := range hooks {
+		hook.Manifest = trimBeforeSeparator(hook.Manifest, rendered[hook.Path])
 	}
 	record.Manifest, record.Hooks = text.String(), hooks
 	return record, nil
+}
+
+// trimBeforeSeparator drops the white space between a document of a file and the next ---, as Helm 3 and Helm 4 up to
+// 4.2.3 do. Later libraries keep it, which lengthens a closing |+ block, and so would change an object in a takeover.
+func trimBeforeSeparator(document, file string) string {
+	if isLast := strings.HasSuffix(file, document); isLast {
+		return document
+	}
+	return strings.TrimRight(document, " \t\r\n\f")
 }
 
 // readEach reads the templates' output file by file. Lines count from the start of a rendered document.

@@ -33,6 +33,18 @@ func TestOutputIsReadAsHelmReadsIt(t *testing.T) {
 	}
 }
 
+func TestBlankLinesBeforeASeparatorAreNoPartOfABlock(t *testing.T) {
+	t.Parallel()
+	block := func(name, annotations string) string {
+		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {%s}}\ndata:\n  k: |+\n    text\n\n", name, annotations)
+	}
+	f := chartWith(block("first", "") + "---\n" + block("hook", "helm.sh/hook: pre-install") + "---\n" + block("last", ""))
+	expect(t, pack(t, f, "", Helm{}), Input{}, `ConfigMap default/first {"k":"text\n"}`, `ConfigMap default/last {"k":"text\n\n\n"}`)
+	if hook := released(t, f, Helm{}, Input{}).Record.Hooks[0].Manifest; !strings.HasSuffix(hook, "text") {
+		t.Errorf("the hook is %q", hook)
+	}
+}
+
 func TestHooksAreKeptApartAndTestsOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	f := chartWith(`{apiVersion: batch/v1, kind: Job, metadata: {generateName: j-, annotations: {helm.sh/hook: 'pre-install,test', helm.sh/hook-weight: '-3'}}}`)
