@@ -29,6 +29,7 @@ var (
 	only     = flag.String("only", "", "a regular expression for the names of the charts to compare (default: all)")
 	patience = flag.Duration("patience", 2*time.Minute, "how long one step may take")
 	details  = flag.Int("details", 20, "differences to print for each step")
+	control  = flag.Bool("control", false, "let Helm play Fairlead's part, so that any difference is the chart's or this command's")
 	verbose  = flag.Bool("v", false, "print the order of hooks and writes even where it is the same")
 )
 
@@ -72,7 +73,7 @@ func run(folder string) error {
 	if len(failed) > 0 {
 		return fmt.Errorf("%d of %d charts differ or broke off: %v (the logs are in %s)", len(failed), len(charts), failed, dir)
 	}
-	fmt.Printf("Helm and Fairlead agree on %d of %d charts.\n", len(charts), len(charts))
+	fmt.Printf("No difference in %d charts.\n", len(charts))
 	return os.RemoveAll(dir)
 }
 

@@ -13,8 +13,9 @@ import (
 
 // step is one thing that a user does, with each tool.
 type step struct {
-	name         string
-	helm, bundle func() error
+	name   string
+	helm   func(*helmrig.Cluster) error
+	bundle func() error
 	// revision is what the release is at afterwards, or 0 if it is gone.
 	revision int
 	// mustChange says that the step proves nothing unless Helm changes an object in it.
@@ -38,12 +39,12 @@ func compareChart(ctx context.Context, rig *helmrig.Rig, dir string) (same bool,
 	upgrade := func(name string, revision int, values helmrig.Values, edit func(context.Context, *helmrig.Chart, helmrig.Values) error) step {
 		return step{
 			name: name, revision: revision, mustChange: name != "takeover",
-			helm:   func() error { return rig.Theirs.HelmUpgrade(ctx, chart, values) },
+			helm:   func(c *helmrig.Cluster) error { return c.HelmUpgrade(ctx, chart, values) },
 			bundle: func() error { return edit(ctx, chart, values) },
 		}
 	}
-	helm := func(args ...string) func() error {
-		return func() error { _, err := rig.Theirs.Helm(ctx, chart, args...); return err }
+	helm := func(args ...string) func(*helmrig.Cluster) error {
+		return func(c *helmrig.Cluster) error { _, err := c.Helm(ctx, chart, args...); return err }
 	}
 	rollback := step{
 		name: "rollback", revision: 3, mustChange: true,
@@ -98,8 +99,11 @@ func (t *trial) take(ctx context.Context, s step) error {
 	began := time.Now()
 	var complaints []string
 	var both errgroup.Group
-	both.Go(s.helm)
+	both.Go(func() error { return s.helm(t.rig.Theirs) })
 	both.Go(func() (err error) {
+		if *control {
+			return s.helm(t.rig.Ours)
+		}
 		if err = s.bundle(); err == nil && s.revision > 0 {
 			complaints, err = t.awaitDelivery(ctx, s.revision)
 		}

@@ -21,7 +21,9 @@ kind: ConfigMap
 metadata:
   name: plan
   annotations: {helm.sh/hook: pre-install, helm.sh/hook-weight: "9"}
-data: {revision: "{{ .Release.Revision }}"}
+data:
+  script: |
+    echo {{ .Release.Revision }}
 ---
 apiVersion: v1
 kind: Pod
