@@ -56,7 +56,7 @@ func (p *hooksPorts) open(ctx context.Context, ready *atomic.Bool, log *slog.Log
 		if err != nil {
 			return fmt.Errorf("%s: %w (choose another address, or 0 for none)", port.flag, err)
 		}
-		log.Info("listening", "for", port.flag, "address", listener.Addr())
+		log.Info("listening", "for", port.flag, "address", listener.Addr().String())
 		go func() {
 			if err := serve.HTTP(ctx, listener, port.handler, log); err != nil {
 				log.Error("stopped listening", "for", port.flag, "error", err)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +73,8 @@ func Run(ctx context.Context, opts Options) error {
 			defer withdraw()
 		}
 	}
-	opts.Log.Info("serving", "address", address, "dashboard", address+"/ui/", "version", version.String())
+	dashboard := strings.TrimRight(cmp.Or(opts.URL, address), "/") + "/ui/"
+	opts.Log.Info("serving", "address", address, "dashboard", dashboard, "version", version.String())
 	if opts.Serving != nil {
 		opts.Serving(address)
 	}

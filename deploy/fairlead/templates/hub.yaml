@@ -86,8 +86,9 @@ spec:
             # Load balancers need a moment to notice.
             preStop: {sleep: {seconds: 5}}
           resources: {{ toJson .Values.resources }}
+      {{- /* The hub writes no file. An emptyDir would stop kubectl drain and the cluster autoscaler. */}}
+      {{- if or .Values.tls.secretName .Values.agent.ca }}
           volumeMounts:
-            - {name: tmp, mountPath: /tmp}
             {{- if .Values.tls.secretName }}
             - {name: tls, mountPath: /etc/fairlead/tls, readOnly: true}
             {{- end }}
@@ -95,13 +96,13 @@ spec:
             - {name: agent-ca, mountPath: /etc/fairlead/agent-ca, readOnly: true}
             {{- end }}
       volumes:
-        - {name: tmp, emptyDir: {}}
         {{- with .Values.tls.secretName }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
         {{- end }}
         {{- if .Values.agent.ca }}
         - {name: agent-ca, configMap: {name: fairlead-agent-ca}}
         {{- end }}
+      {{- end }}
 {{- with .Values.agent.ca }}
 {{- if contains "PRIVATE KEY" . }}{{ fail "agent.ca holds a private key: give the certificates alone" }}{{ end }}
 ---

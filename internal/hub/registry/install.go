@@ -22,6 +22,10 @@ import (
 
 const agentName = link.AgentName
 
+// agentMinReadySeconds keeps an agent that crashes at its start from replacing one that works. A readiness probe cannot
+// do that, since a new agent stands by until the old one has gone.
+const agentMinReadySeconds = 10
+
 // admitInstall returns the cluster that a token was once issued for, within that cluster's limit. A guess costs no
 // read, and is charged to nobody.
 func (r *Registry) admitInstall(ctx context.Context, token string) (name string, done func(), err error) {
@@ -69,10 +73,13 @@ func (r *Registry) installDocument(hubURL, cluster, token string) restapi.Instal
 	}
 	labels := map[string]string{"app.kubernetes.io/name": agentName, "app.kubernetes.io/part-of": "fairlead"}
 	const port = 8081
+	// As patient as the hub's: on a busy node, the agent's small share of the CPU makes it slow to answer.
+	liveness := core.Probe().WithHTTPGet(core.HTTPGetAction().WithPath("/healthz").WithPort(intstr.FromInt32(port))).
+		WithTimeoutSeconds(5).WithFailureThreshold(6)
 	container := core.Container().WithName("agent").WithImage(r.AgentImage).
 		WithArgs("agent", "--log-format=json", "--listen=:8081").
 		WithPorts(core.ContainerPort().WithName("metrics").WithContainerPort(port)).
-		WithLivenessProbe(core.Probe().WithHTTPGet(core.HTTPGetAction().WithPath("/healthz").WithPort(intstr.FromInt32(port)))).
+		WithLivenessProbe(liveness).WithTerminationMessagePolicy(corev1.TerminationMessageFallbackToLogsOnError).
 		WithResources(core.ResourceRequirements().WithRequests(corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("96Mi"),
 		})).
@@ -93,6 +100,7 @@ func (r *Registry) installDocument(hubURL, cluster, token string) restapi.Instal
 			WithSubjects(rbac.Subject().WithKind("ServiceAccount").WithNamespace(link.AgentNamespace).WithName(agentName)),
 		core.Secret(link.SettingsSecret, link.AgentNamespace).WithLabels(labels).WithData(settings),
 		apps.Deployment(agentName, link.AgentNamespace).WithLabels(labels).WithSpec(apps.DeploymentSpec().WithReplicas(1).
+			WithMinReadySeconds(agentMinReadySeconds).
 			WithSelector(meta.LabelSelector().WithMatchLabels(labels)).
 			WithTemplate(core.PodTemplateSpec().WithLabels(labels).WithSpec(pod))),
 	}}
