@@ -6,6 +6,9 @@ CHECKSUMS := { find api internal -type f; echo go.mod go.sum docs/cli.md docs/cr
 # The linter caches findings by content but with absolute paths, so another checkout's would miss our exclusions.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 
+# Static programs run in an image with no C library. One setting for every target has them share Go's build cache.
+export CGO_ENABLED := 0
+
 # Property tests are seeded, so that a run can be repeated. Set another seed to explore.
 export RAPID_SEED ?= 1
 
@@ -27,7 +30,7 @@ races: build ## every single fault in every scenario of our own
 
 lint:
 	$(LINT) run
-	go vet ./...
+	go vet -tags pods ./...
 
 generate: ## CRDs, deep copies, REST code and the reference pages
 	$(TOOL) controller-gen object paths=./api/v1alpha1/...
@@ -44,6 +47,12 @@ e2e: build e2e-dashboard e2e-readme ## also the example hooks, one against a rea
 .PHONY: e2e-readme
 e2e-readme: build ## the README's commands, as written; needs kubectl
 	examples/readme-test.sh
+
+.PHONY: e2e-pods
+e2e-pods: build ## our image, chart and agent in pods on a real node; needs root, and CONTRIBUTING.md says what else
+	go run -C tools/release . image --root "$(CURDIR)" --binary bin/fairlead --version local --out bin/pods
+	go build -o bin/pods/ ./test/pods/gate ./internal/testing/realnode/pause
+	go test -C test/pods -tags pods -v -timeout 20m $(ARGS)
 
 IN_BROWSER := go -C tools/browser test -count 1
 
