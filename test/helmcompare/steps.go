@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,7 +40,7 @@ func compareChart(ctx context.Context, rig *helmrig.Rig, dir string) (same bool,
 	upgrade := func(name string, revision int, values helmrig.Values, edit func(context.Context, *helmrig.Chart, helmrig.Values) error) step {
 		return step{
 			name: name, revision: revision, mustChange: name != "takeover",
-			helm:   func(c *helmrig.Cluster) error { return c.HelmUpgrade(ctx, chart, values) },
+			helm:   func(c *helmrig.Cluster) error { return helmUpgrade(ctx, c, chart, values) },
 			bundle: func() error { return edit(ctx, chart, values) },
 		}
 	}
@@ -68,12 +69,12 @@ func compareChart(ctx context.Context, rig *helmrig.Rig, dir string) (same bool,
 
 func (t *trial) installBothByHelm(ctx context.Context) error {
 	t.theirs, t.ours = newSide(t.rig.Theirs), newSide(t.rig.Ours)
-	if err := t.rig.Theirs.HelmUpgrade(ctx, t.chart, t.chart.Changed); err != nil {
+	if err := helmUpgrade(ctx, t.rig.Theirs, t.chart, t.chart.Changed); err != nil {
 		return err
 	}
 	// A chart may print the time, which must differ between the two to count as generated.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-	if err := t.rig.Ours.HelmUpgrade(ctx, t.chart, t.chart.Changed); err != nil {
+	if err := helmUpgrade(ctx, t.rig.Ours, t.chart, t.chart.Changed); err != nil {
 		return err
 	}
 	if err := t.look(ctx); err != nil {
@@ -83,6 +84,15 @@ func (t *trial) installBothByHelm(ctx context.Context) error {
 	t.theirs.endStep()
 	t.ours.endStep()
 	return nil
+}
+
+// helmUpgrade tries once more if Helm was faster than the API server's discovery of what it had created from crds/.
+func helmUpgrade(ctx context.Context, cluster *helmrig.Cluster, chart *helmrig.Chart, values helmrig.Values) error {
+	err := cluster.HelmUpgrade(ctx, chart, values)
+	if err != nil && strings.Contains(err.Error(), "ensure CRDs are installed first") {
+		return cluster.HelmUpgrade(ctx, chart, values)
+	}
+	return err
 }
 
 // life runs the steps, and then empties both clusters.

@@ -1,8 +1,7 @@
-{{- if .Capabilities.APIVersions.Has "shop.example.com/v1/Basket" }}
 apiVersion: shop.example.com/v1
 kind: Basket
 metadata: {name: first}
 spec:
   colour: {{ .Values.colour }}
   release: {{ pick .Release "Name" "Namespace" "Revision" "IsInstall" "IsUpgrade" "Service" | toJson }}
-{{- end }}
+  hasJobs: {{ .Capabilities.APIVersions.Has "batch/v1/Job" }}

@@ -1,6 +1,6 @@
 apiVersion: v1
 kind: ConfigMap
-metadata: {name: kept-breaks, labels: {{ toJson .Values.commonLabels }}}
+metadata: {name: kept-breaks}
 data:
   text: |+
     one
