@@ -14,8 +14,10 @@ const (
 	MaxArgoObjects = 10000
 	// MaxArgoBatch bounds the items of one request.
 	MaxArgoBatch = 250
-	// ArgoBatchBytes is the size at which a batch takes no further item.
+	// ArgoBatchBytes is the size at which a batch of contents takes no further item.
 	ArgoBatchBytes = 2 << 20
+	// ArgoReportBytes bounds the data in a report of more than one item. With the items' other fields, it fits one request.
+	ArgoReportBytes = maxPartBytes * 2 / 3
 )
 
 // ArgoIndex is the part of an Index that is about Argo CD. It lists the sources that a managed cluster is to have, or
@@ -57,6 +59,11 @@ type ArgoRequests struct {
 	OperationID string `json:"operationID,omitempty"`
 	Refresh     string `json:"refresh,omitempty"`
 	RefreshID   string `json:"refreshID,omitempty"`
+	// HydrateTimestamp is new for each request to hydrate.
+	Hydrate          string `json:"hydrate,omitempty"`
+	HydrateTimestamp string `json:"hydrateTimestamp,omitempty"`
+	// DeletionApproved means that the source is terminating, and has been approved for deletion since.
+	DeletionApproved bool `json:"deletionApproved,omitempty"`
 	// Terminate identifies the running operation that is to end.
 	Terminate string `json:"terminate,omitempty"`
 }

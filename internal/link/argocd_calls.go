@@ -74,7 +74,7 @@ func (s Server) registerArgo(mux *http.ServeMux) {
 		var receipt ArgoReceipt
 		offer, err := session.ArgoOffer()
 		if err == nil {
-			receipt, err = offer.Accept(r.Context(), func() (ArgoReport, error) { return readArgoReport(r) })
+			receipt, err = offer.Accept(r.Context(), func() (ArgoReport, error) { return s.readArgoReport(r) })
 		}
 		if err != nil {
 			serve.Error(w, err)
@@ -84,7 +84,10 @@ func (s Server) registerArgo(mux *http.ServeMux) {
 	})
 }
 
-func readArgoReport(r *http.Request) (report ArgoReport, err error) {
+func (s Server) readArgoReport(r *http.Request) (report ArgoReport, err error) {
+	if err := s.joinParts(r); err != nil {
+		return report, err
+	}
 	body, err := serve.Body(r, maxReportBytes)
 	switch {
 	case err != nil:

@@ -151,7 +151,7 @@ func (c *Client) call(ctx context.Context, path string, in, out any) error {
 	if err != nil {
 		return err
 	}
-	if body, err = c.do(ctx, http.MethodPost, path, body); err != nil {
+	if body, err = c.post(ctx, path, body); err != nil {
 		return err
 	}
 	if err := json.Unmarshal(body, out); err != nil {
@@ -170,7 +170,7 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 }
 
 func (c *Client) try(ctx context.Context, method, path string, body []byte) (reply []byte, err error) {
-	route := path
+	route, _, _ := strings.Cut(path, "?")
 	if strings.HasPrefix(path, contentPath) {
 		route = contentPath
 	}

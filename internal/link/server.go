@@ -50,13 +50,15 @@ type Server struct {
 	// AgentRate is the requests a second that one agent may keep up, and AdmitRate the agents a second that may arrive.
 	AgentRate, AdmitRate int
 
-	door *door
+	door    *door
+	uploads *uploads
 }
 
 // Register adds the link's routes to mux.
 func (s Server) Register(mux *http.ServeMux) {
 	d := newDoor(s)
-	s.door = d
+	s.door, s.uploads = d, &uploads{pending: map[uploadKey]*upload{}}
+	mux.Handle("POST "+partPath, d.admit(d.reports, s.takePart))
 	s.registerArgo(mux)
 	mux.HandleFunc("POST "+enrolPath, func(w http.ResponseWriter, r *http.Request) {
 		answer(w, r, maxRequestBytes, inTurn(d.enrolments, func(ctx context.Context, e Enrolment) (struct{}, error) { return struct{}{}, s.Enrol(ctx, e) }))
@@ -72,6 +74,10 @@ func (s Server) Register(mux *http.ServeMux) {
 		answer(w, r, maxRequestBytes, inTurn(d.confirmations, session.Confirm))
 	}))
 	mux.Handle("POST "+reportPath, d.admit(d.reports, func(w http.ResponseWriter, r *http.Request, session Session) {
+		if err := s.joinParts(r); err != nil {
+			serve.Error(w, err)
+			return
+		}
 		answer(w, r, maxReportBytes, func(_ context.Context, report Report) (receipt, error) {
 			report.Bound()
 			return receipt{TakesChanges: true}, session.Report(report)

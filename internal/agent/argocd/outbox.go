@@ -167,12 +167,11 @@ func (o *outbox) run(ctx context.Context) {
 func (o *outbox) pack() (keys []argo.Key, report link.ArgoReport) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for size := 0; len(o.due) > 0 && len(keys) < link.MaxArgoBatch && size < link.ArgoBatchBytes; {
+	for size := 0; len(o.due) > 0 && len(keys) < link.MaxArgoBatch; o.due = o.due[1:] {
 		key := o.due[0]
-		o.due = o.due[1:]
-		delete(o.isDue, key)
 		s := o.slots[key]
 		if s == nil {
+			delete(o.isDue, key)
 			continue
 		}
 		state := s.latest.state
@@ -183,6 +182,10 @@ func (o *outbox) pack() (keys []argo.Key, report link.ArgoReport) {
 			state.Content = argo.Encode(s.latest.content)
 		}
 		size += len(state.Status.Data) + len(state.Content.Data) + len(state.Operation)
+		if size > link.ArgoReportBytes && len(keys) > 0 {
+			break
+		}
+		delete(o.isDue, key)
 		keys, report.Items = append(keys, key), append(report.Items, state)
 	}
 	if len(o.due) > 0 {
