@@ -180,8 +180,25 @@ func (w *work) awaitDeletion(ctx context.Context, stamp *argo.Stamp) (outcome, e
 	var err error
 	if w.linked && w.entry != nil { // Argo CD waits for a running operation
 		err = w.write(ctx, *stamp, nil, link.ArgoRequests{Terminate: w.entry.Requests.Terminate})
+		if err == nil && w.entry.content != nil && stamp.Epoch == w.plan.Epoch {
+			err = w.passApproval(ctx)
+		}
 	}
 	return progressing("%s is being deleted: waiting for its finalizers", w.key), err
+}
+
+// passApproval lets Argo CD go on with a deletion that waits for someone to approve it on the hub.
+func (w *work) passApproval(ctx context.Context) error {
+	next := argo.Editable(w.obj)
+	argo.PassApproval(next, w.entry.content, w.entry.Requests.DeletionApproved)
+	if argo.Annotation(next, argo.DeletionApprovedKey) == argo.Annotation(w.obj, argo.DeletionApprovedKey) {
+		return nil
+	}
+	if err := w.store.Save(ctx, next, false); err != nil {
+		return fmt.Errorf("approve the deletion of %s: %w", w.key, err)
+	}
+	w.obj = next
+	return nil
 }
 
 func (w *work) withdraw(ctx context.Context) (outcome, error) {

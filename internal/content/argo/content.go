@@ -16,7 +16,7 @@ import (
 // localAnnotations belong to the side that they are on. They neither travel nor count as drift.
 var localAnnotations = []string{
 	SourceUIDKey, RefreshKey, StampKey, TakenKey, RefreshNonceKey, corev1.LastAppliedConfigAnnotation,
-	"argocd.argoproj.io/principal-uid", "argocd.argoproj.io/hydrate", "notified.notifications.argoproj.io",
+	RefreshTimestampKey, HydrateKey, HydrateTimestampKey, "argocd.argoproj.io/principal-uid", "notified.notifications.argoproj.io",
 }
 
 // Content is the part of an object that a copy shares with its source.
@@ -49,51 +49,6 @@ func ContentOf(obj *Object) *Content {
 		normalise(c.Body)
 	}
 	return c
-}
-
-// normalise does to a spec what Argo CD's controller would, or the two would undo each other's writes for ever.
-func normalise(spec map[string]any) {
-	spec["project"] = ProjectOf(spec)
-	if policy := Field[map[string]any](spec, "syncPolicy"); policy["automated"] == nil && policy["retry"] == nil &&
-		policy["managedNamespaceMetadata"] == nil && withoutZeros(policy) == nil {
-		delete(spec, "syncPolicy")
-	}
-	for _, source := range append(Maps(spec, "sources"), Field[map[string]any](spec, "source")) {
-		for _, tool := range []string{"directory", "helm", "kustomize"} {
-			if withoutZeros(source[tool]) == nil {
-				delete(source, tool)
-			}
-		}
-	}
-}
-
-// withoutZeros leaves out what a round trip through Go structs may add or drop. It returns nil if that is all.
-func withoutZeros(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		kept := map[string]any{}
-		for key, field := range v {
-			if field = withoutZeros(field); field != nil {
-				kept[key] = field
-			}
-		}
-		if len(kept) > 0 {
-			return kept
-		}
-	case []any:
-		var kept []any
-		for _, item := range v {
-			kept = append(kept, withoutZeros(item))
-		}
-		if len(kept) > 0 {
-			return kept
-		}
-	default:
-		if v != "" && v != false && v != int64(0) {
-			return v
-		}
-	}
-	return nil
 }
 
 // Encode returns a value from JSON as JSON, with its digest.

@@ -27,6 +27,15 @@ const (
 	IgnoreKey         = "argocd-agent.argoproj-labs.io/ignore-sync"
 	SecretTypeKey     = "argocd.argoproj.io/secret-type"
 
+	// The timestamps tell one request from the next. Argo CD's controller removes each along with its request.
+	RefreshTimestampKey = "argocd.argoproj.io/refresh-timestamp"
+	HydrateKey          = "argocd.argoproj.io/hydrate"
+	HydrateTimestampKey = "argocd.argoproj.io/hydrate-timestamp"
+	// SkipReconcileKey keeps the application controller of one Argo CD off an Application.
+	SkipReconcileKey = "argocd.argoproj.io/skip-reconcile"
+	// DeletionApprovedKey is a time. It approves the deletions that began no later.
+	DeletionApprovedKey = "argocd.argoproj.io/deletion-approved"
+
 	// ResourcesFinalizer makes Argo CD delete an Application's workloads. It may end in /foreground or /background.
 	ResourcesFinalizer = "resources-finalizer.argocd.argoproj.io"
 )

@@ -3,8 +3,10 @@ package argo
 import (
 	"crypto/rand"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -69,7 +71,7 @@ func run(status map[string]any) (state map[string]any, id string) {
 type Asked struct {
 	link.ArgoRequests
 	// These requests cannot travel before Mark.
-	unmarkedOperation, unmarkedRefresh bool
+	unmarkedOperation, unmarkedRefresh, unmarkedHydrate bool
 	// strayNonce would be taken for the mark of the next refresh.
 	strayNonce bool
 }
@@ -93,8 +95,16 @@ func AskedOf(app *Object, refreshNonce string) (a Asked) {
 	case refreshNonce == "":
 		a.unmarkedRefresh = true
 	default:
-		a.Refresh, a.RefreshID = refresh, link.Fingerprint(refreshNonce, refresh)
+		a.Refresh, a.RefreshID = refresh, link.Fingerprint(refreshNonce, refresh+Annotation(app, RefreshTimestampKey))
 	}
+	switch hydrate, timestamp := Annotation(app, HydrateKey), Annotation(app, HydrateTimestampKey); {
+	case hydrate == "":
+	case timestamp == "":
+		a.unmarkedHydrate = true
+	default:
+		a.Hydrate, a.HydrateTimestamp = hydrate, timestamp
+	}
+	a.DeletionApproved = deletionApproved(app)
 	if state, id := run(StatusOf(app)); state["phase"] == phaseTerminating {
 		a.Terminate = id
 	}
@@ -102,13 +112,18 @@ func AskedOf(app *Object, refreshNonce string) (a Asked) {
 }
 
 // NeedsMark reports whether Mark has anything to do.
-func (a Asked) NeedsMark() bool { return a.unmarkedOperation || a.unmarkedRefresh || a.strayNonce }
+func (a Asked) NeedsMark() bool {
+	return a.unmarkedOperation || a.unmarkedRefresh || a.unmarkedHydrate || a.strayNonce
+}
 
 // Mark gives each new request of the Application that a was read from its nonce.
 func (a Asked) Mark(app *Object) {
 	if a.unmarkedOperation {
 		operation, _ := operationOf(app)
 		setOperation(app, operation, rand.Text())
+	}
+	if a.unmarkedHydrate {
+		Annotate(app, HydrateTimestampKey, time.Now().UTC().Format(time.RFC3339Nano))
 	}
 	switch {
 	case a.unmarkedRefresh:
@@ -132,6 +147,12 @@ func (a Asked) Settle(app *Object, state link.ArgoState, status map[string]any) 
 	if a.RefreshID != "" && slices.Contains(state.Taken, a.RefreshID) && !state.Refreshing {
 		Annotate(app, RefreshKey, "")
 		Annotate(app, RefreshNonceKey, "")
+		Annotate(app, RefreshTimestampKey, "")
+	}
+	// Nothing waits for the end of a hydration: Argo CD never removes the request from an Application that has no hydrator.
+	if a.Hydrate != "" && slices.Contains(state.Taken, hydrateID(a.ArgoRequests)) {
+		Annotate(app, HydrateKey, "")
+		Annotate(app, HydrateTimestampKey, "")
 	}
 	if a.unmarkedOperation || a.OperationID != "" && !slices.Contains(state.Taken, a.OperationID) {
 		return nil
@@ -188,15 +209,40 @@ func Take(app *Object, r link.ArgoRequests) error {
 			return err
 		}
 		app.Object["operation"], taken = operation, append(taken, r.OperationID)
+		// As Argo CD's API does. Some controllers merge the new state into the old, so that an earlier prune lives on.
+		if state != nil {
+			status := maps.Clone(StatusOf(app))
+			delete(status, "operationState")
+			app.Object["status"] = status
+		}
 	}
 	if r.RefreshID != "" && !slices.Contains(taken, r.RefreshID) && Annotation(app, RefreshKey) == "" {
 		Annotate(app, RefreshKey, r.Refresh)
 		taken = append(taken, r.RefreshID)
 	}
+	if r.Hydrate != "" && !slices.Contains(taken, hydrateID(r)) {
+		Annotate(app, HydrateKey, r.Hydrate)
+		Annotate(app, HydrateTimestampKey, r.HydrateTimestamp)
+		taken = append(taken, hydrateID(r))
+	}
 	if len(taken) > len(before) {
-		Annotate(app, TakenKey, strings.Join(taken[max(0, len(taken)-maxTaken):], " "))
+		Annotate(app, TakenKey, strings.Join(trimTaken(taken, r), " "))
 	}
 	return nil
+}
+
+func hydrateID(r link.ArgoRequests) string { return link.Fingerprint(r.Hydrate, r.HydrateTimestamp) }
+
+// trimTaken forgets the oldest ids, but none that the hub still asks for: that request would run again.
+func trimTaken(taken []string, r link.ArgoRequests) []string {
+	open, excess := []string{r.OperationID, r.RefreshID, hydrateID(r)}, len(taken)-maxTaken
+	return slices.DeleteFunc(taken, func(id string) bool {
+		if excess <= 0 || slices.Contains(open, id) {
+			return false
+		}
+		excess--
+		return true
+	})
 }
 
 // Progress fills in how far an Application on the cluster is with its requests.

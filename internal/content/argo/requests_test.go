@@ -1,6 +1,7 @@
 package argo
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -114,5 +115,62 @@ func TestWhatArgoCDNormalisesIsNoDrift(t *testing.T) {
 	}
 	if digest(`{"project":"default","source":{},"syncPolicy":{"automated":{}}}`) == plain {
 		t.Error("automated sync was dropped")
+	}
+}
+
+func TestAToolsBlockStaysExactlyIfArgoCDKeepsIt(t *testing.T) {
+	for block, kept := range map[string]bool{
+		`"helm":{"valuesObject":{"ingress":{"enabled":false}}}`: true,
+		`"helm":{"valuesObject":{}}`:                            true,
+		`"helm":{"skipCrds":false,"valueFiles":[]}`:             false,
+		`"kustomize":{"commonAnnotations":{"a":""}}`:            true,
+		`"kustomize":{"replicas":[{"count":0}]}`:                true,
+		`"kustomize":{"commonLabels":{}}`:                       false,
+		`"kustomize":{"labelWithoutSelector":true}`:             false,
+		`"directory":{"exclude":"*.md"}`:                        true,
+	} {
+		spec := ContentOf(application(t, `{"spec":{"sources":[{`+block+`}]}}`)).Body
+		if got := len(Maps(spec, "sources")[0]) > 0; got != kept {
+			t.Errorf("%s: kept is %t", block, got)
+		}
+	}
+}
+
+func TestEachTimestampIsANewRefreshAndCrowdsOutNoSync(t *testing.T) {
+	hub := application(t, `{"operation":{"sync":{"revision":"a"}}}`)
+	cluster := application(t, `{}`)
+	Annotate(hub, RefreshKey, "normal")
+	Annotate(hub, HydrateKey, "normal")
+	AskedOf(hub, "").Mark(hub)
+	// No report reaches the hub meanwhile.
+	for round := range 2 * maxTaken {
+		Annotate(hub, RefreshTimestampKey, strings.Repeat("1", round))
+		if err := Take(cluster, AskedOf(hub, "").ArgoRequests); err != nil {
+			t.Fatal(err)
+		}
+		got := []bool{Annotation(cluster, RefreshKey) != "", Annotation(cluster, HydrateKey) != "", cluster.Object["operation"] != nil}
+		if diff := cmp.Diff([]bool{true, round == 0, round == 0}, got); diff != "" {
+			t.Fatalf("refresh, hydrate and sync in round %d: %s", round, diff)
+		}
+		Annotate(cluster, RefreshKey, "")
+		Annotate(cluster, HydrateKey, "")
+		delete(cluster.Object, "operation")
+	}
+	if taken := strings.Fields(Annotation(cluster, TakenKey)); len(taken) != maxTaken {
+		t.Errorf("%d ids are kept", len(taken))
+	}
+}
+
+func TestAnApprovalCountsOnTheCopyIfItDoesOnTheSource(t *testing.T) {
+	for approval, want := range map[string]bool{
+		"2026-01-01T09:00:00Z": false, "2026-01-01T10:30:00Z": true, "2026-01-01T12:00:00Z": true, "yes": false, "": false,
+	} {
+		hub := application(t, `{"metadata":{"deletionTimestamp":"2026-01-01T10:00:00Z"}}`)
+		cluster := application(t, `{"metadata":{"deletionTimestamp":"2026-01-01T11:00:00Z"}}`)
+		Annotate(hub, DeletionApprovedKey, approval)
+		PassApproval(cluster, ContentOf(hub), AskedOf(hub, "").DeletionApproved)
+		if deletionApproved(cluster) != want {
+			t.Errorf("with %q the copy has %q", approval, Annotation(cluster, DeletionApprovedKey))
+		}
 	}
 }

@@ -83,7 +83,10 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 	case obj != nil:
 		next = argo.Editable(obj)
 	}
+	// Each side's skip-reconcile is addressed to its own controller.
+	skip := argo.Annotation(next, argo.SkipReconcileKey)
 	content.PutInto(next)
+	argo.Annotate(next, argo.SkipReconcileKey, skip)
 	stamp.Rendered = argo.ContentOf(next).Digest()
 	stamp.PutOn(next)
 	return o.settle(ctx, obj, next, state)
@@ -126,6 +129,7 @@ func renameProject(spec map[string]any, cluster, name string) {
 	for _, destination := range argo.Maps(spec, "destinations") {
 		destination["name"], destination["server"] = cluster, "*"
 	}
+	renameWindows(spec, cluster)
 	rewrite(spec, "roles", func(role map[string]any) (map[string]any, bool) {
 		rewrite(role, "policies", func(line string) (string, bool) { return renamePolicy(line, cluster, name) })
 		rewrite(role, "groups", func(group string) (string, bool) { return group, groupName.MatchString(group) })

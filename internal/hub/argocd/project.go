@@ -3,7 +3,6 @@ package argocd
 import (
 	"errors"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,8 +71,8 @@ func newProject(content *argo.Content) *project {
 		name, server := argo.Field[string](fields, "name"), argo.Field[string](fields, "server")
 		if name == "" && server == "*" {
 			name = "*"
-		} else if address, err := url.Parse(server); name == "" && err == nil {
-			name = address.Query().Get("agentName")
+		} else if name == "" {
+			name = agentName(server)
 		}
 		if denied, denies := strings.CutPrefix(name, "!"); denies {
 			p.denials = append(p.denials, read(denied, false))
@@ -138,7 +137,7 @@ func (p *project) destinationsOn(to target) (kept []any) {
 	for _, d := range p.destinations {
 		if d.matches(to.name) {
 			fields := maps.Clone(d.fields)
-			fields["name"], fields["server"] = inCluster, "https://kubernetes.default.svc"
+			fields["name"], fields["server"] = inCluster, inClusterServer
 			kept = append(kept, fields)
 		}
 	}
@@ -151,6 +150,8 @@ func (p *project) contentFor(to target) link.ArgoPart {
 	content.Body = maps.Clone(content.Body)
 	content.Body["destinations"] = p.destinationsOn(to)
 	delete(content.Body, "roles")
+	localiseWindows(content.Body, to.name)
+	localiseServiceAccounts(content.Body, to.name)
 	if to.Mapping == v1alpha1.ArgoCDByNamespace {
 		delete(content.Body, "sourceNamespaces")
 	}

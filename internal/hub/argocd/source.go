@@ -13,8 +13,11 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// inCluster is Argo CD's name for the cluster that it runs on.
-const inCluster = "in-cluster"
+// Argo CD's name and address for the cluster that it runs on.
+const (
+	inCluster       = "in-cluster"
+	inClusterServer = "https://kubernetes.default.svc"
+)
 
 // source is an object on the hub, without its status. It does not change once it is in the catalog.
 type source struct {
@@ -71,6 +74,7 @@ func (t *term) sourceOf(obj *argo.Object) *source {
 	case argo.Application:
 		s.aim, s.cascade = argo.Field[string](content.Body, "destination", "name"), terminating && argo.Cascades(obj)
 		content.AimAt(inCluster)
+		delete(content.Annotations, argo.SkipReconcileKey) // it is addressed to the hub's controller
 		s.remapped = sync.OnceValue(func() link.ArgoPart {
 			marked, _ := argo.DecodeContent(s.content) // we encoded it
 			marked.Annotations = labels.Merge(marked.Annotations, labels.Set{argo.RemappedKey: "true"})
