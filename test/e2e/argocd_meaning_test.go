@@ -13,12 +13,14 @@ const argoKey = "argocd.argoproj.io/"
 func TestACopyMeansWhatItsSourceDoes(t *testing.T) {
 	m := newArgoMember(t, managed)
 	hub, edge := m.hub, m.edge
-	hub.app("helm").create(annotated(argoKey+"skip-reconcile", "true"), `{"spec":{"source":{"helm":{"valuesObject":{"ingress":{"enabled":false}}}}}}`)
+	hub.app("helm").create(annotated(argoKey+"skip-reconcile", "true"),
+		`{"spec":{"source":{"helm":{"valuesObject":{"ingress":{"enabled":false}}}}}}`)
 	hub.app("kustomize").create(`{"spec":{"source":{"kustomize":{"commonLabels":{"canary":""}}}}}`)
 	hub.app("numbers").create()
 	const values = `"valuesObject":{"id":9007199254740993,"none":[],"ratio":0.25}`
 	hub.app("numbers").patch(`{"spec":{"source":{"helm":{` + values + `}}}}`)
-	hub.project("shop").create(fmt.Sprintf(`{"spec":{"syncWindows":[{"kind":"deny","clusters":[%q]},{"kind":"allow","clusters":["c-other"]}]}}`, m.id))
+	hub.project("shop").create(fmt.Sprintf(`{"spec":{"syncWindows":[{"kind":"deny","clusters":[%q]},
+		{"kind":"allow","clusters":["c-other"]}]}}`, m.id))
 
 	edge.app("helm").await(`"helm":{"valuesObject":{"ingress":{"enabled":false}}}`, "!skip-reconcile")
 	edge.app("kustomize").await(`"commonLabels":{"canary":""}`)

@@ -31,8 +31,9 @@ func (m *member) setPodStatus(status string) {
 func TestAStuckDeploymentGivesItsCauseUntilItRecovers(t *testing.T) {
 	f := newFleet(t)
 	m := f.join("one")
-	b := f.create(f.bundle(m.configMap("a", "1"), fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: web},
-		spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: "web:2"}]}}}}`, m.ns)))
+	b := f.create(f.bundle(m.configMap("a", "1"), fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment,
+		metadata: {namespace: %s, name: web}, spec: {selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: "web:2"}]}}}}`, m.ns)))
 	m.setPodStatus(`{"containerStatuses":[{"name":"app","state":{"waiting":{"reason":"ErrImagePull"}}}]}`)
 	m.awaitDelivery(b, link.Progressing, "Deployment "+m.ns+"/web is not ready: container app cannot pull image web:2")
 
@@ -40,7 +41,8 @@ func TestAStuckDeploymentGivesItsCauseUntilItRecovers(t *testing.T) {
 	m.setPodStatus(`{"phase":"Running","containerStatuses":[{"name":"app","state":{"waiting":{"reason":"CrashLoopBackOff"}}}]}`)
 	m.awaitDelivery(b, link.Progressing, "container app keeps crashing")
 
-	m.setPodStatus(`{"conditions":[{"type":"Ready","status":"True"}],"containerStatuses":[{"name":"app","ready":true,"state":{"running":{}}}]}`)
+	m.setPodStatus(`{"conditions":[{"type":"Ready","status":"True"}],
+		"containerStatuses":[{"name":"app","ready":true,"state":{"running":{}}}]}`)
 	f.awaitBundle(b, v1alpha1.ReasonDelivered)
 }
 

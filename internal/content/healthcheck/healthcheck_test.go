@@ -90,7 +90,8 @@ func TestUnusableExpressionsAreStopped(t *testing.T) {
 
 func TestAThousandConditionsAreWithinTheLimit(t *testing.T) {
 	spec := v1alpha1.HealthCheck{Current: "status.conditions.filter(c, c.type == 'Ready').all(c, c.status == 'True')"}
-	if got, err := judge(t, spec, "Thing", "status: {conditions: ["+strings.Repeat(`{type: Ready, status: "True"},`, 1000)+"]}"); got != Current {
+	conditions := strings.Repeat(`{type: Ready, status: "True"},`, 1000)
+	if got, err := judge(t, spec, "Thing", "status: {conditions: ["+conditions+"]}"); got != Current {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

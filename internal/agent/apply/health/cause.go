@@ -197,7 +197,8 @@ func setUpCause(ctx context.Context, reader client.Reader, pod *corev1.Pod) (str
 		}
 	}
 	// A pull shows that the volumes and the network are in place by now.
-	event, err := lastEvent(ctx, reader, pod, "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady", "Pulling", "Pulled")
+	event, err := lastEvent(ctx, reader, pod,
+		"FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady", "Pulling", "Pulled")
 	if event == nil || event.Type != corev1.EventTypeWarning {
 		return "", err
 	}

@@ -149,7 +149,8 @@ func TestSchedulerReasonsAreTheSameOnClustersOfAnySize(t *testing.T) {
 	const want = "Insufficient cpu, node(s) had untolerated taint {a.example/b: c}"
 	for _, message := range []string{
 		"0/3 nodes are available: 1 node(s) had untolerated taint {a.example/b: c}, 2 Insufficient cpu. preemption: 0/3 nodes are available.",
-		"0/90 nodes are available: 10 Insufficient cpu, 80 node(s) had untolerated taint {a.example/b: c}. no new claims to deallocate, preemption: x.",
+		"0/90 nodes are available: 10 Insufficient cpu, 80 node(s) had untolerated taint {a.example/b: c}. " +
+			"no new claims to deallocate, preemption: x.",
 		"0/2 nodes are available: 1 Insufficient cpu, 1 node(s) had untolerated taint {a.example/b: c}.",
 	} {
 		if got := schedulerReasons(message); got != want {

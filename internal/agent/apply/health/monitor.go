@@ -179,7 +179,9 @@ func needsExplaining(kind schema.GroupKind, result Result) bool {
 }
 
 // explain adds the cause to a workload's result, and searches for it again when that is due.
-func (h *history) explain(ctx context.Context, reader client.Reader, searches *rate.Limiter, s Subject, result Result) (Result, time.Duration) {
+func (h *history) explain(
+	ctx context.Context, reader client.Reader, searches *rate.Limiter, s Subject, result Result,
+) (Result, time.Duration) {
 	again := time.Until(h.nextSearch(result))
 	// A Job stays failed, and its pods may be cleared away.
 	final := func() bool { return s.Kind.GroupKind() == jobKind && result.State == Failed && h.searchedFor == result }
