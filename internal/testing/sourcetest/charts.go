@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -125,10 +126,7 @@ func NewRegistry(t testing.TB) *Registry {
 // Push publishes a version of a chart as helm push does, or replaces it. The files are as for Archive.
 func (r *Registry) Push(name, version string, files map[string]string) {
 	r.t.Helper()
-	ctx := context.Background()
-	repository, err := remote.NewRepository(strings.TrimPrefix(r.PlainURL, "oci://") + "/" + name)
-	must(r.t, err)
-	repository.PlainHTTP = true
+	ctx, repository := context.Background(), r.repository(name)
 	config, err := oras.PushBytes(ctx, repository, "application/vnd.cncf.helm.config.v1+json", fmt.Appendf(nil, `{"name":%q,"version":%q}`, name, version))
 	must(r.t, err)
 	layer, err := oras.PushBytes(ctx, repository, "application/vnd.cncf.helm.chart.content.v1.tar+gzip", Archive(r.t, name, version, files))
@@ -136,4 +134,28 @@ func (r *Registry) Push(name, version string, files map[string]string) {
 	manifest, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_0, "", oras.PackManifestOptions{ConfigDescriptor: &config, Layers: []ocispec.Descriptor{layer}})
 	must(r.t, err)
 	must(r.t, repository.Tag(ctx, manifest, strings.ReplaceAll(version, "+", "_")))
+}
+
+// PutBehindIndex moves a version's tag to an image index, which lists another artifact and then the chart.
+func (r *Registry) PutBehindIndex(name, version string) {
+	r.t.Helper()
+	ctx, repository := context.Background(), r.repository(name)
+	chart, err := repository.Resolve(ctx, version)
+	must(r.t, err)
+	other, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_1, "application/vnd.example.attestation", oras.PackManifestOptions{})
+	must(r.t, err)
+	index := ocispec.Index{MediaType: ocispec.MediaTypeImageIndex, Manifests: []ocispec.Descriptor{other, chart}}
+	index.SchemaVersion = 2
+	data, err := json.Marshal(index)
+	must(r.t, err)
+	_, err = oras.TagBytes(ctx, repository, ocispec.MediaTypeImageIndex, data, version)
+	must(r.t, err)
+}
+
+func (r *Registry) repository(name string) *remote.Repository {
+	r.t.Helper()
+	repository, err := remote.NewRepository(strings.TrimPrefix(r.PlainURL, "oci://") + "/" + name)
+	must(r.t, err)
+	repository.PlainHTTP = true
+	return repository
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -22,39 +23,79 @@ import (
 // Chart returns a chart's files, with Chart.yaml at the root. If its origin is known, the archive is not downloaded.
 func (f Fetcher) Chart(ctx context.Context, src v1alpha1.ChartSource, secret map[string][]byte, known string) (Result, error) {
 	return bounded(ctx, secret, func(ctx context.Context) (Result, error) {
-		rule, err := f.rule()
+		u, err := repositoryURL(src)
 		if err != nil {
 			return Result{}, err
 		}
-		u, err := parseURL(src.Repository, "start with https://, http:// or oci://", "https", "http", "oci")
-		if err != nil {
-			return Result{}, err
-		}
-		from := fromRepository
-		if u.Scheme == "oci" {
-			from, u.Scheme = fromRegistry, "https"
-			if src.PlainHTTP {
-				u.Scheme = "http"
-			}
-			if isDockerHub(u.Host) {
-				u.Host = dockerHub
-			}
-		}
-		w, err := newWeb(rule, u, secret)
-		if err != nil {
-			return Result{}, err
-		}
-		defer w.client.CloseIdleConnections()
-		result, err := from(ctx, w, src, known)
-		if err != nil {
-			return Result{}, fmt.Errorf("fetch the chart %s: %w", src.Name, err)
-		}
-		return result, nil
+		return f.chart(ctx, u, src, secret, known)
 	})
+}
+
+// Dependency is Chart for a dependency of a chart in git. The Secret is the git source's, and src comes from the
+// repository's files, so the dependency's host gets only the credentials that are meant for it.
+func (f Fetcher) Dependency(ctx context.Context, src v1alpha1.ChartSource, gitURL string, secret map[string][]byte, known string) (Result, error) {
+	return bounded(ctx, secret, func(ctx context.Context) (Result, error) {
+		home, err := parseGitURL(gitURL)
+		if err != nil {
+			return Result{}, err
+		}
+		u, err := repositoryURL(src)
+		if err != nil {
+			return Result{}, err
+		}
+		result, err := f.chart(ctx, u, src, credentials(secret).meantFor(u, home), known)
+		return result, withLoginRemedy(err)
+	})
+}
+
+// repositoryURL returns where a chart's repository or registry is reached over HTTP.
+func repositoryURL(src v1alpha1.ChartSource) (*url.URL, error) {
+	u, err := parseURL(src.Repository, "start with https://, http:// or oci://", "https", "http", "oci")
+	if err != nil || u.Scheme != "oci" {
+		return u, err
+	}
+	u.Scheme = "https"
+	if src.PlainHTTP {
+		u.Scheme = "http"
+	}
+	if isDockerHub(u.Host) {
+		u.Host = dockerHub
+	}
+	return u, nil
+}
+
+func (f Fetcher) chart(ctx context.Context, u *url.URL, src v1alpha1.ChartSource, secret credentials, known string) (Result, error) {
+	rule, err := f.rule()
+	if err != nil {
+		return Result{}, err
+	}
+	w, err := newWeb(rule, u, secret)
+	if err != nil {
+		return Result{}, err
+	}
+	defer w.client.CloseIdleConnections()
+	from := fromRepository
+	if strings.HasPrefix(strings.ToLower(src.Repository), "oci:") {
+		from = fromRegistry
+	}
+	result, err := from(ctx, w, src, known)
+	if err == nil && result.Origin != known {
+		result.Files, err = unpackChart(result.Archive)
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("fetch the chart %s: %w", src.Name, err)
+	}
+	return result, nil
 }
 
 func chartOrigin(version, sha256 string) string {
 	return fmt.Sprintf("%.128s@sha256:%.16s", version, sha256)
+}
+
+// IsVersion tells one version from a range.
+func IsVersion(text string) bool {
+	_, err := semver.StrictNewVersion(strings.TrimPrefix(text, "v"))
+	return err == nil
 }
 
 // pickVersion returns the index of the version that is wanted literally, or else of the highest in that range.

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -9,6 +10,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -41,41 +45,74 @@ func fromRepository(ctx context.Context, w *web, src v1alpha1.ChartSource, known
 		return Result{}, err
 	}
 	digest := strings.ToLower(strings.TrimPrefix(chosen.Digest, "sha256:"))
+	if src.SkipDigestCheck {
+		digest = ""
+	}
 	if digest != "" && chartOrigin(chosen.Version, digest) == known {
 		return Result{Origin: known}, nil
 	}
 	if len(chosen.URLs) == 0 {
 		return Result{}, fmt.Errorf("the index has no URL for version %s", chosen.Version)
 	}
+	var result Result
 	u, err := w.home.JoinPath("index.yaml").Parse(chosen.URLs[0])
 	switch {
-	case err == nil && u.Scheme == "oci":
-		return Result{}, fmt.Errorf("the index points to oci://%s%s: name that registry as the repository", u.Host, u.Path)
-	case err != nil, u.Scheme != "https" && u.Scheme != "http":
-		return Result{}, errors.New("the index gives a URL that is neither HTTPS nor HTTP")
-	case u.Scheme != "https" && w.home.Scheme == "https" && digest == "":
+	case err != nil, !slices.Contains([]string{"https", "http", "oci"}, u.Scheme):
+		return Result{}, errors.New("the index gives a URL that is neither HTTPS nor HTTP nor OCI")
+	case u.Scheme == "http" && w.home.Scheme == "https" && digest == "":
 		return Result{}, errors.New("the index points to plain HTTP, and has no digest to check the download with")
-	case u.RawQuery == "" && origin(u) == origin(w.home):
+	case u.Scheme == "oci" && digest == "": // the registry's own digest tells a change
+		return fromListedRegistry(ctx, w, u, chosen.Version, src.PlainHTTP, known)
+	case u.Scheme == "oci":
+		result, err = fromListedRegistry(ctx, w, u, chosen.Version, src.PlainHTTP, "")
+	default:
+		result.Archive, err = downloadArchive(ctx, w, u)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	actual := fmt.Sprintf("%x", sha256.Sum256(result.Archive))
+	if digest != "" && digest != actual {
+		return Result{}, fmt.Errorf("the archive of version %s does not have the digest that the index gives: "+
+			"have the repository indexed again, or set the source's skipDigestCheck", chosen.Version)
+	}
+	result.Origin = chartOrigin(chosen.Version, actual)
+	return result, nil
+}
+
+func downloadArchive(ctx context.Context, w *web, u *url.URL) ([]byte, error) {
+	if u.RawQuery == "" && origin(u) == origin(w.home) {
 		u.RawQuery = w.home.RawQuery
 	}
 	resp, err := w.do(ctx, http.MethodGet, u, http.Header{"Accept-Encoding": {"identity"}}, nil)
 	if err != nil {
-		return Result{}, err
+		return nil, err
 	}
 	defer resp.Body.Close()
-	archive, err := io.ReadAll(limit(resp.Body, "the chart's archive", maxArchiveBytes))
+	return io.ReadAll(limit(resp.Body, "the chart's archive", maxArchiveBytes))
+}
+
+// fromListedRegistry follows an index's oci://HOST/PATH/NAME:TAG. Without a tag, the entry's version is one.
+func fromListedRegistry(ctx context.Context, index *web, listed *url.URL, version string, plainHTTP bool, known string) (Result, error) {
+	dir, last := path.Split(listed.Path)
+	name, tag, _ := strings.Cut(last, ":")
+	src := v1alpha1.ChartSource{
+		Repository: "oci://" + listed.Host + dir, Name: name, Version: cmp.Or(strings.ReplaceAll(tag, "_", "+"), version), PlainHTTP: plainHTTP,
+	}
+	u, err := repositoryURL(src)
 	if err != nil {
 		return Result{}, err
 	}
-	actual := fmt.Sprintf("%x", sha256.Sum256(archive))
-	if digest != "" && digest != actual {
-		return Result{}, fmt.Errorf("the archive of version %s does not have the digest that the index gives: have the repository indexed again", chosen.Version)
+	w, err := newWeb(index.rule, u, index.secret.meantFor(u, index.home))
+	if err != nil {
+		return Result{}, err
 	}
-	result := Result{Origin: chartOrigin(chosen.Version, actual)}
-	if result.Origin != known {
-		result.Files, err = unpackChart(archive)
+	defer w.client.CloseIdleConnections()
+	result, err := fromRegistry(ctx, w, src, known)
+	if err != nil {
+		return Result{}, fmt.Errorf("the index points to oci://%s%s: %w", listed.Host, listed.Path, withLoginRemedy(err))
 	}
-	return result, err
+	return result, nil
 }
 
 func choose(ctx context.Context, w *web, src v1alpha1.ChartSource) (release, error) {

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
@@ -70,23 +69,41 @@ func pull(ctx context.Context, repository *remote.Repository, version, known str
 	if result.Origin == known {
 		return result, nil
 	}
-	data, err := fetchBlob(ctx, repository, described, tooLarge{"the registry's manifest", maxRegistryBytes})
+	layer, err := findChartLayer(ctx, repository, described)
 	if err != nil {
 		return Result{}, err
 	}
-	var manifest ocispec.Manifest
-	if err := json.Unmarshal(data, &manifest); err != nil {
-		return Result{}, fmt.Errorf("read the registry's manifest: %w", err)
-	}
-	i := slices.IndexFunc(manifest.Layers, func(layer ocispec.Descriptor) bool { return slices.Contains(chartLayers, layer.MediaType) })
-	if i < 0 {
+	if layer == nil {
 		return Result{}, fmt.Errorf("the tag %s is not a Helm chart: push it with helm push", tag)
 	}
-	if data, err = fetchBlob(ctx, repository, manifest.Layers[i], tooLarge{"the chart's archive", maxArchiveBytes}); err != nil {
-		return Result{}, err
-	}
-	result.Files, err = unpackChart(data)
+	result.Archive, err = fetchBlob(ctx, repository, *layer, tooLarge{"the chart's archive", maxArchiveBytes})
 	return result, err
+}
+
+// findChartLayer returns the archive that a manifest names, or nil. Behind an image index, it is that of the first
+// manifest with one: the others are images or attestations.
+func findChartLayer(ctx context.Context, repository *remote.Repository, tagged ocispec.Descriptor) (*ocispec.Descriptor, error) {
+	queue := []ocispec.Descriptor{tagged}
+	for read := 0; read < len(queue); read++ {
+		if read == maxManifests {
+			return nil, fmt.Errorf("the image index has no chart within the limit of %d manifests: give the chart a tag of its own", maxManifests)
+		}
+		data, err := fetchBlob(ctx, repository, queue[read], tooLarge{"the registry's manifest", maxRegistryBytes})
+		if err != nil {
+			return nil, err
+		}
+		var manifest struct{ Layers, Manifests []ocispec.Descriptor }
+		if err := json.Unmarshal(data, &manifest); err != nil {
+			return nil, fmt.Errorf("read the registry's manifest: %w", err)
+		}
+		for _, layer := range manifest.Layers {
+			if slices.Contains(chartLayers, layer.MediaType) {
+				return &layer, nil
+			}
+		}
+		queue = append(queue, manifest.Manifests[:min(len(manifest.Manifests), maxManifests)]...)
+	}
+	return nil, nil
 }
 
 // fetchBlob checks the size before the download, and the digest after it.
@@ -102,14 +119,14 @@ func fetchBlob(ctx context.Context, repository *remote.Repository, blob ocispec.
 
 // pickTag lists the tags only for a range. A tag has _ where a version has +.
 func pickTag(ctx context.Context, repository *remote.Repository, wanted string) (string, error) {
-	if _, err := semver.StrictNewVersion(strings.TrimPrefix(wanted, "v")); err == nil {
+	if IsVersion(wanted) {
 		return strings.ReplaceAll(wanted, "+", "_"), nil
 	}
 	var tags, versions []string
 	err := repository.Tags(ctx, "", func(page []string) error {
 		for _, tag := range page {
 			version := strings.ReplaceAll(tag, "_", "+")
-			if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); len(tag) <= 128 && (err == nil || tag == wanted) {
+			if eligible := IsVersion(version) || tag == wanted; eligible && len(tag) <= 128 {
 				tags, versions = append(tags, tag), append(versions, version)
 			}
 		}

@@ -26,6 +26,7 @@ const (
 	maxChartBytes     = 64 << 20
 	maxRegistryBytes  = 4 << 20
 	maxTags           = 100_000
+	maxManifests      = 32
 	maxRedirects      = 5
 	maxHistoryObjects = 500_000
 )
@@ -42,6 +43,8 @@ type Result struct {
 	Origin string
 	// Files is nil if the caller knew the origin. It holds links and submodules as package filetree says.
 	Files map[string][]byte
+	// Archive is what a chart's Files were unpacked from.
+	Archive []byte
 }
 
 // credentials are the data of a source's Secret.

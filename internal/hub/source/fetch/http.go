@@ -20,6 +20,7 @@ import (
 // web makes the HTTP requests of one fetch.
 type web struct {
 	client *http.Client
+	rule   hostRule
 	// home is the source's URL. Only its scheme, host and port get the credentials.
 	home   *url.URL
 	secret credentials
@@ -46,7 +47,7 @@ func newWeb(rule hostRule, home *url.URL, secret credentials) (*web, error) {
 	others := own.Clone()
 	others.TLSClientConfig.Certificates = nil
 	client := &http.Client{Transport: byHost{origin(home), own, others}, CheckRedirect: checkRedirect}
-	return &web{client: client, home: home, secret: secret}, nil
+	return &web{client: client, rule: rule, home: home, secret: secret}, nil
 }
 
 // byHost keeps the client certificate from other hosts.
@@ -112,17 +113,19 @@ func (w *web) do(ctx context.Context, method string, u *url.URL, header http.Hea
 	return nil, statusError(resp.Request.URL, w.home, resp.StatusCode)
 }
 
+var errCheckCredentials = errors.New("check the credentials in the Secret that secretRef names")
+
 func statusError(u, home *url.URL, code int) error {
-	var remedy string
+	answer := fmt.Sprintf("%s%s answered %d %s", u.Host, u.EscapedPath(), code, http.StatusText(code))
 	switch refused := code == http.StatusUnauthorized || code == http.StatusForbidden; {
 	case refused && origin(u) != origin(home):
-		remedy = ": credentials go only to the source's own host"
+		return errors.New(answer + ": credentials go only to the source's own host")
 	case refused:
-		remedy = ": check the credentials in the Secret that secretRef names"
+		return fmt.Errorf("%s: %w", answer, errCheckCredentials)
 	case code == http.StatusNotFound:
-		remedy = ": check the source's address, and the credentials if it is private"
+		return errors.New(answer + ": check the source's address, and the credentials if it is private")
 	}
-	return fmt.Errorf("%s%s answered %d %s%s", u.Host, u.EscapedPath(), code, http.StatusText(code), remedy)
+	return errors.New(answer)
 }
 
 // withoutURL drops the URL from an error, since that of a redirect may hold a signature.
