@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -17,11 +18,30 @@ type Values struct {
 	Helm json.RawMessage `json:"helm,omitempty"`
 }
 
+// patchesKey is where Variables holds the patches of a cluster's overrides, as JSON. No reference can name it. A field of
+// their own would be dropped by the first release's agents, whose reports would then match no entry: see Entry.ID.
+const patchesKey = "patches"
+
+// SetPatches adds patches, which apply after those in the content.
+func (v *Values) SetPatches(patches []v1alpha1.Patch) {
+	if len(patches) == 0 {
+		return
+	}
+	text, _ := json.Marshal(patches) // they hold only strings and booleans
+	if v.Variables == nil {
+		v.Variables = map[string]string{}
+	}
+	v.Variables[patchesKey] = string(text)
+}
+
 // Render turns content into the manifests of the cluster that has these values, which may be nil.
 func (v *Values) Render(ctx context.Context, content []byte, capabilities func(context.Context) (render.Capabilities, error)) ([]byte, error) {
 	in := render.Input{Capabilities: capabilities}
 	if v != nil {
 		in.Variables = v.Variables
+		if text := v.Variables[patchesKey]; text != "" && json.Unmarshal([]byte(text), &in.Patches) != nil {
+			return nil, errors.New("the overrides' patches have an unknown format: the agent may be older than the hub")
+		}
 		if len(v.Helm) > 0 {
 			var err error
 			if in.Values, err = render.ParseValues("the overrides' values", v.Helm); err != nil {

@@ -22,6 +22,9 @@ const (
 	maxLinks = 40
 )
 
+// ErrOutside is the error for a path that climbs above the root.
+var ErrOutside = errors.New("leads out of the source: paths and symbolic links must stay inside it")
+
 // Link is the key for a symbolic link. Its content is the target.
 func Link(name string) string { return name + "\x00link" }
 
@@ -79,7 +82,7 @@ func (t Tree) Resolve(name string) (Entry, error) {
 		part := rest[0]
 		rest = rest[1:]
 		if part == ".." && at.Name == "." {
-			return Entry{}, fmt.Errorf("%s leads out of the source: paths and symbolic links must stay inside it", name)
+			return Entry{}, fmt.Errorf("%s %w", name, ErrOutside)
 		}
 		next := path.Join(at.Name, part)
 		target, isLink := t.files[Link(next)]

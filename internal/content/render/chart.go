@@ -31,6 +31,7 @@ type chartRun struct {
 	revision     Revision
 	capabilities Capabilities
 	finder       *finder
+	patcher      patcher
 }
 
 // renderChart follows the steps of helm install, and returns a Release as JSON.
@@ -40,7 +41,7 @@ func renderChart(task job, helm Helm, ask func(query) ([]byte, error)) ([]byte, 
 		return nil, err
 	}
 	helm.ReleaseName, helm.Namespace = cmp.Or(helm.ReleaseName, c.Name()), cmp.Or(helm.Namespace, "default")
-	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask)}
+	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask), patcher: task.Patcher}
 	if err := json.Unmarshal(task.Revision, &run.revision); err != nil {
 		return nil, err
 	}
@@ -55,7 +56,7 @@ func (r *chartRun) release() (*Release, error) {
 	if err := chartutil.ProcessDependencies(r.chart, r.helm.Values); err != nil {
 		return nil, r.helmError(err)
 	}
-	prerequisites, err := r.prerequisites()
+	prerequisites, err := r.patchedPrerequisites()
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +128,9 @@ func (r *chartRun) record() (record Record, err error) {
 func (r *chartRun) output(revision Revision) (Record, error) {
 	rendered, err := r.runTemplates(revision)
 	if err != nil {
+		return Record{}, err
+	}
+	if err := r.patchRendered(rendered); err != nil {
 		return Record{}, err
 	}
 	record, err := recordOf(r.chart, rendered)

@@ -25,75 +25,59 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
-// packChart returns a chart's files, once it has checked what values and capabilities cannot change.
-func (s *source) packChart(dir filetree.Entry, helm Helm) (map[string][]byte, error) {
-	files, loaded, err := s.chartWithDependencies(dir, nil)
-	if err != nil {
-		return nil, err
-	}
-	if loaded.Metadata.Type == "library" {
-		return nil, fmt.Errorf("%s is a library chart, which cannot be installed: name a chart that uses it", loaded.Name())
-	}
-	if err := chartutil.ValidateReleaseName(helm.ReleaseName); helm.ReleaseName != "" && err != nil {
-		return nil, fmt.Errorf("the release cannot be named %q: set helm.releaseName to at most 53 lower-case letters, digits and dashes", helm.ReleaseName)
-	}
-	if _, err := (&substitution{lookup: standIn}).apply(helm.Values); err != nil {
-		return nil, err
-	}
-	if _, err := compileSchema(loaded); err != nil {
-		return nil, err
-	}
-	if _, err := readCRDs(loaded); err != nil {
-		return nil, err
-	}
-	return files, checkSyntax(loaded)
+// chartPacker gathers the files of one chart and its dependencies.
+type chartPacker struct {
+	source *source
+	// archives are the dependencies at hand, and wanted those that the chart has asked for so far.
+	archives map[Dependency][]byte
+	wanted   []Dependency
+	// private has the files, by their names in the source, that no cluster is to receive with the chart.
+	private map[string]bool
 }
 
-// chartWithDependencies does what helm dependency build does, for the dependencies inside the source.
-func (s *source) chartWithDependencies(dir filetree.Entry, above []string) (map[string][]byte, *chart.Chart, error) {
-	if slices.Contains(above, dir.Name) {
-		return nil, nil, fmt.Errorf("the chart in %s depends on itself", dir.Name)
+func (s *source) packChart(dir filetree.Entry, helm Helm, options PackOptions) (result PackResult, err error) {
+	if options.TargetNamespace != "" {
+		return result, fmt.Errorf("%s holds a chart, and targetNamespace is for manifests and kustomizations: set helm.namespace", dir.Name)
 	}
-	files, err := s.chartFiles(dir)
-	if err != nil {
-		return nil, nil, err
+	packer := chartPacker{source: s, archives: options.Archives}
+	if helm.Values, err = s.withValuesFiles(dir, options.ValuesFiles, helm.Values); err != nil {
+		return result, err
 	}
-	loaded, err := loadChart(files)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the chart in %s: %w", dir.Name, err)
+	if result.PrivateValues, packer.private, err = s.privateValues(dir, options.PrivateValuesFiles); err != nil {
+		return result, err
 	}
-	for _, wanted := range loaded.Metadata.Dependencies {
-		fits := func(c *chart.Chart) bool {
-			return c.Name() == wanted.Name && chartutil.IsCompatibleRange(cmp.Or(wanted.Version, ">=0.0.0-0"), c.Metadata.Version)
-		}
-		named := func(c *chart.Chart) bool { return c.Name() == wanted.Name }
-		where, isLocal := strings.CutPrefix(wanted.Repository, "file://")
-		at := fmt.Sprintf("%s: the dependency %s", path.Join(dir.Name, chartFile), wanted.Name)
-		switch {
-		case slices.ContainsFunc(loaded.Dependencies(), named):
-			continue
-		case !isLocal:
-			return nil, nil, fmt.Errorf("%s is missing from charts/: run helm dependency build and commit charts/, or publish the chart and use a chart source", at)
-		case path.IsAbs(where):
-			return nil, nil, fmt.Errorf("%s leads out of the source: use a relative path inside it", at)
-		}
-		entry, err := s.Resolve(dir.Name + "/" + where)
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", at, err)
-		}
-		subFiles, sub, err := s.chartWithDependencies(entry, append(above, dir.Name))
-		if err != nil {
-			return nil, nil, err
-		}
-		if !fits(sub) {
-			return nil, nil, fmt.Errorf("%s %s does not match %s %s in %s", at, wanted.Version, sub.Name(), sub.Metadata.Version, entry.Name)
-		}
-		for name, data := range subFiles {
-			files[path.Join("charts", sub.Name(), name)] = data
-		}
-		loaded.AddDependency(sub)
+	files, loaded, err := packer.withDependencies(dir, nil)
+	result.IsChart, result.Dependencies = true, packer.wanted
+	if err != nil || packer.lacksArchives() {
+		return result, err
 	}
-	return files, loaded, nil
+	if err := checkChart(loaded, helm); err != nil {
+		return result, err
+	}
+	p := options.Patching.content()
+	p.Helm, p.Chart = helm, files
+	result.Content, err = encode(p)
+	return result, err
+}
+
+// checkChart checks what values and capabilities cannot change.
+func checkChart(loaded *chart.Chart, helm Helm) error {
+	if loaded.Metadata.Type == "library" {
+		return fmt.Errorf("%s is a library chart, which cannot be installed: name a chart that uses it", loaded.Name())
+	}
+	if err := chartutil.ValidateReleaseName(helm.ReleaseName); helm.ReleaseName != "" && err != nil {
+		return fmt.Errorf("the release cannot be named %q: set helm.releaseName to at most 53 lower-case letters, digits and dashes", helm.ReleaseName)
+	}
+	if _, err := (&substitution{lookup: standIn}).apply(helm.Values); err != nil {
+		return err
+	}
+	if _, err := compileSchema(loaded); err != nil {
+		return err
+	}
+	if _, err := readCRDs(loaded); err != nil {
+		return err
+	}
+	return checkSyntax(loaded)
 }
 
 // chartFiles returns what helm package would take from a directory.

@@ -50,7 +50,8 @@ func TestAChartWithSubchartsCRDsAndValues(t *testing.T) {
 		"lib/Chart.yaml": chartOf("lib", "type: library"), "lib/templates/_name.tpl": "{{ define `lib.name` }}{{ .Release.Name }}{{ end }}",
 	}
 	helm := Helm{ReleaseName: "web", Namespace: "ns", CreateNamespace: true, Values: values(t, "cloud: ${facts.cloud}\nunused: ${facts.overridden}\ndropped: null")}
-	content, isChart, err := Pack(t.Context(), f.bytes(), "app", helm)
+	result, err := Pack(t.Context(), f.bytes(), helm, PackOptions{Path: "app"})
+	content, isChart := result.Content, result.IsChart
 	if err != nil || !isChart || !slices.Equal(Variables(content), []string{"facts.cloud", "facts.overridden"}) {
 		t.Fatalf("got %v, %v", Variables(content), err)
 	}

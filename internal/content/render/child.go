@@ -35,7 +35,7 @@ type limitsKey struct{}
 // children bounds how many run at once, and so their memory.
 var children = make(chan struct{}, 4)
 
-// job is a chart to render, or else a path to pack.
+// job is a chart to render, manifests to patch, or else a path to pack.
 type job struct {
 	Limits limits
 	// Helm is JSON, which gives values the types that they have in Helm.
@@ -46,9 +46,15 @@ type job struct {
 	// Revision is JSON.
 	Revision []byte
 
+	// Manifests are a JSON list, which is moved to TargetNamespace if that is set.
+	Manifests       []byte
+	TargetNamespace string
+	// Patcher is for a chart or for manifests.
+	Patcher patcher
+
 	// Names are the source without the contents of its files. The child asks for those it needs.
 	Names map[string][]byte
-	Path  string
+	Pack  PackOptions
 }
 
 // message asks for a file or a lookup, or ends the job.
@@ -56,9 +62,9 @@ type message struct {
 	Want   string
 	Lookup *query
 
-	Output  []byte
-	IsChart bool
-	Error   string
+	Output []byte
+	Packed PackResult
+	Error  string
 }
 
 // parent is what a child may ask for.
@@ -200,12 +206,15 @@ func serve() error {
 	}
 	var result message
 	var err error
-	if task.Chart != nil {
+	switch {
+	case task.Chart != nil:
 		result.Output, err = renderChart(task, helm, func(q query) ([]byte, error) { return ask(message{Lookup: &q}) })
-	} else {
-		result.Output, result.IsChart, err = newSource(task.Names, func(name string) ([]byte, error) {
+	case task.Manifests != nil:
+		result.Output, err = patchManifests(task.Manifests, task.TargetNamespace, task.Patcher)
+	default:
+		result.Packed, err = newSource(task.Names, func(name string) ([]byte, error) {
 			return ask(message{Want: name})
-		}).pack(task.Path, helm)
+		}).pack(helm, task.Pack)
 	}
 	if err != nil {
 		result = message{Error: fmt.Sprintf("%.2000s", err)}

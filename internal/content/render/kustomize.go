@@ -29,12 +29,16 @@ var (
 	dump = regexp.MustCompile("(?s) with config: `.*`|" + `(\[?patch: "| in object |map\[|\{"|\n).*`)
 )
 
-func (s *source) kustomize(dir filetree.Entry) ([]manifest.Document, error) {
-	files := &kustomizeFiles{FileSystem: filesys.MakeFsInMemory(), source: s, verbatim: map[string]bool{}, resources: map[string]bool{}}
+// kustomize builds a kustomization. A namespace, if given, takes the place of the kustomization's own, as in Flux.
+func (s *source) kustomize(dir filetree.Entry, namespace string) ([]manifest.Document, error) {
+	files := &kustomizeFiles{
+		FileSystem: filesys.MakeFsInMemory(), source: s, verbatim: map[string]bool{}, resources: map[string]bool{},
+		root: path.Join(mount, dir.Name), namespace: namespace,
+	}
 	options := krusty.MakeDefaultOptions() // plugins and Helm are off
 	options.LoadRestrictions = types.LoadRestrictionsNone
 	options.Reorder = krusty.ReorderOptionUnspecified
-	built, err := krusty.MakeKustomizer(options).Run(files, path.Join(mount, dir.Name))
+	built, err := krusty.MakeKustomizer(options).Run(files, files.root)
 	if files.refusal != nil {
 		return nil, files.refusal
 	}
@@ -58,6 +62,8 @@ func (s *source) kustomize(dir filetree.Entry) ([]manifest.Document, error) {
 type kustomizeFiles struct {
 	filesys.FileSystem
 	source *source
+	// root is the directory that is being built, and namespace what its kustomization is to have, if not its own.
+	root, namespace string
 	// verbatim are the files that a generator copies, and resources those that must hold manifests.
 	verbatim, resources map[string]bool
 	// secrets must not reach an error.
@@ -136,6 +142,9 @@ func (k *kustomizeFiles) ReadFile(name string) ([]byte, error) {
 		if metadata, _ := fields["metadata"].(map[string]any); k.resources[name] && (fields["kind"] == nil || metadata["name"] == nil) {
 			return nil, k.refuse(fmt.Errorf("%s is not a manifest: give it apiVersion, kind and metadata.name", document.At))
 		}
+	}
+	if k.namespace != "" && isKustomization(name) && path.Dir(name) == k.root {
+		return withNamespace(data, k.namespace)
 	}
 	if k.resources[name] && len(documents) > 0 && (data[0] == '{' || data[0] == '[') {
 		return asYAMLStream(documents)

@@ -21,10 +21,37 @@ const (
 	chartFile    = "Chart.yaml"
 )
 
-// Pack returns the content for a path in a source's files: plain manifests, a kustomization or a chart. A kustomization
-// is built here, since its output is the same for every cluster. Pack refuses what is bad whatever the cluster.
-func Pack(ctx context.Context, files map[string][]byte, path string, helm Helm) (content []byte, isChart bool, err error) {
-	task := job{Path: path, Names: make(map[string][]byte, len(files))}
+// PackOptions say what to make of a source's files.
+type PackOptions struct {
+	// Path holds plain manifests, a kustomization or a chart.
+	Path string
+	// TargetNamespace is for manifests and kustomizations.
+	TargetNamespace string
+	Patching        Patching
+
+	// ValuesFiles are merged beneath the Helm values. PrivateValuesFiles are for some clusters only: they are left out
+	// of the content, and returned beside it. Both are paths from the chart's directory.
+	ValuesFiles, PrivateValuesFiles []string
+	// Archives are the chart's dependencies, as far as they have been downloaded.
+	Archives map[Dependency][]byte
+}
+
+// PackResult is content, and what the hub needs to know about it.
+type PackResult struct {
+	// Content is nil if the options lacked the archive of one of the Dependencies.
+	Content      []byte
+	IsChart      bool
+	Dependencies []Dependency
+	// PrivateValues has those of the private values files that exist.
+	PrivateValues map[string][]byte
+	// PassedOver names the files among plain manifests that hold something else.
+	PassedOver []string
+}
+
+// Pack returns the content for a path in a source's files. A kustomization is built here, since its output is the same
+// for every cluster. Pack refuses what is bad whatever the cluster.
+func Pack(ctx context.Context, files map[string][]byte, helm Helm, options PackOptions) (PackResult, error) {
+	task := job{Pack: options, Names: make(map[string][]byte, len(files))}
 	for key, data := range files {
 		if filetree.IsFile(key) {
 			data = nil
@@ -32,7 +59,15 @@ func Pack(ctx context.Context, files map[string][]byte, path string, helm Helm) 
 		task.Names[key] = data[:min(len(data), filetree.MaxName+1)]
 	}
 	result, err := runChild(ctx, task, helm, parent{files: files})
-	return result.Output, result.IsChart, err
+	return result.Packed, err
+}
+
+// PackInline returns the content for a list of inline manifests, which is that list if there is nothing to do to it.
+func PackInline(list []byte, targetNamespace string, patching Patching) ([]byte, error) {
+	if targetNamespace == "" && !patching.isNeeded() {
+		return list, nil
+	}
+	return encode(packed{Format: patchedFormat, Manifests: list, TargetNamespace: targetNamespace, Patches: patching.Patches})
 }
 
 // source is the child's view of the files.
@@ -87,12 +122,13 @@ func hasManifestExtension(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
-func (s *source) pack(name string, helm Helm) (content []byte, isChart bool, err error) {
+func (s *source) pack(helm Helm, options PackOptions) (result PackResult, err error) {
+	name := options.Path
 	at, err := s.Resolve(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, false, fmt.Errorf("the source has no path %q: check the path and the ref", name)
+		return result, fmt.Errorf("the source has no path %q: check the path and the ref", name)
 	} else if err != nil {
-		return nil, false, err
+		return result, err
 	}
 	isChart, kustomized := s.has(at, chartFile), s.has(at, konfig.RecognizedKustomizationFileNames()...)
 	if !at.IsDir {
@@ -100,45 +136,75 @@ func (s *source) pack(name string, helm Helm) (content []byte, isChart bool, err
 			at, _ = s.Resolve(path.Dir(name)) // it was on the way to the file
 		}
 	}
-	p := packed{Format: format}
 	var documents []manifest.Document
 	switch {
 	case isChart && kustomized:
 		err = fmt.Errorf("%s holds both a chart and a kustomization: end the path with the name of Chart.yaml or of the kustomization's file", at.Name)
 	case isChart:
-		p.Helm = helm
-		p.Chart, err = s.packChart(at, helm)
+		return s.packChart(at, helm, options)
 	case kustomized:
-		documents, err = s.kustomize(at)
+		documents, err = s.kustomize(at, options.TargetNamespace)
 	default:
-		documents, err = s.plain(at)
-	}
-	if err == nil && !isChart {
-		p.Manifests, err = packManifests(at.Name, documents)
+		documents, result.PassedOver, err = s.plain(at)
 	}
 	if err != nil {
-		return nil, false, err
+		return result, err
 	}
-	content, err = encode(p)
-	return content, isChart, err
+	if documents, err = checkManifests(at.Name, documents); err != nil {
+		return result, err
+	}
+	if !kustomized && options.TargetNamespace != "" {
+		if documents, err = moveToNamespace(documents, options.TargetNamespace); err != nil {
+			return result, err
+		}
+	}
+	p := options.Patching.content()
+	if p.Manifests, err = encode(valuesOf(documents)); err != nil {
+		return result, err
+	}
+	result.Content, err = encode(p)
+	return result, err
 }
 
 // plain reads a file, or the manifests in and below a directory.
-func (s *source) plain(at filetree.Entry) (documents []manifest.Document, err error) {
+func (s *source) plain(at filetree.Entry) (documents []manifest.Document, passedOver []string, err error) {
+	var others []manifest.Document
 	add := func(name string) error {
 		data, err := s.read(name)
 		if err != nil {
 			return err
 		}
-		more, err := manifest.Read(name, data)
-		documents = append(documents, more...)
+		read, err := manifest.Read(name, data)
+		if read = manifest.Flatten(read); len(read) > 0 && !slices.ContainsFunc(read, looksLikeManifest) {
+			others, passedOver = append(others, read[0]), append(passedOver, name)
+		} else {
+			documents = append(documents, read...)
+		}
 		return err
 	}
-	if !at.IsDir {
+	if at.IsDir {
+		err = s.walkManifests(at, add)
+	} else {
 		err = add(at.Name)
-		return documents, err
 	}
-	err = s.Walk(at, func(name string, entry filetree.Entry, broken error) error {
+	if err == nil && len(documents) == 0 && len(others) > 0 {
+		err = notAManifest(others[0])
+	}
+	return documents, passedOver, err
+}
+
+func looksLikeManifest(document manifest.Document) bool {
+	fields, _ := document.Value.(map[string]any)
+	return fields["apiVersion"] != nil || fields["kind"] != nil
+}
+
+func notAManifest(document manifest.Document) error {
+	return fmt.Errorf("%s is not a manifest: give it apiVersion and kind, move it out of the path, or list the manifests in a kustomization.yaml", document.At)
+}
+
+// walkManifests calls add for each file in and below a directory that has a manifest's extension.
+func (s *source) walkManifests(at filetree.Entry, add func(name string) error) error {
+	return s.Walk(at, func(name string, entry filetree.Entry, broken error) error {
 		name = path.Join(at.Name, name)
 		switch {
 		case strings.HasPrefix(path.Base(name), "."):
@@ -154,27 +220,24 @@ func (s *source) plain(at filetree.Entry) (documents []manifest.Document, err er
 		}
 		return nil
 	})
-	return documents, err
 }
 
-func packManifests(name string, documents []manifest.Document) ([]byte, error) {
+// checkManifests returns the objects in documents, unless no cluster's variables can make them valid.
+func checkManifests(name string, documents []manifest.Document) ([]manifest.Document, error) {
 	documents = manifest.Flatten(documents)
 	if len(documents) == 0 {
 		return nil, fmt.Errorf("the path %q has no manifests, and delivering that would delete everything: check the path, or delete the Bundle", name)
 	}
 	trial, s := slices.Clone(documents), substitution{lookup: standIn}
 	for i, document := range documents {
-		fields, _ := document.Value.(map[string]any)
-		if fields["apiVersion"] == nil && fields["kind"] == nil {
-			return nil, fmt.Errorf("%s is not a manifest: give it apiVersion and kind, move it out of the path, or list the manifests in a kustomization.yaml", document.At)
+		if !looksLikeManifest(document) {
+			return nil, notAManifest(document)
 		}
 		var err error
 		if trial[i].Value, err = s.apply(document.Value); err != nil {
 			return nil, fmt.Errorf("%s: %w", document.At, err)
 		}
 	}
-	if _, err := manifest.Objects(trial); err != nil {
-		return nil, err
-	}
-	return encode(valuesOf(documents))
+	_, err := manifest.Objects(trial)
+	return documents, err
 }

@@ -16,14 +16,16 @@ import (
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 )
 
 const (
 	// maxBytes bounds content, and the manifests that it renders to.
 	maxBytes = 32 << 20
-	// format is the version of packed.
-	format = 1
+	// format is the version of packed. Content that the agent must patch or move to a namespace has patchedFormat.
+	format        = 1
+	patchedFormat = 2
 )
 
 var (
@@ -53,6 +55,10 @@ type packed struct {
 	Manifests json.RawMessage   `json:"manifests,omitempty"`
 	Helm      Helm              `json:"helm,omitzero"`
 	Chart     map[string][]byte `json:"chart,omitempty"`
+
+	// The rest is in patchedFormat only. TargetNamespace is for inline manifests: the hub moves fetched ones itself.
+	TargetNamespace string           `json:"targetNamespace,omitempty"`
+	Patches         []v1alpha1.Patch `json:"patches,omitempty"`
 }
 
 // IsInline says whether content is a bare list of manifests, as from manifest.Encode.
@@ -65,7 +71,8 @@ func unpack(content []byte) (packed, error) {
 		return packed{Manifests: content}, nil
 	}
 	var p packed
-	if err := json.Unmarshal(content, &p); err != nil || p.Format != format || (p.Manifests == nil) == (p.Chart == nil) {
+	err := json.Unmarshal(content, &p)
+	if known := p.Format == format || p.Format == patchedFormat; err != nil || !known || (p.Manifests == nil) == (p.Chart == nil) {
 		return packed{}, errors.New("the content has an unknown format: the agent may be older than the hub")
 	}
 	return p, nil
@@ -77,6 +84,8 @@ type Input struct {
 	Variables map[string]string
 	// Values are merged over the packed ones.
 	Values map[string]any
+	// Patches apply after the packed ones.
+	Patches []v1alpha1.Patch
 	// Capabilities is called for charts only. Without it, Helm's defaults stand in.
 	Capabilities func(context.Context) (Capabilities, error)
 	// Cluster is what a chart's lookup reads. Without it, nothing is found.
@@ -84,24 +93,34 @@ type Input struct {
 	Revision Revision
 }
 
-// Render returns one cluster's manifests as a JSON list. Manifests without variables are returned as they are, unread.
-// A chart's hooks are left out.
+// Render returns one cluster's manifests as a JSON list. Manifests without variables or patches are returned as they
+// are, unread. A chart's hooks are left out.
 func Render(ctx context.Context, content []byte, in Input) ([]byte, error) {
 	p, err := unpack(content)
 	if err != nil {
 		return nil, err
 	}
-	if p.Chart == nil {
-		return renderManifests(p.Manifests, &substitution{lookup: fromMap(in.Variables)})
+	if p.Chart != nil {
+		return objectsOf(ctx, &Chart{p}, in)
 	}
-	return objectsOf(ctx, &Chart{p}, in)
+	list, err := renderManifests(p.Manifests, &substitution{lookup: fromMap(in.Variables)})
+	task := job{Manifests: list, TargetNamespace: p.TargetNamespace, Patcher: newPatcher(p, in)}
+	if isFinal := task.TargetNamespace == "" && len(task.Patcher.Patches) == 0; err != nil || isFinal {
+		return list, err
+	}
+	result, err := runChild(ctx, task, Helm{}, parent{})
+	return result.Output, err
 }
 
 // Check refuses inline content that no cluster's variables can make valid.
 func Check(content []byte) error {
-	content, err := renderManifests(content, &substitution{lookup: standIn})
+	p, err := unpack(content)
+	if err != nil {
+		return err
+	}
+	list, err := renderManifests(p.Manifests, &substitution{lookup: standIn})
 	if err == nil {
-		_, err = manifest.Parse(content)
+		_, err = manifest.Parse(list)
 	}
 	return err
 }

@@ -39,11 +39,16 @@ func configMap(name string, data ...string) string {
 
 func pack(t *testing.T, f files, path string, helm Helm) []byte {
 	t.Helper()
-	content, _, err := Pack(t.Context(), f.bytes(), path, helm)
+	return packWith(t, f, helm, PackOptions{Path: path}).Content
+}
+
+func packWith(t *testing.T, f files, helm Helm, options PackOptions) PackResult {
+	t.Helper()
+	result, err := Pack(t.Context(), f.bytes(), helm, options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return content
+	return result
 }
 
 // expect renders content, and compares a line for each object: its kind, namespace, name and data.
@@ -114,8 +119,21 @@ func TestPlainManifestsAreThoseBelowThePath(t *testing.T) {
 		t.Error("an unrelated change gave other content")
 	}
 	expect(t, pack(t, f, "app/c.yml", Helm{}), Input{}, "ConfigMap /c")
-	_, err := Render(t.Context(), bytes.Replace(content, []byte(`"format":1`), []byte(`"format":2`), 1), Input{})
+	_, err := Render(t.Context(), bytes.Replace(content, []byte(`"format":1`), []byte(`"format":3`), 1), Input{})
 	wantError(t, err, "unknown format")
+}
+
+func TestAFileThatHoldsNoManifestIsPassedOver(t *testing.T) {
+	t.Parallel()
+	f := files{"a.yaml": configMap("a"), "empty.yaml": "# nothing"}
+	got := packWith(t, f.and(files{"renovate.json": `{"extends": ["config:recommended"]}`, "sub/list.yaml": "[a, b]"}), Helm{}, PackOptions{})
+	if !cmp.Equal(got.PassedOver, []string{"renovate.json", "sub/list.yaml"}) || !bytes.Equal(got.Content, pack(t, f, "", Helm{})) {
+		t.Errorf("got %v and %s", got.PassedOver, got.Content)
+	}
+	for text, want := range map[string]string{configMap("b") + "---\ndata: {}": "b.yaml:8 is not a manifest", "kind: ConfigMap": "apiVersion is missing"} {
+		_, err := Pack(t.Context(), f.and(files{"b.yaml": text}).bytes(), Helm{}, PackOptions{})
+		wantError(t, err, want)
+	}
 }
 
 func TestAKustomizationGivesOnlyItsOwnOverlay(t *testing.T) {
@@ -177,16 +195,16 @@ func TestABadSourceIsRefusedOnTheHub(t *testing.T) {
 		"chart.metadata.version is required":                {"app/Chart.yaml": "name: app"},
 		"(app/templates/a.yaml:2): function \"env\" not":    {"app/Chart.yaml": chart, "app/templates/a.yaml": "a: b\nc: {{ env `HOME` }}"},
 		"app/crds/a.yaml:1: not valid YAML":                 {"app/Chart.yaml": chart, "app/crds/a.yaml": "a: b: c"},
-		"db is missing from charts/: run helm dependency":   {"app/Chart.yaml": chart + "dependencies: [{name: db, version: 1.0.0, repository: '" + url + "'}]"},
+		"db is missing from charts/, and has no repository": {"app/Chart.yaml": chart + "dependencies: [{name: db, version: 1.0.0}]"},
 		"dependency db: app/../../db leads out":             {"app/Chart.yaml": chart + "dependencies: [{name: db, repository: 'file://../../db'}]"},
 		"depends on itself":                                 {"app/Chart.yaml": chart + "dependencies: [{name: app, repository: 'file://.'}]"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			_, _, err := Pack(t.Context(), f.bytes(), "app", Helm{})
+			_, err := Pack(t.Context(), f.bytes(), Helm{}, PackOptions{Path: "app"})
 			wantError(t, err, want)
 		})
 	}
-	_, _, err := Pack(t.Context(), files{"a.yaml": configMap("a")}.bytes(), "../a.yaml", Helm{})
+	_, err := Pack(t.Context(), files{"a.yaml": configMap("a")}.bytes(), Helm{}, PackOptions{Path: "../a.yaml"})
 	wantError(t, err, "leads out of the source")
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
 
 var (
@@ -27,7 +29,17 @@ func Variables(content []byte) []string {
 	p, _ := unpack(content) // Render reports content that cannot be read
 	var manifests any
 	_ = utiljson.Unmarshal(p.Manifests, &manifests)
-	return namesIn([]any{manifests, p.Helm.Values})
+	return namesIn([]any{manifests, p.Helm.Values, textsOf(p.Patches)})
+}
+
+// VariablesInPatches is Variables for patches. It may name more than are used, since it does not parse them.
+func VariablesInPatches(patches []v1alpha1.Patch) []string { return namesIn(textsOf(patches)) }
+
+func textsOf(patches []v1alpha1.Patch) (texts []any) {
+	for _, patch := range patches {
+		texts = append(texts, patch.Patch)
+	}
+	return texts
 }
 
 // VariablesIn is Variables for Helm values.

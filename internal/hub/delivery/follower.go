@@ -17,7 +17,9 @@ const defaultInterval = time.Minute
 type fetched struct {
 	revision *revision
 	origin   string
-	err      error
+	// passedOver names the files beside the manifests that hold something else.
+	passedOver []string
+	err        error
 }
 
 // followers poll the sources of git and chart Bundles, each on its own, so that a slow server delays no other Bundle.
@@ -89,7 +91,7 @@ func (fs *followers) poll(ctx context.Context, f *follower, source link.Source, 
 		if last.err = err; err != nil {
 			pause, retry = min(retry, interval), min(2*retry, interval)
 		} else {
-			last.origin, retry = r.origin, time.Second
+			last.origin, last.passedOver, retry = r.origin(), r.passedOver(), time.Second
 			if last.revision == nil || last.revision.id != next.id {
 				last.revision = next
 			}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -54,9 +56,17 @@ type book struct {
 	fault fault
 	// fetching means that the source has not answered yet.
 	fetching bool
+	// passedOver is what the source last said of that. It is no part of a revision, since it changes nothing on a cluster.
+	passedOver []string
 }
 
 func (b *book) revision(number int64) *revision { return b.revisions[b.numbered(number).ID] }
+
+// same reports whether two books would give the same plan.
+func (b *book) same(other *book) bool {
+	return b.object == other.object && b.fault == other.fault && b.fetching == other.fetching &&
+		maps.Equal(b.revisions, other.revisions) && slices.Equal(b.passedOver, other.passedOver)
+}
 
 // openBook reads a journal. A missing or damaged one is empty, which withdraws nothing: the source is read again.
 func openBook(object *corev1.ConfigMap) *book {

@@ -128,7 +128,7 @@ func (k *keeper) keep(ctx context.Context, source link.Source) error {
 		}
 		next.UID, next.fetching, next.fault = p.bundle.UID, false, fault{v1alpha1.ReasonStoreFailed, fmt.Sprintf("%.500v", err)}
 	}
-	if last == nil || last.object != next.object || last.fault != next.fault || last.fetching != next.fetching || !maps.Equal(last.revisions, next.revisions) {
+	if last == nil || !last.same(next) {
 		k.mu.Lock()
 		k.books[source] = next
 		k.mu.Unlock()
@@ -165,6 +165,7 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 	}
 	b.adopt(p.key, p.bundle.UID, snap.timeline.Ledger)
 	b.fetching, b.fault = fetched.revision == nil && fetched.err == nil, fault{}
+	b.passedOver = fetched.passedOver
 	if fetched.err != nil {
 		b.fault = fault{v1alpha1.ReasonFetchFailed, fmt.Sprintf("%.1000v", fetched.err)}
 	}

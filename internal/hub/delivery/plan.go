@@ -63,6 +63,10 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 		// Bad content is still offered: each agent then keeps its last good content, and says so.
 		d.inputs, d.fault = d.inline.id, d.inline.check()
 	}
+	// These count only where they are used, so that other Bundles keep the fingerprint that their journals hold.
+	if len(spec.Patches) > 0 || spec.TargetNamespace != "" {
+		d.inputs = link.Fingerprint(d.inputs, spec.Patches, spec.TargetNamespace)
+	}
 	d.fault = cmp.Or(d.parseSelectors(), d.fault, reach.fault, checkHealthChecks(spec))
 	return d, nil
 }
@@ -123,7 +127,7 @@ type plan struct {
 	rolledBack bool
 	// trouble is the declared fault, or else the journal's.
 	trouble fault
-	// given and kept are shared by the clusters that have no values of their own.
+	// given and kept are shared by the clusters that have no values or content of their own.
 	given, kept *source
 }
 
@@ -138,7 +142,7 @@ func newPlan(d *declared, b *book) *plan {
 	if p.orphanUnstored() && b != nil && b.fault.reason == v1alpha1.ReasonStoreFailed {
 		p.trouble = b.fault
 	}
-	p.given, p.kept = p.offer(p.target, false, nil), p.offer(p.stable, true, nil)
+	p.given, p.kept = p.offer(p.target.common(), false, nil), p.offer(p.stable.common(), true, nil)
 	return p
 }
 
@@ -183,11 +187,11 @@ type source struct {
 	content         []byte
 }
 
-func (p *plan) offer(r *revision, keep bool, values *link.Values) *source {
+func (p *plan) offer(c *content, keep bool, values *link.Values) *source {
 	s := &source{entry: p.entry}
 	s.entry.Keep, s.entry.Values = keep, values
-	if r != nil {
-		s.entry.Digest, s.content = r.digest, r.content
+	if c != nil {
+		s.entry.Digest, s.content = c.digest, c.data
 	}
 	s.entry.Directives.Rollback = p.rolledBack && !keep
 	s.id = s.entry.ID()
@@ -206,8 +210,8 @@ func (p *plan) sourceFor(cluster *v1alpha1.Cluster, visible labels.Set) *source 
 		r, shared = p.stable, p.kept
 	}
 	if r != nil {
-		if values := r.valuesFor(cluster, visible); values != nil {
-			return p.offer(r, shared.entry.Keep, values)
+		if c, values := r.forCluster(cluster, visible); values != nil || c != r.common() {
+			return p.offer(c, shared.entry.Keep, values)
 		}
 	}
 	return shared

@@ -50,7 +50,8 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	}
 	defer leave()
 	if out.Selected = d.targets(m.cluster, m.visible); out.Selected {
-		if out.After, err = next.valuesFor(m.cluster, m.visible).Render(ctx, next.content, capabilities); err != nil {
+		c, values := next.forCluster(m.cluster, m.visible)
+		if out.After, err = values.Render(ctx, c.data, capabilities); err != nil {
 			return out, unusable(err)
 		}
 	}

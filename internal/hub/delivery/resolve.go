@@ -13,8 +13,6 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/render"
-	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
-	"github.com/fairlead-io/fairlead/internal/link"
 )
 
 // maxOverrideBytes bounds the Helm values of all overrides together, which valuesFrom could otherwise multiply.
@@ -25,10 +23,11 @@ type resolver struct {
 	*Service
 	bundle *v1alpha1.Bundle
 
-	// origin and helm are what content was made from.
-	origin, helm string
-	content      []byte
-	isChart      bool
+	// variants are the Bundle's own path or version, and then those of its overrides.
+	variants []variant
+	// helm is a fingerprint of what they were packed with.
+	helm         string
+	dependencies dependencies
 	last         *revision
 }
 
@@ -53,64 +52,75 @@ func (r *resolver) resolve(ctx context.Context) (*revision, error) {
 	if helm.Values, _, err = r.values(ctx, &options.HelmValues); err != nil {
 		return nil, err
 	}
-	s, total := settingsOf(spec), 0
+	s := settingsOf(spec)
+	left := budget(maxOverrideBytes)
 	for i, o := range spec.Overrides {
 		var size int
 		if s.Overrides[i].Helm, size, err = r.values(ctx, cmp.Or(o.Helm, &v1alpha1.HelmValues{})); err != nil {
 			return nil, fmt.Errorf("overrides[%d]: %w", i, err)
 		}
-		if total += size; total > maxOverrideBytes {
-			return nil, fmt.Errorf("the overrides' values exceed the limit of %d MiB: move what they share into helm.values", maxOverrideBytes>>20)
+		if err := left.spend(size); err != nil {
+			return nil, err
 		}
 	}
 	if err := r.pack(ctx, helm); err != nil {
 		return nil, err
 	}
-	if !r.isChart && (spec.Helm != nil || slices.ContainsFunc(spec.Overrides, func(o v1alpha1.Override) bool { return o.Helm != nil })) {
-		return nil, errors.New("the Bundle has helm settings, but git.path holds no Chart.yaml: correct the path, or remove them")
+	hasHelm := spec.Helm != nil || slices.ContainsFunc(spec.Overrides, func(o v1alpha1.Override) bool { return o.Helm != nil })
+	var contents []*content
+	for n, v := range r.variants {
+		if hasHelm && !v.packed.IsChart {
+			return nil, r.about(n, errors.New("the Bundle has helm settings, but git.path holds no Chart.yaml: correct the path, or remove them"))
+		}
+		contents = append(contents, v.content)
 	}
-	if r.last == nil || r.last.id != link.Fingerprint(r.last.digest, s) {
-		r.last = newRevision(r.content, s)
+	for i, o := range spec.Overrides {
+		if o.Helm == nil {
+			continue
+		}
+		if s.Overrides[i].Files, err = r.overrideFiles(o.Helm.ValuesFiles, s.Overrides[i].Variant, &left); err != nil {
+			return nil, fmt.Errorf("overrides[%d]: %w", i, err)
+		}
+	}
+	if next := newRevision(contents, s); r.last == nil || r.last.id != next.id {
+		r.last = next
 	}
 	return r.last, nil
 }
 
-// pack brings content up to date.
-func (r *resolver) pack(ctx context.Context, helm render.Helm) error {
-	spec := &r.bundle.Spec
-	var credentials corev1.Secret
-	if ref := polling(spec).SecretRef; ref != nil {
-		if err := r.read(ctx, "Secret", ref.Name, &credentials); err != nil {
-			return err
-		}
-	}
-	leave, err := r.fetchSlots.enter(ctx, r.bundle.Namespace)
-	if err != nil {
-		return err
-	}
-	defer leave()
-	var known, path string
-	if r.helm == link.Fingerprint(helm) {
-		known = r.origin
-	}
-	var result fetch.Result
-	if spec.Git != nil {
-		path = spec.Git.Path
-		result, err = r.fetcher.Git(ctx, *spec.Git, credentials.Data, known)
-	} else {
-		result, err = r.fetcher.Chart(ctx, *spec.Chart, credentials.Data, known)
-	}
-	if err != nil {
-		return err
-	}
-	if result.Origin != known {
-		r.origin, r.helm, r.last = result.Origin, link.Fingerprint(helm), nil
-		if r.content, r.isChart, err = render.Pack(ctx, result.Files, path, helm); err != nil {
-			r.helm = "" // the cause may pass, as a time limit does
-			return fmt.Errorf("%s: %w", result.Origin, err)
-		}
+// budget is how many bytes of values the overrides may still have.
+type budget int
+
+func (b *budget) spend(bytes int) error {
+	if *b -= budget(bytes); *b < 0 {
+		return fmt.Errorf("the overrides' values exceed the limit of %d MiB: move what they share into helm.values", maxOverrideBytes>>20)
 	}
 	return nil
+}
+
+// overrideFiles merges an override's valuesFiles for the variant that it names. One that names none may meet any.
+func (r *resolver) overrideFiles(names []string, only *int, left *budget) (map[int]map[string]any, error) {
+	byVariant := map[int]map[string]any{}
+	for n, v := range r.variants {
+		if only != nil && *only != n {
+			continue
+		}
+		for _, name := range names {
+			data, found := v.packed.PrivateValues[name]
+			if !found {
+				return nil, r.about(n, render.MissingValuesFile(name))
+			}
+			if err := left.spend(len(data)); err != nil {
+				return nil, err
+			}
+			values, err := render.ParseValues(name, data)
+			if err != nil {
+				return nil, r.about(n, err)
+			}
+			byVariant[n] = render.MergeValues(byVariant[n], values)
+		}
+	}
+	return byVariant, nil
 }
 
 // values merges a chart's values, and says how many bytes they were read from.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,6 +117,9 @@ func (s *snapshot) bundleStatus(bundle *v1alpha1.Bundle, p *plan, t *tally, pres
 		outcome.message += fmt.Sprintf("; %s: %s", t.remarker, t.remark)
 	case t.remarks > 1:
 		outcome.message += fmt.Sprintf("; remarks from %d clusters, such as %s: %s", t.remarks, t.remarker, t.remark)
+	}
+	if trouble.reason == "" {
+		outcome.message = strings.Join(append([]string{outcome.message}, sourceRemarks(bundle, p.book)...), "; ")
 	}
 	return statusWith(bundle, status, outcome)
 }

@@ -136,11 +136,11 @@ func TestLinksAndSubmodulesMatterOnlyToThePathThatNeedsThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if content, _, err := render.Pack(t.Context(), got.Files, "good", render.Helm{}); err != nil || !strings.Contains(string(content), "shared") {
-		t.Errorf("got %s, %v", content, err)
+	if packed, err := render.Pack(t.Context(), got.Files, render.Helm{}, render.PackOptions{Path: "good"}); err != nil || !strings.Contains(string(packed.Content), "shared") {
+		t.Errorf("got %s, %v", packed.Content, err)
 	}
 	for path, want := range map[string]string{"up": "up/a.yaml leads out", "absolute": "absolute/a.yaml leads out", "vendor": "vendor/module is a git submodule"} {
-		_, _, err := render.Pack(t.Context(), got.Files, path, render.Helm{})
+		_, err := render.Pack(t.Context(), got.Files, render.Helm{}, render.PackOptions{Path: path})
 		wantError(t, err, want)
 	}
 }
@@ -160,11 +160,11 @@ func TestTenMegabytesArriveWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, source := range []fetch.Result{fromGit, fromRegistry} {
-		content, _, err := render.Pack(t.Context(), source.Files, "", render.Helm{})
+		packed, err := render.Pack(t.Context(), source.Files, render.Helm{}, render.PackOptions{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		list, err := render.Render(t.Context(), content, render.Input{})
+		list, err := render.Render(t.Context(), packed.Content, render.Input{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,0 +1,218 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/render"
+	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// maxVariantBytes bounds the contents of one revision together.
+const maxVariantBytes = 64 << 20
+
+// variant is one git path or chart version of a Bundle. Each cluster gets one, by the overrides that match it.
+type variant struct {
+	name string
+	// origin is what the rest was made from. It is empty while that is out of date.
+	origin  string
+	packed  render.PackResult
+	content *content
+}
+
+// variantNames returns the Bundle's own path or version, and then each other one of its overrides.
+func variantNames(spec *v1alpha1.BundleSpec) []string {
+	names := []string{""}
+	switch {
+	case spec.Git != nil:
+		names[0] = spec.Git.Path
+	case spec.Chart != nil:
+		names[0] = spec.Chart.Version
+	}
+	for _, o := range spec.Overrides {
+		if name := variantName(spec, o); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// variantName is empty for an override that leaves the source alone.
+func variantName(spec *v1alpha1.BundleSpec, o v1alpha1.Override) string {
+	switch {
+	case spec.Git != nil && o.Git != nil:
+		return o.Git.Path
+	case spec.Chart != nil && o.Chart != nil:
+		return o.Chart.Version
+	}
+	return ""
+}
+
+// about says which variant an error is about, unless that is the Bundle's own.
+func (r *resolver) about(n int, err error) error {
+	switch {
+	case n == 0:
+		return err
+	case r.bundle.Spec.Git != nil:
+		return fmt.Errorf("with an override's git.path %q: %w", r.variants[n].name, err)
+	}
+	return fmt.Errorf("with an override's chart.version %q: %w", r.variants[n].name, err)
+}
+
+// origin names the commit, or each version of the chart.
+func (r *resolver) origin() string {
+	var origins []string
+	for _, v := range r.variants {
+		if !slices.Contains(origins, v.origin) {
+			origins = append(origins, v.origin)
+		}
+	}
+	return fmt.Sprintf("%.500s", strings.Join(origins, ", "))
+}
+
+// passedOver names the files that lie among the manifests and hold something else.
+func (r *resolver) passedOver() []string {
+	var names []string
+	for _, v := range r.variants {
+		names = append(names, v.packed.PassedOver...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// pack brings the variants up to date.
+func (r *resolver) pack(ctx context.Context, helm render.Helm) error {
+	spec := &r.bundle.Spec
+	var credentials corev1.Secret
+	if ref := polling(spec).SecretRef; ref != nil {
+		if err := r.read(ctx, "Secret", ref.Name, &credentials); err != nil {
+			return err
+		}
+	}
+	leave, err := r.fetchSlots.enter(ctx, r.bundle.Namespace)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if fingerprint := link.Fingerprint(helm); r.helm != fingerprint {
+		r.helm, r.variants = fingerprint, nil
+		for _, name := range variantNames(spec) {
+			r.variants = append(r.variants, variant{name: name})
+		}
+	}
+	if spec.Git != nil {
+		return r.packPaths(ctx, helm, credentials.Data)
+	}
+	for n := range r.variants {
+		if err := r.packVersion(ctx, n, helm, credentials.Data); err != nil {
+			return r.about(n, err)
+		}
+	}
+	return nil
+}
+
+func (r *resolver) packVersion(ctx context.Context, n int, helm render.Helm, secret map[string][]byte) error {
+	src, known := *r.bundle.Spec.Chart, r.variants[n].origin
+	src.Version = r.variants[n].name
+	fetched, err := r.fetcher.Chart(ctx, src, secret, known)
+	if err != nil || fetched.Origin == known {
+		return err
+	}
+	packed, err := render.Pack(ctx, fetched.Files, helm, packOptions(&r.bundle.Spec, ""))
+	if err == nil && packed.Content == nil {
+		err = fmt.Errorf("the dependency %s is missing from charts/: run helm dependency build before helm package", packed.Dependencies[0].Name)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", fetched.Origin, err)
+	}
+	return r.keep(n, fetched.Origin, packed)
+}
+
+// packPaths packs every path from one commit.
+func (r *resolver) packPaths(ctx context.Context, helm render.Helm, secret map[string][]byte) error {
+	git := *r.bundle.Spec.Git
+	download := func(ctx context.Context, d render.Dependency, known string) (fetch.Result, error) {
+		src := v1alpha1.ChartSource{Repository: d.Repository, Name: d.Name, Version: d.Version, SkipDigestCheck: git.SkipDigestCheck}
+		return r.fetcher.Dependency(ctx, src, git.URL, secret, known)
+	}
+	// The last variant is packed last, so its origin holds for all.
+	known := &r.variants[len(r.variants)-1].origin
+	fetched, err := r.fetcher.Git(ctx, git, secret, *known)
+	if err != nil {
+		return err
+	}
+	if fetched.Origin == *known {
+		moved, err := r.dependencies.followRanges(ctx, download)
+		if moved {
+			*known = ""
+		}
+		if err != nil || !moved {
+			return err
+		}
+		if fetched, err = r.fetcher.Git(ctx, git, secret, ""); err != nil {
+			return err
+		}
+	}
+	// A failure leaves the origin unknown, since its cause may pass, as a time limit does.
+	*known = ""
+	r.dependencies.begin(ctx, download)
+	for n, v := range r.variants {
+		packed, err := r.dependencies.pack(ctx, download, fetched.Files, helm, packOptions(&r.bundle.Spec, v.name))
+		if err == nil {
+			err = r.keep(n, fetched.Origin, packed)
+		}
+		if err != nil {
+			return r.about(n, fmt.Errorf("%s: %w", fetched.Origin, err))
+		}
+	}
+	r.dependencies.end()
+	return nil
+}
+
+// keep stores what was packed for a variant.
+func (r *resolver) keep(n int, origin string, packed render.PackResult) error {
+	r.variants[n] = variant{name: r.variants[n].name}
+	size := sizeOf(packed)
+	for _, v := range r.variants {
+		size += sizeOf(v.packed)
+	}
+	if size > maxVariantBytes {
+		r.helm = "" // the next try starts afresh, since the others may shrink too
+		return fmt.Errorf("the Bundle's paths or versions together exceed the limit of %d MiB: split the Bundle", maxVariantBytes>>20)
+	}
+	r.variants[n].origin, r.variants[n].packed, r.variants[n].content = origin, packed, newContent(packed.Content)
+	return nil
+}
+
+func sizeOf(packed render.PackResult) int {
+	size := len(packed.Content)
+	for _, file := range packed.PrivateValues {
+		size += len(file)
+	}
+	return size
+}
+
+func packOptions(spec *v1alpha1.BundleSpec, path string) render.PackOptions {
+	options := render.PackOptions{
+		Path: path, TargetNamespace: spec.TargetNamespace, Patching: patchingOf(spec),
+		ValuesFiles: cmp.Or(spec.Helm, &v1alpha1.HelmOptions{}).ValuesFiles,
+	}
+	for _, o := range spec.Overrides {
+		if o.Helm != nil {
+			options.PrivateValuesFiles = append(options.PrivateValuesFiles, o.Helm.ValuesFiles...)
+		}
+	}
+	return options
+}
+
+func patchingOf(spec *v1alpha1.BundleSpec) render.Patching {
+	perCluster := slices.ContainsFunc(spec.Overrides, func(o v1alpha1.Override) bool { return len(o.Patches) > 0 })
+	return render.Patching{Patches: spec.Patches, PerCluster: perCluster}
+}
