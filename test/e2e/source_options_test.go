@@ -179,5 +179,5 @@ func TestANullThatKubectlApplyDroppedIsReported(t *testing.T) {
 	remedy := kubetest.Object(t, fmt.Sprintf(`{apiVersion: fairlead.io/v1alpha1, kind: Bundle, metadata: {namespace: %s, name: %s}, spec: %s}`, b.Namespace, b.Name, spec))
 	must(t, f.kube.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(remedy), client.FieldOwner("kubectl"), client.ForceOwnership))
 	f.awaitOffered(agent, "map[memory:2]")
-	equal(t, strings.Contains(string(f.call("GET", bundleURL(b)+"/status", "").want(200).body), "--server-side"), false)
+	equal(t, strings.Contains(string(f.call("GET", bundleURL(b), "").want(200).body), "--server-side"), false)
 }
