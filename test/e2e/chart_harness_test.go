@@ -39,8 +39,8 @@ const (
 	leastValues      = "image: {repository: fairlead, tag: test}\nurl: https://hub.example\n"
 )
 
-// renderChart does what helm template does.
-func renderChart(namespace, values string) (objects []*unstructured.Unstructured, err error) {
+// renderChart does what helm template does, for a cluster that serves these further APIs.
+func renderChart(namespace, values string, apis ...string) (objects []*unstructured.Unstructured, err error) {
 	chart, err := loader.Load(chartDir)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,9 @@ func renderChart(namespace, values string) (objects []*unstructured.Unstructured
 	if err != nil {
 		return nil, err
 	}
-	all, err := util.ToRenderValues(chart, given, common.ReleaseOptions{Name: "fairlead", Namespace: namespace, IsInstall: true}, nil)
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, apis)
+	all, err := util.ToRenderValues(chart, given, common.ReleaseOptions{Name: "fairlead", Namespace: namespace, IsInstall: true}, capabilities)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/cli"
@@ -70,6 +72,24 @@ func TestTheChartRefusesValuesThatWouldNotWorkOrNotBeSafe(t *testing.T) {
 	}
 }
 
+func TestTheChartsIngressFitsItsBackendAndItsPlatform(t *testing.T) {
+	ingress := func(values string, apis ...string) networkingv1.Ingress {
+		chart, err := renderChart(releaseNamespace, leastValues+values, apis...)
+		must(t, err)
+		return typed[networkingv1.Ingress](t, chart[slices.IndexFunc(chart, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Ingress" })])
+	}
+	const plain, openShift = "ingress: {enabled: true, host: a}", "route.openshift.io/v1"
+	equal(t, ingress(plain).Annotations, map[string]string{})
+	equal(t, ingress(plain).Spec.TLS, []networkingv1.IngressTLS{{Hosts: []string{"a"}}})
+	equal(t, ingress(plain, openShift).Spec.TLS, []networkingv1.IngressTLS{{}})
+	equal(t, ingress("ingress: {enabled: true, host: a, secretName: s}", openShift).Spec.TLS, []networkingv1.IngressTLS{{Hosts: []string{"a"}, SecretName: "s"}})
+
+	both := ingress("tls: {secretName: own}\ningress: {enabled: true, host: a, annotations: {haproxy.org/server-ssl: mine}}")
+	equal(t, both.Annotations, map[string]string{
+		"nginx.ingress.kubernetes.io/backend-protocol": "HTTPS", "route.openshift.io/termination": "reencrypt", "haproxy.org/server-ssl": "mine",
+	})
+}
+
 func TestByDefaultTheHubIsNoAdministrator(t *testing.T) {
 	c := kubetest.Client(t, kubetest.Shared(t, "two"))
 	chart, err := renderChart(releaseNamespace, leastValues+"behindProxy: true\nrbac: {secretNamespaces: [default]}")
@@ -96,6 +116,9 @@ func TestHooksRunUnderTheirOwnServiceAccount(t *testing.T) {
 hooks: {enabled: true, rules: [{apiGroups: [""], resources: [podtemplates, configmaps], verbs: [get, list, watch, create, update, patch, delete]}]}`)
 	must(t, err)
 	grant(t, c, chart)
+	// OpenShift asks for this right before it lets a child name its parent.
+	must(t, allowed(t, c, "fairlead-hooks", "fairlead-hooks",
+		authorizationv1.ResourceAttributes{Verb: "update", Resource: "podtemplates", Subresource: "finalizers"}))
 	cfg := asAccount(t, plane, "fairlead-hooks", "fairlead-hooks", func(why string) { t.Error(why) })
 	background(t, func(ctx context.Context) error {
 		return hooks.Run(ctx, cfg, hooks.Options{Lease: &guard.Lease{Namespace: "fairlead-hooks", Name: "metacontroller"}})

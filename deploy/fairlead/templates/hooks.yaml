@@ -40,6 +40,17 @@ rules:
     resources: [events]
     verbs: [create]
   {{- with .Values.hooks.rules }}{{ toYaml . | nindent 2 }}{{ end }}
+  {{- /* A child blocks its parent's deletion, for which OpenShift wants the right to update the parent's finalizers. */}}
+  {{- range $rule := .Values.hooks.rules }}
+  {{- $verbs := $rule.verbs | default list }}
+  {{- $finalizers := list }}
+  {{- range $rule.resources }}
+  {{- if not (or (contains "/" .) (eq . "*")) }}{{ $finalizers = append $finalizers (print . "/finalizers") }}{{ end }}
+  {{- end }}
+  {{- if and $finalizers (or (has "update" $verbs) (has "patch" $verbs) (has "*" $verbs)) }}
+  - {{ merge (dict "resources" $finalizers "verbs" (list "update")) (pick $rule "apiGroups" "resourceNames") | toJson }}
+  {{- end }}
+  {{- end }}
 {{- include "fairlead.binding" (merge (dict "kind" "ClusterRole") $hooks) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

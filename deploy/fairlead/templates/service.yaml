@@ -21,6 +21,11 @@ spec:
       targetPort: 8080
 {{- if .Values.ingress.enabled }}
 {{- $host := required "set ingress.host" .Values.ingress.host | quote }}
+{{- /* No standard field tells an ingress to speak TLS to its backend. Annotations that the user gives win over these. */}}
+{{- $annotations := deepCopy (.Values.ingress.annotations | default dict) }}
+{{- if .Values.tls.secretName }}
+{{- $_ := merge $annotations (dict "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS" "haproxy.org/server-ssl" "true" "route.openshift.io/termination" "reencrypt") }}
+{{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
@@ -28,16 +33,20 @@ metadata:
   name: fairlead-hub
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "fairlead.labels" . | nindent 4 }}
-  annotations: {{ toJson .Values.ingress.annotations }}
+  annotations: {{ toJson $annotations }}
 spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ quote . }}
   {{- end }}
   tls:
+    {{- if .Values.ingress.secretName }}
+    - {hosts: [{{ $host }}], secretName: {{ quote .Values.ingress.secretName }}}
+    {{- else if .Capabilities.APIVersions.Has "route.openshift.io/v1" }}
+    # OpenShift makes no Route for a host that is listed without a Secret. An empty entry asks for its default certificate.
+    - {}
+    {{- else }}
     - hosts: [{{ $host }}]
-      {{- with .Values.ingress.secretName }}
-      secretName: {{ quote . }}
-      {{- end }}
+    {{- end }}
   rules:
     - host: {{ $host }}
       http:
