@@ -91,18 +91,37 @@ func (f *forwarder) around(local http.Handler) http.Handler {
 			local.ServeHTTP(w, r)
 			return
 		}
-		// Handlers bound what they read, and so what is kept here.
-		var read bytes.Buffer
+		var read replay
 		body := r.Body
 		r.Body = io.NopCloser(io.TeeReader(body, &read))
 		attempt := &attempt{ResponseWriter: w, header: w.Header().Clone(), reads: r.Method == http.MethodGet || r.Method == http.MethodHead}
 		local.ServeHTTP(attempt, r)
 		attempt.WriteHeader(http.StatusOK)
-		if attempt.declined {
-			r.Body = io.NopCloser(io.MultiReader(&read, body))
+		switch {
+		case !attempt.declined:
+		case read.overflowed:
+			serve.Error(w, serve.Refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d MiB: send less", maxReplayBytes>>20))
+		default:
+			r.Body = io.NopCloser(io.MultiReader(&read.kept, body))
 			f.forward(w, r)
 		}
 	})
+}
+
+// maxReplayBytes is above every route's limit for a body.
+const maxReplayBytes = 16 << 20
+
+// replay keeps what a local handler read of a body. One that refuses a body reads it to its end, which is not worth keeping.
+type replay struct {
+	kept       bytes.Buffer
+	overflowed bool
+}
+
+func (r *replay) Write(p []byte) (int, error) {
+	if r.overflowed = r.overflowed || r.kept.Len()+len(p) > maxReplayBytes; r.overflowed {
+		return len(p), nil
+	}
+	return r.kept.Write(p)
 }
 
 func (f *forwarder) forward(w http.ResponseWriter, r *http.Request) {

@@ -83,6 +83,9 @@ func Error(w http.ResponseWriter, err error) {
 	JSON(w, refusal.Code, refusal)
 }
 
+// maxDrainBytes is how much of a refused body is read and dropped. The server's ReadTimeout bounds the time for that.
+const maxDrainBytes = 1 << 30
+
 // Body reads a request's body, and refuses one of more than limit bytes.
 func Body(r *http.Request, limit int64) ([]byte, error) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
@@ -91,7 +94,7 @@ func Body(r *http.Request, limit int64) ([]byte, error) {
 		return nil, Refuse(http.StatusBadRequest, "the body could not be read: %v", err)
 	case int64(len(body)) > limit:
 		// Closing on a caller that is still sending resets the connection, and it would never see why.
-		_, _ = io.CopyN(io.Discard, r.Body, 16*limit)
+		_, _ = io.CopyN(io.Discard, r.Body, maxDrainBytes)
 		return nil, Refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d KiB: send less", limit>>10)
 	}
 	return body, nil
