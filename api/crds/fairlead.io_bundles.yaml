@@ -169,6 +169,7 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: 'matchLabels or matchExpressions is empty, perhaps because
                     a value is missing: to select every cluster, write clusterSelector:
@@ -176,6 +177,10 @@ spec:
                   rule: (!has(self.matchLabels) || size(self.matchLabels) > 0) &&
                     (!has(self.matchExpressions) || size(self.matchExpressions) >
                     0)
+                - message: 'unknown field: a selector has only matchLabels and matchExpressions,
+                    so check the spelling and the indentation'
+                  rule: 'size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions)
+                    ? 1 : 0)'
               deletionPolicy:
                 description: |-
                   DeletionPolicy says what becomes of the objects when the Bundle is deleted or no longer selects a cluster:
@@ -487,6 +492,12 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-validations:
+                      - message: 'unknown field: a selector has only matchLabels and
+                          matchExpressions, so check the spelling and the indentation'
+                        rule: 'size(dyn(self)) == (has(self.matchLabels) ? 1 : 0)
+                          + (has(self.matchExpressions) ? 1 : 0)'
                     git:
                       description: Git gives these clusters another path of the same
                         commit.
@@ -737,12 +748,14 @@ spec:
                     description: MaxFailures is how many clusters may fail before
                       the rollout halts.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   maxInFlight:
                     description: MaxInFlight bounds the clusters that have the new
                       revision and are not ready yet. Without it, a wave starts whole.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                   minReady:
@@ -803,6 +816,13 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: 'unknown field: a selector has only matchLabels
+                              and matchExpressions, so check the spelling and the
+                              indentation'
+                            rule: 'size(dyn(self)) == (has(self.matchLabels) ? 1 :
+                              0) + (has(self.matchExpressions) ? 1 : 0)'
                         name:
                           description: Name is shown in the status.
                           maxLength: 63

@@ -122,6 +122,7 @@ spec:
                 description: RestoredAt is when a holder last came back from a backup.
                   For a while after it, missing holders keep their place.
                 format: date-time
+                pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
             required:
             - holders

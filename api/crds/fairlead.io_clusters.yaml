@@ -340,6 +340,7 @@ spec:
                     description: MaxExpirationSeconds is the longest lifetime that
                       a request may ask for. The default is 367 days.
                     format: int32
+                    maximum: 2147483647
                     minimum: 600
                     type: integer
                   patterns:

@@ -151,6 +151,34 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
+              quota:
+                description: Quota bounds what the tenant may ask of the hub.
+                properties:
+                  bundles:
+                    description: Bundles is how many of the Bundles in its namespaces
+                      are delivered, the oldest first. The default is 2,000.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  clusters:
+                    description: Clusters is how many the REST API registers for the
+                      tenant. The default is 20,000.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  fetchesPerMinute:
+                    description: FetchesPerMinute bounds the hub's looks at its git
+                      and chart sources. The default is 3,000.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  storedBytes:
+                    description: StoredBytes bounds its Bundles' revisions together,
+                      before compression. The default is 1 GiB.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                type: object
               tokens:
                 description: 'Tokens are the credentials that manage this tenant''s
                   clusters. The hub writes them: see ''fairlead tenant token''.'
@@ -188,7 +216,7 @@ spec:
             properties:
               conditions:
                 description: Conditions holds Ready, which is False while another
-                  Tenant lists one of the namespaces.
+                  Tenant lists one of the namespaces, or the tenant is over its quota.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

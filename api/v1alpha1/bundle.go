@@ -43,8 +43,13 @@ type Bundle struct {
 // +kubebuilder:validation:XValidation:rule="has(self.git) || !has(self.overrides) || self.overrides.all(o, !has(o.git))",message="an override has git.path, but the Bundle's source is not git"
 // +kubebuilder:validation:XValidation:rule="has(self.chart) || !has(self.overrides) || self.overrides.all(o, !has(o.chart))",message="an override has chart.version, but the Bundle's source is not chart"
 type BundleSpec struct {
+	// The server would drop a misspelt field of a selector, which would then pick every cluster. So each selector keeps
+	// unknown fields, for a rule to refuse them.
+
 	// ClusterSelector picks clusters by their labels and facts. The empty selector picks every cluster in reach.
 	// +kubebuilder:validation:XValidation:rule="(!has(self.matchLabels) || size(self.matchLabels) > 0) && (!has(self.matchExpressions) || size(self.matchExpressions) > 0)",message="matchLabels or matchExpressions is empty, perhaps because a value is missing: to select every cluster, write clusterSelector: {}"
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="unknown field: a selector has only matchLabels and matchExpressions, so check the spelling and the indentation"
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 	// Resources are the manifests. One without a namespace goes to "default", if its kind has namespaces.
 	// +optional

@@ -72,6 +72,8 @@ type ClaimSpec struct {
 	// Closing is true while the last holder cleans up. Nobody joins meanwhile.
 	Closing bool `json:"closing,omitempty"`
 	// RestoredAt is when a holder last came back from a backup. For a while after it, missing holders keep their place.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	RestoredAt *metav1.Time `json:"restoredAt,omitempty"`
 }
 

@@ -35,5 +35,8 @@ const (
 	ReasonHalted          = "Halted"
 	ReasonRevisionLost    = "RevisionLost"
 	ReasonStoreFailed     = "StoreFailed"
+	ReasonUnreadable      = "Unreadable"
+	ReasonQuotaExceeded   = "QuotaExceeded"
+	ReasonClusterFull     = "ClusterFull"
 	ReasonAccepted        = "Accepted"
 )

@@ -25,6 +25,7 @@ type NodePolicy struct {
 	BootstrapGroups []string `json:"bootstrapGroups,omitempty"`
 	// MaxExpirationSeconds is the longest lifetime that a request may ask for. The default is 367 days.
 	// +kubebuilder:validation:Minimum=600
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxExpirationSeconds int32 `json:"maxExpirationSeconds,omitempty"`
 	// Client is true by default. False leaves client requests to another approver.
 	Client *bool `json:"client,omitempty"`

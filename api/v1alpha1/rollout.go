@@ -9,9 +9,11 @@ type Rollout struct {
 	Waves []Wave `json:"waves,omitempty"`
 	// MaxInFlight bounds the clusters that have the new revision and are not ready yet. Without it, a wave starts whole.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
 	// MaxFailures is how many clusters may fail before the rollout halts.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxFailures int32 `json:"maxFailures,omitempty"`
 	// MinReady is how long a cluster must stay ready before it counts, such as 30s or 1h.
 	// +kubebuilder:validation:Type=string
@@ -27,6 +29,8 @@ type Wave struct {
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name,omitempty"`
 	// ClusterSelector picks among the Bundle's clusters.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="unknown field: a selector has only matchLabels and matchExpressions, so check the spelling and the indentation"
 	ClusterSelector *metav1.LabelSelector `json:"clusterSelector,omitempty"`
 	// Percent takes clusters in name order, until this wave and the earlier ones have that share of all, rounded up.
 	// +kubebuilder:validation:Minimum=1

@@ -125,6 +125,8 @@ type ValuesReference struct {
 // Override changes a Bundle for some of its clusters. No other cluster receives it.
 type Override struct {
 	// ClusterSelector picks among the Bundle's clusters.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +kubebuilder:validation:XValidation:rule="size(dyn(self)) == (has(self.matchLabels) ? 1 : 0) + (has(self.matchExpressions) ? 1 : 0)",message="unknown field: a selector has only matchLabels and matchExpressions, so check the spelling and the indentation"
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
 	// Variables win over the Bundle's.
 	// +kubebuilder:validation:MaxProperties=256

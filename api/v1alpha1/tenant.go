@@ -48,6 +48,9 @@ type TenantSpec struct {
 	GlobalGitRepoRevision string `json:"globalGitRepoRevision,omitempty"`
 	// ClusterTemplate fills the empty fields of a cluster that is created or replaced through the REST API.
 	ClusterTemplate *ClusterTemplate `json:"clusterTemplate,omitempty"`
+	// Quota bounds what the tenant may ask of the hub.
+	// +optional
+	Quota Quota `json:"quota,omitzero"`
 	// Tokens are the credentials that manage this tenant's clusters. The hub writes them: see 'fairlead tenant token'.
 	// +listType=map
 	// +listMapKey=id
@@ -127,7 +130,7 @@ const (
 
 // TenantStatus is what the hub observes about a tenant.
 type TenantStatus struct {
-	// Conditions holds Ready, which is False while another Tenant lists one of the namespaces.
+	// Conditions holds Ready, which is False while another Tenant lists one of the namespaces, or the tenant is over its quota.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

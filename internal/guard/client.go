@@ -29,6 +29,7 @@ type Client struct {
 	manager string
 	kube    client.Client
 	watcher client.WithWatch
+	own     ownKinds
 }
 
 // New returns a client whose writes are recorded under the given field manager. It makes no request.
@@ -43,21 +44,34 @@ func New(cfg *rest.Config, manager string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up a Kubernetes client: %w", err)
 	}
-	return &Client{config: bounded, manager: manager, kube: client.WithFieldOwner(c, manager), watcher: watcher}, nil
+	own, err := newOwnKinds(cfg, c.RESTMapper(), manager)
+	if err != nil {
+		return nil, fmt.Errorf("set up a Kubernetes client: %w", err)
+	}
+	return &Client{config: bounded, manager: manager, kube: client.WithFieldOwner(c, manager), watcher: watcher, own: own}, nil
 }
 
 // Get reads one object from the API server.
 func (c *Client) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	if isOwnKind(obj) {
+		return c.own.get(ctx, key, obj, opts...)
+	}
 	return c.kube.Get(ctx, key, obj, opts...)
 }
 
 // List reads a list from the API server.
 func (c *Client) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if isOwnKind(list) {
+		return c.own.list(ctx, list, opts...)
+	}
 	return c.kube.List(ctx, list, opts...)
 }
 
 // Watch opens a watch.
 func (c *Client) Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
+	if isOwnKind(list) {
+		return c.own.watch(ctx, list, opts...)
+	}
 	return c.watcher.Watch(ctx, list, opts...)
 }
 

@@ -50,6 +50,9 @@ func (c *Client) Update(ctx context.Context, obj client.Object) error {
 	if !wasRead(obj) {
 		return errUnguarded
 	}
+	if isOwnKind(obj) {
+		return classify(c.own.update(ctx, obj))
+	}
 	return classify(c.kube.Update(ctx, obj))
 }
 
@@ -70,6 +73,9 @@ func (c *Client) UpdateStatus(ctx context.Context, obj client.Object) error {
 func (c *Client) UpdateSubresource(ctx context.Context, obj client.Object, subresource string) error {
 	if !wasRead(obj) {
 		return errUnguarded
+	}
+	if isOwnKind(obj) {
+		return classify(c.own.update(ctx, obj, subresource))
 	}
 	return classify(c.kube.SubResource(subresource).Update(ctx, obj))
 }

@@ -66,6 +66,9 @@ func TestABadRequestNamesItsCauseAndStoresNothing(t *testing.T) {
 	}
 	f.call("PATCH", "/clusters/c-a", `{}`, "Content-Type", "application/json").want(400, "merge-patch+json")
 	f.call("POST", "/clusters", `{"tenant":"t-lab"}`, "Idempotency-Key", strings.Repeat("k", 256)).want(400, "Idempotency-Key")
+	f.call("POST", "/clusters", `{"tenant":"t-lab","displayName":"`+strings.Repeat("x", 50<<20)+`"}`).want(413, "limit of 1024 KiB")
+	tooLong := f.call("POST", "/clusters", `{"tenant":"t-lab","displayName":"`+strings.Repeat("x", 257)+`"}`).want(422)
+	equal(t, decoded[map[string]string](tooLong)["reason"], "spec.displayName: Too long: may not be more than 256 bytes")
 	equal(t, stored(), before)
 
 	big := func(name string) string { return fmt.Sprintf(`{"facts":{%q:%q}}`, name, strings.Repeat("x", 900<<10)) }
@@ -122,6 +125,18 @@ func TestTheAPIServerRefusesMalformedObjects(t *testing.T) {
 		"kind: Cluster, metadata: {name: " + strings.Repeat("c", 64) + "}":                               "at most 63",
 	} {
 		must(t, contains(fmt.Sprint(f.kube.Create(t.Context(), kubetest.Object(t, "{apiVersion: fairlead.io/v1alpha1, "+manifest+"}"))), want))
+	}
+	// The server would drop each of these fields, and leave a selector that picks more than was meant.
+	for _, spec := range []string{
+		"clusterSelector: {matchLabel: {env: staging}}",
+		"clusterSelector: {env: staging}",
+		"clusterSelector: {matchLabels: null, env: staging}",
+		"clusterSelector: {matchLabels: {a: b}, matchExpression: [{key: env, operator: Exists}]}",
+		"clusterSelector: {}, overrides: [{clusterSelector: {MatchLabels: {env: staging}}}]",
+		"clusterSelector: {}, rollout: {waves: [{clusterSelector: {labels: {ring: canary}}}]}",
+	} {
+		bundle := kubetest.Object(t, "{apiVersion: fairlead.io/v1alpha1, kind: Bundle, metadata: {name: b, namespace: default}, spec: {"+spec+"}}")
+		must(t, contains(fmt.Sprint(f.kube.Create(t.Context(), bundle)), "clusterSelector", "only matchLabels and matchExpressions"))
 	}
 	must(t, contains(fmt.Sprint(f.kube.Patch(t.Context(), f.create(f.bundle("{}")), mergePatch(`{"spec":{"resources":null}}`))), "write resources: []"))
 }

@@ -95,10 +95,16 @@ func (t *taking) list(ctx context.Context, kind schema.GroupVersionKind, opts ..
 	return slices.DeleteFunc(t.read(ctx, kind, opts...), func(obj *object) bool { return !t.keep(obj) })
 }
 
+// listAs keeps each object whole, and returns as much of it as can be read.
 func listAs[T any](ctx context.Context, t *taking, kind schema.GroupVersionKind) (typed []*T) {
 	for _, obj := range t.list(ctx, kind) {
-		typed = append(typed, new(T))
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed[len(typed)-1]); err != nil {
+		read := new(T)
+		typed = append(typed, read)
+		data, err := obj.MarshalJSON()
+		if err == nil {
+			err = kube.Salvage(data, any(read).(runtime.Object))
+		}
+		if err != nil {
 			t.err = fmt.Errorf("read %s: %w", kube.Describe(obj), err)
 		}
 	}

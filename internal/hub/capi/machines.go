@@ -32,6 +32,9 @@ type machine struct {
 func readMachine(whole *unstructured.Unstructured) (*machine, error) {
 	var m machine
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &m)
+	if err != nil {
+		m.Spec.ClusterName = "" // so that no node is expected on the strength of half a Machine
+	}
 	m.Labels, m.Annotations, m.ManagedFields = nil, nil, nil
 	return &m, err
 }

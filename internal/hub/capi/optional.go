@@ -22,7 +22,8 @@ const byCluster = "cluster"
 type optionalKind[T any] struct {
 	kube      *guard.Client
 	kind, crd string
-	read      func(*unstructured.Unstructured) (T, error)
+	// read returns the metadata even with an error.
+	read func(*unstructured.Unstructured) (T, error)
 	// cluster names the source that an object belongs to.
 	cluster func(T) types.NamespacedName
 	changed func(T)
@@ -64,7 +65,9 @@ func (k *optionalKind[T]) watch(ctx context.Context, version string) {
 	_ = informer.AddIndexers(cache.Indexers{byCluster: func(obj any) ([]string, error) { return []string{k.cluster(obj.(T)).String()}, nil }})
 	_ = informer.SetTransform(func(obj any) (any, error) {
 		if whole, ok := obj.(*unstructured.Unstructured); ok {
-			return k.read(whole)
+			// An error here would fail the whole list. The live read before any write reports it, for this object alone.
+			readable, _ := k.read(whole)
+			return readable, nil
 		}
 		return obj, nil
 	})

@@ -65,7 +65,7 @@ type sourceFields struct {
 func readSource(whole *unstructured.Unstructured) (*source, error) {
 	s := source{whole: whole}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &s.sourceFields); err != nil {
-		return nil, fmt.Errorf("read Cluster %s/%s: %w", whole.GetNamespace(), whole.GetName(), err)
+		return &s, fmt.Errorf("read Cluster %s/%s: %w", whole.GetNamespace(), whole.GetName(), err)
 	}
 	return &s, nil
 }

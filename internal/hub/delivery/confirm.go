@@ -2,13 +2,16 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
@@ -61,17 +64,16 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 	if err != nil {
 		return link.Verdict{}, err
 	}
-	var bundle v1alpha1.Bundle
-	if err := s.kube.Get(ctx, key, &bundle); client.IgnoreNotFound(err) != nil {
-		return link.Verdict{}, fmt.Errorf("read Bundle %s: %w", key, err)
+	bundle, wanted, err := s.liveBundle(ctx, key, cluster, q)
+	if err != nil {
+		return link.Verdict{}, err
 	}
 	// A namesake that is to adopt the objects must find them, however late it reaches the index.
 	heir := bundle.Spec.OnSourceReplaced == v1alpha1.ReplaceAdopt && bundle.UID != q.Offered
 	// A release covers the absence of any Bundle of the name, since a restored one has another UID.
-	if living := bundle.UID != "" && bundle.DeletionTimestamp == nil; living && (bundle.UID == q.UID || q.Ground == nil || heir) {
-		if wanted, err := s.mayWant(ctx, &bundle, cluster); err != nil || wanted {
-			return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, err
-		}
+	standsIn := bundle.UID == q.UID || q.Ground == nil || heir
+	if wanted && standsIn && bundle.DeletionTimestamp == nil {
+		return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, nil
 	}
 	// The ground is read after the source: whatever took the source with it was marked for deletion before that.
 	if q.Ground != nil {
@@ -79,7 +81,7 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 			return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
 		}
 	}
-	orphaned, err := s.isOrphaned(ctx, &bundle, q)
+	orphaned, err := s.isOrphaned(ctx, bundle, q)
 	if err != nil {
 		return link.Verdict{}, err
 	}
@@ -104,17 +106,38 @@ func (s session) isOrphaned(ctx context.Context, live *v1alpha1.Bundle, q link.C
 	return s.wasOrphaned(ctx, q.Source, q.UID)
 }
 
-// mayWant is true unless the Bundle clearly does not target the cluster.
-func (s session) mayWant(ctx context.Context, bundle *v1alpha1.Bundle, cluster *v1alpha1.Cluster) (bool, error) {
-	if d := (&declared{bundle: bundle}); d.parseSelectors().reason == "" && !d.selector.Matches(selectable(cluster)) {
-		return false, nil
+// liveBundle reads the Bundle of a name, and says whether it may target the cluster. The agent chooses the name, so a
+// Bundle that is none of its business comes back empty, just like a missing one.
+func (s session) liveBundle(ctx context.Context, key client.ObjectKey, cluster *v1alpha1.Cluster, q link.Confirmation) (*v1alpha1.Bundle, bool, error) {
+	bundle := &v1alpha1.Bundle{}
+	switch err := s.kube.Get(ctx, key, bundle); {
+	case apierrors.IsNotFound(err):
+		return bundle, false, nil
+	case err != nil && !errors.Is(err, guard.ErrUnreadable):
+		return nil, false, fmt.Errorf("read Bundle %s: %w", key, err)
 	}
-	if everywhere := bundle.Namespace == v1alpha1.HubNamespace; everywhere || cluster.Spec.Tenant == "" {
+	inReach, err := s.mayReach(ctx, key.Namespace, cluster)
+	if err != nil {
+		return nil, false, err
+	}
+	d := &declared{bundle: bundle}
+	frozen := d.parseSelectors().reason != ""
+	wanted := inReach && (frozen || d.selector.Matches(selectable(cluster)))
+	released := q.Ground == nil && len(cluster.Spec.ReleasedHolds) > 0
+	if given := bundle.UID == q.UID; given || wanted || inReach && released {
+		return bundle, wanted, nil
+	}
+	return &v1alpha1.Bundle{}, false, nil
+}
+
+// mayReach is true unless a namespace's Bundles clearly may not target the cluster.
+func (s session) mayReach(ctx context.Context, namespace string, cluster *v1alpha1.Cluster) (bool, error) {
+	if everywhere := namespace == v1alpha1.HubNamespace; everywhere || cluster.Spec.Tenant == "" {
 		return everywhere, nil
 	}
 	var tenant v1alpha1.Tenant
 	if err := s.kube.Get(ctx, client.ObjectKey{Name: cluster.Spec.Tenant}, &tenant); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("read Tenant %s: %w", cluster.Spec.Tenant, err)
 	}
-	return tenant.DeletionTimestamp == nil && slices.Contains(tenant.Spec.Namespaces, bundle.Namespace), nil
+	return tenant.DeletionTimestamp == nil && slices.Contains(tenant.Spec.Namespaces, namespace), nil
 }

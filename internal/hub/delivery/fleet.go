@@ -123,7 +123,7 @@ func (t *term) stateOf(m *member) restapi.FleetState {
 		}
 	}
 	switch {
-	case failed:
+	case failed, len(m.leftOut) > 0:
 		return restapi.FleetStateFailed
 	case held:
 		return restapi.FleetStateHeld

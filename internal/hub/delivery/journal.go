@@ -24,6 +24,9 @@ type journal struct {
 	UID    types.UID   `json:"uid"`
 	// Ledger tells a journal that came back from a backup from one that a namesake left.
 	Ledger types.UID `json:"ledger"`
+	// Tenant is the name of the Tenant that had the Bundle's namespace. It is empty in the hub's own namespace, and in
+	// a journal from before this field.
+	Tenant string `json:"tenant,omitempty"`
 	// Inputs is a fingerprint of the spec that the newest revision was made from.
 	Inputs string `json:"inputs"`
 	// History has the newest revision first.
@@ -116,13 +119,22 @@ func (j *journal) trim() {
 }
 
 // adopt makes the journal that of the given Bundle.
-func (j *journal) adopt(source link.Source, uid, ledger types.UID) {
+func (j *journal) adopt(d *declared, ledger types.UID) {
 	switch {
-	case j.UID == uid:
-	case j.Ledger == ledger:
-		*j = journal{Orphaned: j.Orphaned} // a namesake inherits no revision
-	default:
+	case j.UID == d.bundle.UID:
+	case j.Ledger != ledger && j.isBackupOf(d):
 		j.Admitted = nil // restored Clusters have other UIDs too, so a rollout passes its gates again
+	default:
+		*j = journal{Orphaned: j.Orphaned} // a namesake inherits no revision
 	}
-	j.Format, j.Source, j.UID, j.Ledger = journalFormat, source, uid, ledger
+	j.Format, j.Source, j.UID, j.Ledger, j.Tenant = journalFormat, d.key, d.bundle.UID, ledger, d.reach.tenant
+}
+
+// isBackupOf reports whether a restored journal may go to a Bundle. Its revisions hold Secrets, and the name may mean
+// another tenant's Bundle by now. If the journal names no Tenant, the same spec has to do.
+func (j *journal) isBackupOf(d *declared) bool {
+	if j.Tenant == "" {
+		return d.reach.everywhere || j.Inputs == d.inputs
+	}
+	return j.Tenant == d.reach.tenant
 }

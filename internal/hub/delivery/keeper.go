@@ -111,6 +111,10 @@ func (k *keeper) keep(ctx context.Context, source link.Source) error {
 
 	snap := k.published.Load()
 	p := snap.plans[source]
+	if p != nil && p.dormant() {
+		k.followers.follow(ctx, source, nil)
+		return k.keepDormant(ctx, source, n)
+	}
 	fetched := k.followers.follow(ctx, source, p)
 	if p == nil {
 		n.sure = false
@@ -135,6 +139,24 @@ func (k *keeper) keep(ctx context.Context, source link.Source) error {
 		k.inputsChanged.Raise()
 	}
 	return err
+}
+
+// keepDormant leaves the journal of a dormant Bundle as it is, but for the deletion policy. A Bundle with no journal gets none.
+func (k *keeper) keepDormant(ctx context.Context, source link.Source, n *notes) error {
+	policies := k.unstored.of(source)
+	if len(policies) == 0 {
+		return nil
+	}
+	n.sure = false
+	b, err := readBook(ctx, k.kube, source)
+	if err != nil {
+		return err
+	}
+	if b.object.UID == "" {
+		k.unstored.stored(source, policies)
+		return nil
+	}
+	return k.storeLastPolicies(ctx, source, b, k.published.Load().timeline)
 }
 
 // update returns the next book, once it is stored.
@@ -163,7 +185,7 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 	if b.Format > journalFormat {
 		return nil, errNewerJournal
 	}
-	b.adopt(p.key, p.bundle.UID, snap.timeline.Ledger)
+	b.adopt(p.declared, snap.timeline.Ledger)
 	b.fetching, b.fault = fetched.revision == nil && fetched.err == nil, fault{}
 	b.passedOver = fetched.passedOver
 	if fetched.err != nil {
@@ -311,7 +333,7 @@ func (k *keeper) forget(ctx context.Context, source link.Source) error {
 	return nil
 }
 
-// storeLastPolicies writes the deletion policies of Bundles that are gone into their journal, which it makes if need be.
+// storeLastPolicies writes deletion policies into a journal that no Bundle is using, which it makes if need be.
 func (k *keeper) storeLastPolicies(ctx context.Context, source link.Source, b *book, timeline link.Timeline) error {
 	policies := k.unstored.of(source)
 	if b.takeNotes(policies) {

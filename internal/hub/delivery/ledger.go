@@ -19,6 +19,10 @@ const (
 	ledgerName   = v1alpha1.LedgerName
 	ledgerKey    = "ledger.json"
 	ledgerFormat = 1
+	// A hub that cannot get started begins term after term. These would push the agents' last position out of the
+	// history, and the hub would look restored. So after maxIdleTerms with no news, a term is tentative until it is about
+	// to publish, and leaves no trace if it never does. An ordinary start is spared that second write.
+	maxIdleTerms = 5
 )
 
 var errNewerLedger = errors.New("a newer Fairlead wrote the ledger: run that version")
@@ -29,12 +33,15 @@ type ledger struct {
 	kube     *guard.Client
 	object   *corev1.ConfigMap
 	timeline link.Timeline
+	// tentative means that no agent has heard of this term.
+	tentative bool
 }
 
 type storedLedger struct {
 	Format int `json:"format"`
 	link.Position
-	History []link.Position `json:"history,omitempty"`
+	History   []link.Position `json:"history,omitempty"`
+	Tentative bool            `json:"tentative,omitempty"`
 }
 
 // readLedger reads live. A missing ledger comes back empty, with no UID.
@@ -55,6 +62,7 @@ func readLedger(ctx context.Context, kube *guard.Client) (*ledger, error) {
 		return nil, fmt.Errorf("ConfigMap %s/%s is damaged; delete it, and agents will treat this hub as restored: %w", v1alpha1.HubNamespace, ledgerName, err)
 	}
 	l.timeline = link.Timeline{Ledger: l.object.UID, Position: stored.Position, History: stored.History}
+	l.tentative = stored.Tentative
 	return l, nil
 }
 
@@ -64,17 +72,32 @@ func beginTerm(ctx context.Context, kube *guard.Client) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, l.swap(ctx, l.timeline.NextTerm(rand.Text()[:16]))
+	next := l.timeline
+	if l.tentative {
+		next.Term = "" // which keeps it out of the history
+	}
+	next = next.NextTerm(rand.Text()[:16])
+	l.tentative = len(next.History) >= maxIdleTerms && next.History[maxIdleTerms-1].Counter == next.Counter
+	return l, l.swap(ctx, next)
+}
+
+// confirm comes before a term's first index.
+func (l *ledger) confirm(ctx context.Context) error {
+	if !l.tentative {
+		return nil
+	}
+	return l.advance(ctx)
 }
 
 func (l *ledger) advance(ctx context.Context) error {
+	l.tentative = false
 	next := l.timeline
 	next.Counter++
 	return l.swap(ctx, next)
 }
 
 func (l *ledger) swap(ctx context.Context, next link.Timeline) error {
-	data, err := json.Marshal(storedLedger{Format: ledgerFormat, Position: next.Position, History: next.History})
+	data, err := json.Marshal(storedLedger{Format: ledgerFormat, Position: next.Position, History: next.History, Tentative: l.tentative})
 	if err != nil {
 		return err
 	}

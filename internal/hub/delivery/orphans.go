@@ -107,7 +107,7 @@ func (j *journal) takeNotes(notes orphanNotes) bool {
 
 // orphanUnstored means that the Bundle's policy is Orphan, and that a new leader would not know it once the Bundle is gone.
 func (p *plan) orphanUnstored() bool {
-	return orphans(p.bundle) && (p.book == nil || !slices.Contains(p.book.Orphaned, p.bundle.UID))
+	return orphans(p.bundle) && !p.dormant() && (p.book == nil || !slices.Contains(p.book.Orphaned, p.bundle.UID))
 }
 
 // wasOrphaned reports whether the last known policy of a Bundle that is gone was Orphan. It looks where that news is,

@@ -26,6 +26,7 @@ type declared struct {
 	reach  reach
 	// entry has all but the content.
 	entry         link.Entry
+	entryBytes    int
 	selector      labels.Selector
 	waveSelectors []labels.Selector
 	// inputs is a fingerprint of the part of the spec that revisions are made from.
@@ -36,7 +37,7 @@ type declared struct {
 	fault fault
 }
 
-func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declared, error) {
+func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) *declared {
 	spec := &bundle.Spec
 	ground.Tenant, ground.TenantUID = reach.tenant, reach.tenantUID
 	d := &declared{key: link.BundleSource(bundle.Namespace, bundle.Name), bundle: bundle, reach: reach}
@@ -50,6 +51,7 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 	for _, dependency := range spec.DependsOn {
 		d.entry.DependsOn = append(d.entry.DependsOn, link.BundleSource(cmp.Or(dependency.Namespace, bundle.Namespace), dependency.Name))
 	}
+	d.entryBytes = entryBytes(d.entry)
 	switch {
 	case spec.Git != nil:
 		d.inputs = link.Fingerprint(spec.Git.URL, spec.Git.Ref, spec.Git.Path, spec.Helm, spec.Variables, spec.Overrides)
@@ -58,7 +60,9 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 	default:
 		var err error
 		if d.inline, err = inlineRevision(spec); err != nil {
-			return nil, fmt.Errorf("read %s: %w", d.key, err)
+			d.selector, d.fault = labels.Nothing(), fault{v1alpha1.ReasonUnreadable, fmt.Sprintf("The Bundle is frozen: %.500v", err)}
+			d.waveSelectors = slices.Repeat([]labels.Selector{d.selector}, len(d.rolloutSpec().Waves))
+			return d
 		}
 		// Bad content is still offered: each agent then keeps its last good content, and says so.
 		d.inputs, d.fault = d.inline.id, d.inline.check()
@@ -68,7 +72,7 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) (*declare
 		d.inputs = link.Fingerprint(d.inputs, spec.Patches, spec.TargetNamespace)
 	}
 	d.fault = cmp.Or(d.parseSelectors(), d.fault, reach.fault, checkHealthChecks(spec))
-	return d, nil
+	return d
 }
 
 // checkHealthChecks holds nothing back: each agent fails the objects whose check does not compile.
@@ -79,8 +83,11 @@ func checkHealthChecks(spec *v1alpha1.BundleSpec) fault {
 	return fault{}
 }
 
-// parseSelectors has the Bundle select nothing if any of its selectors is malformed.
+// parseSelectors has the Bundle select nothing if any of its selectors is malformed, or its spec could not be read whole.
 func (d *declared) parseSelectors() (first fault) {
+	if problem := kube.Unreadable(d.bundle); problem != "" {
+		first = fault{v1alpha1.ReasonUnreadable, "The Bundle is frozen, since " + problem + "."}
+	}
 	parse := func(field string, s *metav1.LabelSelector) labels.Selector {
 		selector, err := parseSelector(s)
 		if s != nil && (s.MatchLabels != nil && len(s.MatchLabels) == 0 || s.MatchExpressions != nil && len(s.MatchExpressions) == 0) {
@@ -102,6 +109,11 @@ func (d *declared) parseSelectors() (first fault) {
 		d.selector = labels.Nothing()
 	}
 	return first
+}
+
+// dormant means that nothing is fetched or stored for the Bundle, since it may reach no cluster or its spec is not whole.
+func (d *declared) dormant() bool {
+	return d.reach.fault.reason != "" || d.fault.reason == v1alpha1.ReasonUnreadable
 }
 
 func (d *declared) targets(cluster *v1alpha1.Cluster, visible labels.Set) bool {
@@ -184,11 +196,12 @@ type source struct {
 	entry link.Entry
 	// id is what reports call the entry. fingerprint covers its directives too, and is for tags and deltas.
 	id, fingerprint string
+	baseBytes       int
 	content         []byte
 }
 
 func (p *plan) offer(c *content, keep bool, values *link.Values) *source {
-	s := &source{entry: p.entry}
+	s := &source{entry: p.entry, baseBytes: p.entryBytes}
 	s.entry.Keep, s.entry.Values = keep, values
 	if c != nil {
 		s.entry.Digest, s.content = c.digest, c.data
@@ -221,10 +234,7 @@ func (p *plan) sourceFor(cluster *v1alpha1.Cluster, visible labels.Set) *source 
 func (t *term) computePlans(ctx context.Context, last map[link.Source]*plan) (map[link.Source]*plan, error) {
 	owners, books := ownersOf(kube.Items[*v1alpha1.Tenant](t.tenants)), t.keeper.allBooks()
 	plans := make(map[link.Source]*plan, len(last))
-	add := func(d *declared, err error) error {
-		if err != nil {
-			return err
-		}
+	add := func(d *declared) {
 		b := books[d.key]
 		if b != nil && b.UID != d.bundle.UID {
 			b = nil
@@ -232,22 +242,18 @@ func (t *term) computePlans(ctx context.Context, last map[link.Source]*plan) (ma
 		if plans[d.key] = last[d.key]; last[d.key] == nil || last[d.key].declared != d || last[d.key].book != b {
 			plans[d.key] = newPlan(d, b)
 		}
-		return nil
 	}
 	var unseen []*v1alpha1.Bundle
-	for _, bundle := range kube.Items[*v1alpha1.Bundle](t.bundles) {
-		var err error
-		switch known, reach := last[link.BundleSource(bundle.Namespace, bundle.Name)], owners.reach(bundle.Namespace); {
-		case bundle.DeletionTimestamp != nil:
+	bundles := slices.DeleteFunc(kube.Items[*v1alpha1.Bundle](t.bundles), func(b *v1alpha1.Bundle) bool { return b.DeletionTimestamp != nil })
+	reaches := owners.reaches(bundles, last)
+	for _, bundle := range bundles {
+		switch known, reach := last[link.BundleSource(bundle.Namespace, bundle.Name)], reaches[bundle]; {
 		case known == nil || known.bundle.UID != bundle.UID:
 			unseen = append(unseen, bundle)
 		case known.bundle.Generation == bundle.Generation && known.reach == reach:
-			err = add(known.declared, nil)
+			add(known.declared)
 		default:
-			err = add(declare(bundle, reach, known.entry.Ground))
-		}
-		if err != nil {
-			return nil, err
+			add(declare(bundle, reach, known.entry.Ground))
 		}
 	}
 	grounds, err := readGrounds(ctx, t.kube, unseen)
@@ -255,9 +261,7 @@ func (t *term) computePlans(ctx context.Context, last map[link.Source]*plan) (ma
 		return nil, err
 	}
 	for bundle, ground := range grounds {
-		if err := add(declare(bundle, owners.reach(bundle.Namespace), ground)); err != nil {
-			return nil, err
-		}
+		add(declare(bundle, reaches[bundle], ground))
 	}
 	return plans, nil
 }

@@ -31,10 +31,7 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 		return c, nil
 	}
 	unusable := func(err any) error { return serve.Refuse(http.StatusUnprocessableEntity, "%.2000v", err) }
-	d, err := declare(bundle, reach, link.Ground{})
-	if err != nil {
-		return out, unusable(err)
-	}
+	d := declare(bundle, reach, link.Ground{})
 	if d.fault.reason != "" {
 		return out, unusable(d.fault.message)
 	}

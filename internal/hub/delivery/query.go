@@ -28,6 +28,9 @@ func (s *Service) OnCluster(cluster *v1alpha1.Cluster) ([]link.Status, error) {
 		statuses = append(statuses, p.status(source))
 		offered[source.entry.Source] = true
 	}
+	for key, status := range m.leftOut {
+		statuses, offered[key] = append(statuses, status), true
+	}
 	if p.report != nil {
 		for _, status := range p.report.Deliveries {
 			if !offered[status.Source] {
@@ -61,8 +64,11 @@ func (s *Service) OfBundle(bundle *v1alpha1.Bundle) (v1alpha1.BundleStatus, []li
 	var statuses []link.ClusterStatus
 	var sum tally
 	for _, m := range snap.inOrder() {
-		if source, name := m.source(p.key), m.cluster.Name; source != nil {
-			status := t.agents.presence(m).status(source)
+		status, selected := m.leftOut[p.key]
+		if source := m.source(p.key); source != nil {
+			status, selected = t.agents.presence(m).status(source), true
+		}
+		if name := m.cluster.Name; selected {
 			statuses = append(statuses, link.ClusterStatus{Cluster: name, Wave: waves[name], Status: status})
 			sum.add(name, status)
 		}
@@ -90,7 +96,10 @@ func (s *Service) History(ctx context.Context, bundle *v1alpha1.Bundle) (h link.
 	for {
 		snap := t.published.Load()
 		p := snap.planOf(bundle)
-		if p != nil && p.book != nil && (p.number != nil || p.book.fault.reason != "" || ctx.Err() != nil) {
+		if p != nil && p.dormant() && p.book == nil {
+			return h, nil
+		}
+		if p != nil && p.book != nil && (p.dormant() || p.number != nil || p.book.fault.reason != "" || ctx.Err() != nil) {
 			for _, r := range p.book.History {
 				h.Revisions = append(h.Revisions, r.PastRevision)
 			}

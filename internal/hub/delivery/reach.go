@@ -16,7 +16,12 @@ type reach struct {
 	everywhere bool
 	tenant     string
 	tenantUID  types.UID
-	fault      fault
+	// quota is the tenant's. The hub's own namespace has none.
+	quota v1alpha1.Quota
+	// overQuotaOf names the tenant, if it has no room for the Bundle.
+	overQuotaOf string
+	// fault is why the Bundle may target no cluster.
+	fault fault
 }
 
 // owners maps each namespace to the living Tenants that list it, in name order.
@@ -47,7 +52,7 @@ func (o owners) reach(namespace string) reach {
 		return reach{fault: fault{v1alpha1.ReasonSharedNamespace, fmt.Sprintf(
 			"Tenants %s and %s both list namespace %s, so its Bundles are frozen. Remove it from one.", tenants[0].Name, tenants[1].Name, namespace)}}
 	default:
-		return reach{tenant: tenants[0].Name, tenantUID: tenants[0].UID}
+		return reach{tenant: tenants[0].Name, tenantUID: tenants[0].UID, quota: tenants[0].Spec.Quota.WithDefaults()}
 	}
 }
 

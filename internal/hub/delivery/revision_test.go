@@ -35,13 +35,11 @@ func TestABundleThatUsesNothingNewKeepsItsFingerprints(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte("{"+c.spec+"}"), &bundle.Spec); err != nil {
 			t.Fatal(err)
 		}
-		d, err := declare(bundle, reach{}, link.Ground{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		d := declare(bundle, reach{}, link.Ground{})
 		r := d.inline
 		if r == nil {
 			bundle.Spec.Git.URL = git.PlainURL
+			var err error
 			if r, err = (&resolver{Service: &Service{fetchSlots: newSlots()}, bundle: bundle}).resolve(t.Context()); err != nil {
 				t.Fatal(err)
 			}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 const (
@@ -160,17 +161,23 @@ func clusterStatus(cluster *v1alpha1.Cluster, r *report) v1alpha1.ClusterStatus 
 		// Word for word the CRD's default status, so that a new Cluster needs no write.
 		why = fault{v1alpha1.ReasonNotEnrolled, "No agent has enrolled. Apply the install URL to the cluster."}
 	}
+	if problem := kube.Unreadable(cluster); problem != "" {
+		why.message += " The Cluster's " + problem + "."
+	}
 	status.Nodes = nodesStatus(cluster, r)
 	status.Conditions = withCondition(cluster, status.Conditions, v1alpha1.ConditionConnected, r != nil, why)
 	return status
 }
 
-func tenantStatus(tenant *v1alpha1.Tenant, o owners) v1alpha1.TenantStatus {
-	why := fault{v1alpha1.ReasonAccepted, "Bundles in its namespaces reach its clusters."}
+func tenantStatus(tenant *v1alpha1.Tenant, o owners, used usage) v1alpha1.TenantStatus {
+	why := cmp.Or(used.excess(tenant.Spec.Quota.WithDefaults()), fault{v1alpha1.ReasonAccepted, "Bundles in its namespaces reach its clusters."})
 	for _, namespace := range tenant.Spec.Namespaces {
 		if shared := o.reach(namespace).fault; shared.reason == v1alpha1.ReasonSharedNamespace {
 			why = shared
 		}
+	}
+	if problem := kube.Unreadable(tenant); problem != "" {
+		why = fault{v1alpha1.ReasonUnreadable, "The Tenant's " + problem + "."}
 	}
 	return v1alpha1.TenantStatus{
 		Conditions: withCondition(tenant, tenant.Status.Conditions, v1alpha1.ConditionReady, why.reason == v1alpha1.ReasonAccepted, why),

@@ -88,8 +88,16 @@ func (s *Service) current() (*term, error) {
 	return nil, errNotLeading
 }
 
-// Ready returns nil while indexes are being served.
+// Ready returns nil while indexes are being served, and follow their inputs.
 func (s *Service) Ready() error {
-	_, err := s.current()
-	return err
+	t, err := s.current()
+	if err != nil {
+		return err
+	}
+	for _, w := range t.watches {
+		if err := w.stale(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

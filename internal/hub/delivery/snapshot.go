@@ -35,6 +35,8 @@ type member struct {
 	visible labels.Set
 	// sources are in name order.
 	sources []*source
+	// leftOut has the status of each Bundle that selects the cluster and has no room in its index.
+	leftOut map[link.Source]link.Status
 	nodes   *link.NodePolicy
 	// own is a fingerprint of what the index has besides the sources, and tag is one of it all.
 	own, tag string
@@ -60,14 +62,16 @@ func (m *member) credential() credential {
 	return credentialOf(m.cluster)
 }
 
-func newMember(cluster *v1alpha1.Cluster, plans []*plan) *member {
+// newMember takes the plans both by source and in that order. before is the member that the new one follows, or nil.
+func newMember(cluster *v1alpha1.Cluster, plans map[link.Source]*plan, ordered []*plan, before *member) *member {
 	m := &member{cluster: cluster, visible: selectable(cluster), nodes: nodePolicy(cluster)}
 	m.own = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, cluster.Spec.Retries, m.nodes)
-	for _, p := range plans {
+	for _, p := range ordered {
 		if s := p.sourceFor(cluster, m.visible); s != nil {
 			m.sources = append(m.sources, s)
 		}
 	}
+	m.fit(plans, before)
 	m.seal()
 	return m
 }
@@ -122,6 +126,27 @@ func (m *member) following(changed map[link.Source]*plan) *member {
 	return next
 }
 
+// updated returns the member under changed plans, or nil if it has to be made afresh.
+func (m *member) updated(cluster *v1alpha1.Cluster, changed map[link.Source]*plan) *member {
+	if !m.describes(cluster) {
+		return nil
+	}
+	for key := range changed {
+		if _, isLeftOut := m.leftOut[key]; isLeftOut {
+			return nil
+		}
+	}
+	next := m.following(changed)
+	switch {
+	case next == m:
+		return m
+	case len(m.leftOut) > 0 || next.overfull():
+		return nil
+	}
+	next.cluster = cluster // or the version before its last status would be kept as well
+	return next
+}
+
 func (m *member) describes(cluster *v1alpha1.Cluster) bool {
 	return m != nil && m.cluster.UID == cluster.UID && m.cluster.Generation == cluster.Generation && maps.Equal(m.cluster.Labels, cluster.Labels)
 }
@@ -142,13 +167,9 @@ func (t *term) compute(ctx context.Context, last *snapshot) (next *snapshot, cha
 			continue
 		}
 		before := last.members[cluster.Name]
-		var m *member
-		if before.describes(cluster) {
-			if m = before.following(changedPlans); m != before {
-				m.cluster = cluster // or the version before its last status would be kept as well
-			}
-		} else {
-			m = newMember(cluster, ordered)
+		m := before.updated(cluster, changedPlans)
+		if m == nil {
+			m = newMember(cluster, next.plans, ordered, before)
 		}
 		next.members[cluster.Name] = m
 		if before == nil || before.tag != m.tag || before.credential() != m.credential() {

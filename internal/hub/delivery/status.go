@@ -98,15 +98,15 @@ type fleetView struct {
 func (w *statusWriter) changes() []statusChange {
 	view := w.look()
 	w.metrics.observe(view)
-	return slices.Concat(w.bundleChanges(view), w.tenantChanges(), w.clusterChanges(view))
+	return slices.Concat(w.bundleChanges(view), w.tenantChanges(view), w.clusterChanges(view))
 }
 
 func (w *statusWriter) look() fleetView {
 	view := fleetView{w.published.Load(), make(map[string]presence, len(w.last.presence)), map[link.Source]*tally{}, map[link.Source]bool{}, w.agents.warmingUp()}
 	for key, p := range view.plans {
 		view.tallies[key] = &tally{}
-		view.unsettled[key] = p.inline == nil && p.book != nil && p.book.fetching
-		if p.target != nil && p.rolling() {
+		view.unsettled[key] = p.inline == nil && p.book != nil && p.book.fetching && !p.dormant()
+		if p.target != nil && p.rolling() && !p.dormant() {
 			w.keeper.look(key, p) // reports, or their absence, move a rollout on
 		}
 	}
@@ -125,6 +125,9 @@ func (w *statusWriter) look() fleetView {
 			if returning {
 				view.unsettled[s.entry.Source] = true
 			}
+		}
+		for key, status := range m.leftOut {
+			view.tallies[key].add(name, status)
 		}
 	}
 	return view
@@ -168,11 +171,11 @@ func onlyProgress(before, after v1alpha1.BundleStatus) bool {
 	return after.Summary.Clusters > smallFleet && before.ObservedGeneration == after.ObservedGeneration && progressing(before) && progressing(after)
 }
 
-func (w *statusWriter) tenantChanges() (changes []statusChange) {
+func (w *statusWriter) tenantChanges(view fleetView) (changes []statusChange) {
 	tenants := kube.Items[*v1alpha1.Tenant](w.tenants)
-	owners := ownersOf(tenants)
+	owners, used := ownersOf(tenants), view.usage()
 	for _, tenant := range tenants {
-		if status := tenantStatus(tenant, owners); !equality.Semantic.DeepEqual(status, tenant.Status) {
+		if status := tenantStatus(tenant, owners, used[tenant.Name]); !equality.Semantic.DeepEqual(status, tenant.Status) {
 			next := tenant.DeepCopy()
 			next.Status = status
 			changes = append(changes, statusChange{next, transition(tenant.Status.Conditions, status.Conditions, v1alpha1.ConditionReady)})

@@ -22,6 +22,7 @@ type term struct {
 	*Service
 	ledger                     *ledger
 	bundles, clusters, tenants cache.SharedIndexInformer
+	watches                    []*watchedSource
 	published                  atomic.Pointer[snapshot]
 	agents                     *agents
 	keeper                     *keeper
@@ -47,10 +48,10 @@ func (s *Service) lead(ctx context.Context) error {
 	t := &term{
 		Service: s, ledger: ledger, agents: newAgents(s.silence), ended: ctx.Done(),
 		inputsChanged: kube.NewSignal(), statusChanged: kube.NewSignal(),
-		bundles:  kube.NewInformer(s.kube, &v1alpha1.Bundle{}, &v1alpha1.BundleList{}),
-		clusters: kube.NewInformer(s.kube, &v1alpha1.Cluster{}, &v1alpha1.ClusterList{}),
-		tenants:  kube.NewInformer(s.kube, &v1alpha1.Tenant{}, &v1alpha1.TenantList{}),
 	}
+	t.bundles = kube.NewInformer(t.watch("Bundle"), &v1alpha1.Bundle{}, &v1alpha1.BundleList{})
+	t.clusters = kube.NewInformer(t.watch("Cluster"), &v1alpha1.Cluster{}, &v1alpha1.ClusterList{})
+	t.tenants = kube.NewInformer(t.watch("Tenant"), &v1alpha1.Tenant{}, &v1alpha1.TenantList{})
 	t.followClusters()
 	s.unstored.beginTerm()
 	_ = t.bundles.SetTransform(s.unstored.note) // it fails only on an informer that runs
@@ -68,6 +69,9 @@ func (s *Service) lead(ctx context.Context) error {
 	}
 	first, all, err := t.compute(ctx, &snapshot{})
 	if err != nil {
+		return err
+	}
+	if err := ledger.confirm(ctx); err != nil {
 		return err
 	}
 	t.publish(first, all)

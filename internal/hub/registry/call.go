@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -30,6 +32,8 @@ type call struct {
 	header http.Header
 	// entry is set while the call puts a cluster into a tenant.
 	entry *entry
+	// atEnd runs once the call has its answer.
+	atEnd []func()
 	// notes go into the audit line, of which there is none if the call is known to have changed nothing.
 	notes     []any
 	unchanged bool
@@ -48,7 +52,11 @@ func ok(body any, err error) (reply, error) { return reply{http.StatusOK, body},
 func (r *Registry) open(w http.ResponseWriter, req *http.Request, handle handler) {
 	ctx, cancel := context.WithTimeout(req.Context(), callTimeout)
 	defer cancel()
-	answer, err := handle(&call{Registry: r, ctx: ctx, req: req, header: w.Header()})
+	c := &call{Registry: r, ctx: ctx, req: req, header: w.Header()}
+	answer, err := handle(c)
+	for _, finish := range c.atEnd {
+		finish()
+	}
 	if err != nil {
 		serve.Error(w, r.refusal(err))
 		return
@@ -85,7 +93,9 @@ func (r *Registry) refusal(err error) error {
 	}
 	message := strings.ReplaceAll(err.Error(), `"`, "'")
 	switch {
-	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+	case apierrors.IsInvalid(err):
+		return serve.Refuse(http.StatusUnprocessableEntity, "%s", strings.ReplaceAll(invalidFields(err), `"`, "'"))
+	case apierrors.IsBadRequest(err), errors.Is(err, guard.ErrUnreadable):
 		return serve.Refuse(http.StatusUnprocessableEntity, "%s", message)
 	case apierrors.IsForbidden(err):
 		return serve.Refuse(http.StatusForbidden, "Kubernetes refused the hub: %s", message)
@@ -95,6 +105,26 @@ func (r *Registry) refusal(err error) error {
 		r.Log.Warn("a call failed", "cause", err)
 	}
 	return serve.Refuse(http.StatusServiceUnavailable, "Kubernetes did not complete the call, which may or may not have taken effect: try again (%s)", message)
+}
+
+// invalidFields words the server's refusal of an object as a list of fields with their faults. It leaves out the remark
+// that rules were not checked, which the server adds under the field "<nil>".
+func invalidFields(err error) string {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) || status.Status().Details == nil {
+		return err.Error()
+	}
+	var faults []string
+	for _, cause := range status.Status().Details.Causes {
+		switch {
+		case strings.Contains(cause.Message, "some validation rules were not checked"):
+		case cause.Field == "", cause.Field == "<nil>":
+			faults = append(faults, cause.Message)
+		default:
+			faults = append(faults, cause.Field+": "+cause.Message)
+		}
+	}
+	return cmp.Or(strings.Join(faults, "; "), err.Error())
 }
 
 // tooLargeForEtcd goes by text, since the API server passes etcd's refusal on as a bare 500.

@@ -59,7 +59,7 @@ func admitCluster(c *call, before *v1alpha1.Cluster, after restapi.ClusterInput)
 		return cmp.Or(c.takeBackEarlierAttempt(before, after.Tenant), errNoTenant(after.Tenant))
 	}
 	c.entry = &entry{tenant: tenant, before: before.DeepCopy()}
-	return nil
+	return c.takePlace(tenant, before.Name)
 }
 
 // entry is a cluster's way into a tenant, between admitCluster and confirmEntry.

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -67,6 +68,8 @@ type Registry struct {
 	tenantReads *tenantReads
 	// writing queues this replica's writes to one object, which would otherwise only make each other retry.
 	writing keymutex.KeyMutex
+	// censuses has a *census for each tenant that a cluster has entered, by name.
+	censuses sync.Map
 	// unlisted has the namespaces in which a caller was found not to list Bundles.
 	unlisted *cache.Expiring
 	// strangers limits wrong bearer tokens, and installs the uses of each cluster's install tokens, dead ones included.
