@@ -72,7 +72,8 @@ func (c *chartPacker) withDependencies(dir filetree.Entry, above []string) (map[
 			return nil, nil, err
 		}
 		if !satisfies(sub.Name(), sub.Metadata.Version, wanted) {
-			return nil, nil, fmt.Errorf("%s %s does not match %s %s in %s", at, wanted.Version, sub.Name(), sub.Metadata.Version, entry.Name)
+			return nil, nil, fmt.Errorf("%s %s does not match %s %s in %s",
+				at, wanted.Version, sub.Name(), sub.Metadata.Version, entry.Name)
 		}
 		for name, data := range subFiles {
 			files[path.Join("charts", sub.Name(), name)] = data
@@ -138,12 +139,14 @@ func locked(parent *chart.Chart, i int) (Dependency, error) {
 			return isAlias || strings.TrimSuffix(entry.Repository, "/") == strings.TrimSuffix(wanted.Repository, "/")
 		})
 		if at < 0 {
-			return Dependency{}, errors.New("is not in the lock file with that repository and version: run helm dependency update, and commit the lock file")
+			return Dependency{}, errors.New("is not in the lock file with that repository and version: " +
+				"run helm dependency update, and commit the lock file")
 		}
 		found = entries[at]
 	}
 	if !strings.Contains(found.Repository, "://") {
-		return Dependency{}, errors.New("names its repository by an alias, which only helm repo add knows: write the URL, or commit the lock file")
+		return Dependency{}, errors.New("names its repository by an alias, which only helm repo add knows: " +
+			"write the URL, or commit the lock file")
 	}
 	return Dependency{Repository: found.Repository, Name: found.Name, Version: found.Version}, nil
 }

@@ -44,7 +44,8 @@ func moveToNamespace(documents []manifest.Document, namespace string) ([]manifes
 	moved, err := generated.kustomize(filetree.Entry{Name: ".", IsDir: true}, "")
 	if err != nil {
 		// The user wrote no kustomization.
-		return nil, errors.New("move the manifests to targetNamespace: " + strings.TrimPrefix(err.Error(), "build the kustomization in .: "))
+		cause := strings.TrimPrefix(err.Error(), "build the kustomization in .: ")
+		return nil, errors.New("move the manifests to targetNamespace: " + cause)
 	}
 	for i := range moved {
 		moved[i].At = fmt.Sprintf("object %d in targetNamespace", i+1)

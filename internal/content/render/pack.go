@@ -199,7 +199,8 @@ func looksLikeManifest(document manifest.Document) bool {
 }
 
 func notAManifest(document manifest.Document) error {
-	return fmt.Errorf("%s is not a manifest: give it apiVersion and kind, move it out of the path, or list the manifests in a kustomization.yaml", document.At)
+	return fmt.Errorf("%s is not a manifest: give it apiVersion and kind, move it out of the path, "+
+		"or list the manifests in a kustomization.yaml", document.At)
 }
 
 // walkManifests calls add for each file in and below a directory that has a manifest's extension.

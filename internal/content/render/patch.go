@@ -195,9 +195,11 @@ func (s patchStep) selectFrom(subjects *patchSubjects) (selected []int, err erro
 	switch {
 	case s.target != nil, subjects.partial:
 	case len(selected) == 0:
-		return nil, fmt.Errorf("there is no %.100s %.300s to patch: correct the patch, or give it a target if it is optional", s.merge.GetKind(), s.merge.GetName())
+		return nil, fmt.Errorf("there is no %.100s %.300s to patch: correct the patch, or give it a target if it is optional",
+			s.merge.GetKind(), s.merge.GetName())
 	case len(namespaces) > 1 && s.merge.GetNamespace() == "":
-		return nil, fmt.Errorf("%.100s %.300s is in several namespaces: give the patch metadata.namespace", s.merge.GetKind(), s.merge.GetName())
+		return nil, fmt.Errorf("%.100s %.300s is in several namespaces: give the patch metadata.namespace",
+			s.merge.GetKind(), s.merge.GetName())
 	}
 	return selected, nil
 }

@@ -68,7 +68,7 @@ func (ds *dependencies) pack(ctx context.Context, download downloader, files map
 			}
 		}
 		if ds.usedBytes() > maxDependencyBytes {
-			return packed, fmt.Errorf("the charts' dependencies together exceed the limit of %d MiB: split the Bundle", maxDependencyBytes>>20)
+			return packed, fmt.Errorf("the dependencies together exceed the limit of %d MiB: split the Bundle", maxDependencyBytes>>20)
 		}
 	}
 	if packed.Content != nil {

@@ -18,6 +18,8 @@ import (
 // maxOverrideBytes bounds the Helm values of all overrides together, which valuesFrom could otherwise multiply.
 const maxOverrideBytes = 8 << 20
 
+var errNoChart = errors.New("the Bundle has helm settings, but git.path holds no Chart.yaml: correct the path, or remove them")
+
 // resolver turns one spec of a git or chart Bundle into revisions. It remembers its last fetch, to spare the next.
 type resolver struct {
 	*Service
@@ -70,7 +72,7 @@ func (r *resolver) resolve(ctx context.Context) (*revision, error) {
 	var contents []*content
 	for n, v := range r.variants {
 		if hasHelm && !v.packed.IsChart {
-			return nil, r.about(n, errors.New("the Bundle has helm settings, but git.path holds no Chart.yaml: correct the path, or remove them"))
+			return nil, r.about(n, errNoChart)
 		}
 		contents = append(contents, v.content)
 	}

@@ -119,8 +119,8 @@ func (s *snapshot) bundleStatus(bundle *v1alpha1.Bundle, p *plan, t *tally, pres
 	case t.remarks > 1:
 		outcome.message += fmt.Sprintf("; remarks from %d clusters, such as %s: %s", t.remarks, t.remarker, t.remark)
 	}
-	if trouble.reason == "" {
-		outcome.message = strings.Join(append([]string{outcome.message}, sourceRemarks(bundle, p.book)...), "; ")
+	if remarks := sourceRemarks(bundle, p.book); trouble.reason == "" && len(remarks) > 0 {
+		outcome.message = strings.TrimSuffix(outcome.message, ".") + "; " + strings.Join(remarks, "; ")
 	}
 	return statusWith(bundle, status, outcome)
 }

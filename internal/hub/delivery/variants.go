@@ -127,7 +127,8 @@ func (r *resolver) packVersion(ctx context.Context, n int, helm render.Helm, sec
 	}
 	packed, err := render.Pack(ctx, fetched.Files, helm, packOptions(&r.bundle.Spec, ""))
 	if err == nil && packed.Content == nil {
-		err = fmt.Errorf("the dependency %s is missing from charts/: run helm dependency build before helm package", packed.Dependencies[0].Name)
+		err = fmt.Errorf("the dependency %s is missing from charts/: run helm dependency build before helm package",
+			packed.Dependencies[0].Name)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", fetched.Origin, err)

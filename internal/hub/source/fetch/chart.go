@@ -33,7 +33,9 @@ func (f Fetcher) Chart(ctx context.Context, src v1alpha1.ChartSource, secret map
 
 // Dependency is Chart for a dependency of a chart in git. The Secret is the git source's, and src comes from the
 // repository's files, so the dependency's host gets only the credentials that are meant for it.
-func (f Fetcher) Dependency(ctx context.Context, src v1alpha1.ChartSource, gitURL string, secret map[string][]byte, known string) (Result, error) {
+func (f Fetcher) Dependency(ctx context.Context, src v1alpha1.ChartSource, gitURL string, secret map[string][]byte,
+	known string,
+) (Result, error) {
 	return bounded(ctx, secret, func(ctx context.Context) (Result, error) {
 		home, err := parseGitURL(gitURL)
 		if err != nil {

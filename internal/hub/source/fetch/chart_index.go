@@ -97,7 +97,8 @@ func fromListedRegistry(ctx context.Context, index *web, listed *url.URL, versio
 	dir, last := path.Split(listed.Path)
 	name, tag, _ := strings.Cut(last, ":")
 	src := v1alpha1.ChartSource{
-		Repository: "oci://" + listed.Host + dir, Name: name, Version: cmp.Or(strings.ReplaceAll(tag, "_", "+"), version), PlainHTTP: plainHTTP,
+		Repository: "oci://" + listed.Host + dir, Name: name, PlainHTTP: plainHTTP,
+		Version: cmp.Or(strings.ReplaceAll(tag, "_", "+"), version),
 	}
 	u, err := repositoryURL(src)
 	if err != nil {

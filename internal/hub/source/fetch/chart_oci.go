@@ -86,7 +86,7 @@ func findChartLayer(ctx context.Context, repository *remote.Repository, tagged o
 	queue := []ocispec.Descriptor{tagged}
 	for read := 0; read < len(queue); read++ {
 		if read == maxManifests {
-			return nil, fmt.Errorf("the image index has no chart within the limit of %d manifests: give the chart a tag of its own", maxManifests)
+			return nil, fmt.Errorf("the image index has no chart in its first %d manifests: give the chart a tag of its own", maxManifests)
 		}
 		data, err := fetchBlob(ctx, repository, queue[read], tooLarge{"the registry's manifest", maxRegistryBytes})
 		if err != nil {
