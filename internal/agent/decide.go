@@ -52,7 +52,7 @@ func (s situation) decide() action {
 		return s.applyIfValid()
 	case s.verdict == nil:
 		return actAsk
-	case s.verdict.Finding != link.Removed:
+	case !s.removed():
 		return actKeep
 	case s.offer != nil && s.offer.Policy.OnSourceReplaced == v1alpha1.ReplaceAdopt:
 		return actApply
@@ -88,10 +88,15 @@ func (s situation) decideInDoubt() action {
 		return actHold
 	case s.verdict == nil:
 		return actAsk
-	case s.verdict.Finding == link.Removed:
+	case s.removed():
 		return actWithdraw
 	}
 	return actKeep
+}
+
+// removed means that the hub has confirmed that the source is gone.
+func (s situation) removed() bool {
+	return s.verdict.Finding == link.Removed || s.verdict.Finding == link.Orphaned
 }
 
 func (s situation) applyIfValid() action {

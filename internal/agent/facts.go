@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/cache"
 
@@ -25,17 +26,23 @@ type facts struct {
 }
 
 func newFacts(a *Agent, changed func()) *facts {
+	f := &facts{agent: a, changed: changed, nodes: namesOf(a.kube, corev1.SchemeGroupVersion.WithKind("NodeList"))}
+	_, _ = f.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { changed() }, DeleteFunc: func(any) { changed() }})
+	return f
+}
+
+// namesOf returns an informer that keeps next to nothing of each object.
+func namesOf(source kube.Source, listKind schema.GroupVersionKind) cache.SharedIndexInformer {
 	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
-	f := &facts{agent: a, changed: changed, nodes: kube.NewInformer(a.kube, &metav1.PartialObjectMetadata{}, list)}
-	_ = f.nodes.SetTransform(func(obj any) (any, error) { // fails only once started
-		if node, ok := obj.(*metav1.PartialObjectMetadata); ok {
-			node.Labels, node.Annotations, node.ManagedFields = nil, nil, nil
+	list.SetGroupVersionKind(listKind)
+	informer := kube.NewInformer(source, &metav1.PartialObjectMetadata{}, list)
+	_ = informer.SetTransform(func(obj any) (any, error) { // fails only once started
+		if named, ok := obj.(*metav1.PartialObjectMetadata); ok {
+			named.Labels, named.Annotations, named.ManagedFields = nil, nil, nil
 		}
 		return obj, nil
 	})
-	_, _ = f.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { changed() }, DeleteFunc: func(any) { changed() }})
-	return f
+	return informer
 }
 
 // get returns what is known so far.

@@ -29,6 +29,7 @@ type view struct {
 	tag      string
 	offers   map[link.Source]*offer
 	released []string
+	retries  int64
 }
 
 type offer struct {
@@ -53,6 +54,9 @@ type delivery struct {
 	repairs        *rate.Limiter
 	contested      string
 	contestedUntil time.Time
+	// failedRefresh stands in for another render of an unchanged chart until refreshAt.
+	failedRefresh *content
+	refreshAt     time.Time
 
 	// These are under the reconciler's lock.
 	holding
@@ -67,16 +71,22 @@ type delivery struct {
 type holding struct {
 	// active is false without a record, and during a withdrawal.
 	active bool
-	// content is nil if it was lost.
+	// content is nil if it was lost, and until a release has its first running revision.
 	content *content
+	// next is that of a revision that is in its pre-hooks.
+	next *content
 }
+
+// latest is the content that the delivery began with last.
+func (h holding) latest() *content { return cmp.Or(h.next, h.content) }
 
 // reconciler syncs each delivery when its offer or one of its objects changes.
 type reconciler struct {
 	*Agent
-	store   *store
-	applier *apply.Applier
-	queue   workqueue.TypedRateLimitingInterface[link.Source]
+	store        *store
+	applier      *apply.Applier
+	capabilities *capabilities
+	queue        workqueue.TypedRateLimitingInterface[link.Source]
 	// changed wakes the reporter.
 	changed kube.Signal
 	// heard is raised by the first answer from the hub, good or bad.
@@ -94,6 +104,7 @@ func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
 		Agent: a, store: &store{kube: a.kube, log: a.log}, changed: kube.NewSignal(), heard: kube.NewSignal(), deliveries: map[link.Source]*delivery{},
 	}
 	r.applier = apply.New(a.kube, a.metrics.writes, func(owner string) { r.objectChanged(link.Source(owner)) })
+	r.capabilities = &capabilities{config: a.opts.Config, source: a.kube, changed: r.wakeCharts, wanted: kube.NewSignal()}
 	saved, _, err := r.store.readPast(ctx)
 	if err != nil {
 		return nil, err
@@ -106,10 +117,9 @@ func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
 	for _, source := range sources {
 		if r.deliveries[source] == nil {
 			d := newDelivery(source)
-			if d.stored, d.content, err = r.store.load(ctx, source); err != nil {
+			if d.stored, d.holding, err = r.store.load(ctx, source); err != nil {
 				return nil, err
 			}
-			d.active = d.stored.record != nil && !d.stored.record.Withdrawing
 			r.deliveries[source] = d
 		}
 	}
@@ -132,6 +142,7 @@ func (r *reconciler) run(ctx context.Context) {
 	case <-time.After(firstIndexWait):
 	}
 	var workers sync.WaitGroup
+	workers.Go(func() { r.capabilities.run(ctx) })
 	for range deliveryWorkers {
 		workers.Go(func() {
 			for source, stop := r.queue.Get(); !stop && ctx.Err() == nil; source, stop = r.queue.Get() {
@@ -200,6 +211,20 @@ func (r *reconciler) objectChanged(source link.Source) {
 		r.queue.AddAfter(source, time.Until(d.restUntil))
 	}
 	r.wakeContenders(source)
+}
+
+// wakeCharts syncs the deliveries that depend on the cluster's version and APIs.
+func (r *reconciler) wakeCharts() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for source, d := range r.deliveries {
+		if o := r.offered(source); o != nil && o.rendering != nil && o.rendering.content != nil && o.rendering.content.err != nil {
+			o.rendering.at = time.Time{} // it may have failed for want of that API
+			r.queue.Add(source)
+		} else if d.content.rendered() != nil {
+			r.queue.Add(source)
+		}
+	}
 }
 
 // wakeContenders syncs the other deliveries that depend on what happens to this one. The caller holds the lock.

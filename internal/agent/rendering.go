@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
@@ -10,8 +9,11 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// rendering is one input on its way to content. Offers share it for as long as the input stays, so that a chart with
-// random values is rendered once. Its fields are under the reconciler's lock.
+// rendering is one input on its way to content. Offers share it for as long as the input stays. Its fields are under the
+// reconciler's lock.
+//
+// A chart's content is at first a draft, which shows what it claims and whether it renders at all. It is final once a
+// revision has begun with it.
 type rendering struct {
 	// source is nil once the content is final.
 	source []byte
@@ -20,14 +22,6 @@ type rendering struct {
 	// early means that a dependency was not ready, so that the chart may not have seen its APIs.
 	early bool
 	at    time.Time
-}
-
-// pause is the time before a failed chart is tried again, since the cluster may have gained what it lacked.
-func (r *rendering) pause() time.Duration {
-	if errors.Is(r.content.err, render.ErrInterrupted) {
-		return 2 * time.Second
-	}
-	return time.Minute
 }
 
 // renderingFor finds what is at hand for an offer, or else fetches its content.
@@ -43,7 +37,7 @@ func (r *reconciler) renderingFor(ctx context.Context, hub *link.Client, o *offe
 		return nil, err
 	}
 	if render.IsInline(source) {
-		return &rendering{content: r.renderContent(ctx, o, source)}, nil
+		return &rendering{content: renderManifests(ctx, o, source)}, nil
 	}
 	return &rendering{source: source}, nil // its own worker renders it, so that a slow chart delays no other delivery
 }
@@ -51,8 +45,8 @@ func (r *reconciler) renderingFor(ctx context.Context, hub *link.Client, o *offe
 func (r *reconciler) atHand(o *offer) *rendering {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if d := r.deliveries[o.Source]; d != nil && d.content != nil && d.content.input == o.input {
-		return &rendering{content: d.content}
+	if d := r.deliveries[o.Source]; d != nil && d.latest() != nil && d.latest().input == o.input {
+		return &rendering{content: d.latest()}
 	}
 	if r.latest != nil {
 		if last := r.latest.offers[o.Source]; last != nil && last.input == o.input {
@@ -62,8 +56,9 @@ func (r *reconciler) atHand(o *offer) *rendering {
 	return nil
 }
 
-func (r *reconciler) renderContent(ctx context.Context, o *offer, source []byte) *content {
-	data, err := o.Values.Render(ctx, source, func(ctx context.Context) (render.Capabilities, error) { return render.Discover(ctx, r.opts.Config) })
+// renderManifests renders a source that is no chart.
+func renderManifests(ctx context.Context, o *offer, source []byte) *content {
+	data, err := o.Values.Render(ctx, source, nil)
 	switch {
 	case err == nil:
 		return parseContent(data, o.input)
@@ -75,29 +70,62 @@ func (r *reconciler) renderContent(ctx context.Context, o *offer, source []byte)
 	return &content{input: o.input, err: err, set: &apply.Set{}, mayName: render.MayName(source)}
 }
 
+// renderSource renders the offer's source, whatever it holds.
+func (p *pass) renderSource(ctx context.Context, source []byte, refresh bool) *content {
+	chart := render.OpenChart(source)
+	if chart == nil {
+		return renderManifests(ctx, p.offer, source)
+	}
+	c := &content{}
+	in, err := p.offer.Values.Input()
+	if err == nil {
+		c, err = p.renderChart(ctx, chart, in, refresh)
+	}
+	if err != nil {
+		return &content{input: p.offer.input, release: c.release, err: err, set: &apply.Set{}, mayName: render.MayName(source)}
+	}
+	return c
+}
+
 // render returns the offer's content, and renders it if that is due.
 func (p *pass) render(ctx context.Context, early bool) *content {
-	cell := p.offer.rendering
 	p.mu.Lock()
-	now := *cell
+	now := *p.offer.rendering
 	p.mu.Unlock()
 	if now.source == nil {
 		return now.content
 	}
-	if now.content == nil || !early && (now.early || time.Since(now.at) >= now.pause()) {
-		now.content, now.early, now.at = p.renderContent(ctx, p.offer, now.source), early, time.Now()
-		if now.content.err == nil && !early {
+	retry := now.content != nil && now.content.err != nil && time.Since(now.at) >= now.content.pause()
+	if now.content == nil || !early && (now.early || retry) {
+		now.content, now.early, now.at = p.renderSource(ctx, now.source, false), early, time.Now()
+		p.rendered = true
+		if now.content.err == nil && now.content.chart == nil {
 			now.source = nil
 		}
-		p.mu.Lock()
-		*cell = now
-		p.wakeContenders(p.d.source)
-		p.mu.Unlock()
+		p.setRendering(now)
 	}
 	if now.content.err != nil && !early {
-		p.queue.AddAfter(p.d.source, now.pause()-time.Since(now.at))
+		p.queue.AddAfter(p.d.source, now.content.pause()-time.Since(now.at))
 	}
 	return now.content
+}
+
+func (p *pass) setRendering(now rendering) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	*p.offer.rendering = now
+	p.wakeContenders(p.d.source)
+}
+
+// source returns what the offer is rendered from, and fetches that again if it was dropped.
+func (p *pass) source(ctx context.Context) ([]byte, error) {
+	p.mu.Lock()
+	source := p.offer.rendering.source
+	p.mu.Unlock()
+	if source != nil {
+		return source, nil
+	}
+	return p.view.hub.Content(ctx, p.offer.Digest)
 }
 
 // offered returns what the last index has for a source, or nil. The caller holds the lock.

@@ -13,6 +13,7 @@ import (
 const (
 	reasonInvalidManifest    = v1alpha1.ReasonInvalidManifest
 	reasonRecordFailed       = "RecordFailed"
+	reasonValuesDiffer       = "ValuesDiffer"
 	reasonContested          = "Contested"
 	reasonAwaitingTurn       = "AwaitingTurn"
 	reasonAwaitingDependency = "AwaitingDependency"
@@ -33,14 +34,23 @@ func (p *pass) status() link.Status {
 	case len(o.Waits) > 0:
 		status = link.Status{State: link.Progressing, Reason: apply.ReasonWaiting, Message: problems[0].Message}
 	}
+	if latest := p.d.stored.record.revision(); status.State == link.Ready && latest != nil && latest.Remark != "" {
+		status.Reason, status.Message = reasonValuesDiffer, latest.Remark
+	}
 	if status.Source = p.d.source; p.offer != nil {
 		status.Entry = p.offer.reportAs
 	}
 	status.Objects, status.ReadyObjects, status.FailedObjects = o.Objects, o.Ready, len(o.Failures)
 	for _, problem := range problems[:min(len(problems), link.MaxDetails)] {
-		status.Details = append(status.Details, problem.Message)
+		status.Details = append(status.Details, p.redact(problem.Message))
 	}
+	status.Message = p.redact(status.Message)
 	return status
+}
+
+// redact takes out what a chart's lookups read from Secrets, which the API server may quote in a refusal.
+func (p *pass) redact(message string) string {
+	return p.d.next.rendered().Redact(p.d.content.rendered().Redact(message))
 }
 
 func logLevel(state link.State) slog.Level {

@@ -84,15 +84,15 @@ func nothingStored(source link.Source) *stored {
 	return &stored{source: source, object: &corev1.ConfigMap{ObjectMeta: storeMeta(source, "record", "")}, chunks: map[string]*corev1.Secret{}}
 }
 
-// load reads a delivery live. The content is nil if there is no record, or if someone removed a part of the content.
-func (s *store) load(ctx context.Context, source link.Source) (*stored, *content, error) {
+// load reads a delivery live. Content is nil if there is no record, or if someone removed a part of it.
+func (s *store) load(ctx context.Context, source link.Source) (*stored, holding, error) {
 	st := nothingStored(source)
 	switch err := s.kube.Refresh(ctx, st.object); {
 	case err == nil:
 		st.saved = append([]byte(st.object.Data[recordKey]), chunk.Unpack(st.object.BinaryData[packedRecordKey], link.MaxContentBytes)...)
 		err = json.Unmarshal(st.saved, &st.record)
 		if st.record != nil && st.record.Format > recordFormat {
-			return nil, nil, fmt.Errorf("read ConfigMap %s: %w", st.object.Name, errNewerFormat)
+			return nil, holding{}, fmt.Errorf("read ConfigMap %s: %w", st.object.Name, errNewerFormat)
 		}
 		if err != nil || st.record == nil || st.record.Source != source || slices.Contains(st.record.Inventory, nil) {
 			// With no record nothing is deleted, and the objects are found again by their marks.
@@ -100,20 +100,24 @@ func (s *store) load(ctx context.Context, source link.Source) (*stored, *content
 			st.record = nil
 		}
 	case !errors.Is(err, guard.ErrGone):
-		return nil, nil, fmt.Errorf("read the record of %s: %w", source, err)
+		return nil, holding{}, fmt.Errorf("read the record of %s: %w", source, err)
 	}
-	c, err := s.loadContent(ctx, st)
-	return st, c, err
+	h, err := s.loadContent(ctx, st)
+	return st, h, err
 }
 
 // save writes the record if it differs from the stored one, after all that it points at.
-func (s *store) save(ctx context.Context, st *stored, c *content) error {
+func (s *store) save(ctx context.Context, st *stored, contents ...*content) error {
+	st.record.Format = st.record.lowestFormat()
 	st.record.Inventory.Sort()
 	data, err := json.Marshal(st.record)
 	if err != nil {
 		return err
 	}
-	if c != nil {
+	for _, c := range contents {
+		if c == nil {
+			continue
+		}
 		if err := s.saveContent(ctx, st, c); err != nil {
 			return fmt.Errorf("store the content: %w", err)
 		}

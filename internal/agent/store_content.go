@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,28 +26,39 @@ func chunkMeta(source link.Source, digest string, n int) metav1.ObjectMeta {
 	return storeMeta(source, "content", chunkPrefix(digest)+strconv.Itoa(n))
 }
 
-func (s *store) loadContent(ctx context.Context, st *stored) (*content, error) {
+func (s *store) loadContent(ctx context.Context, st *stored) (holding, error) {
 	var secrets corev1.SecretList
 	if err := s.kube.List(ctx, &secrets, client.InNamespace(link.AgentNamespace), client.MatchingLabels(storeMeta(st.source, "content", "").Labels)); err != nil {
-		return nil, fmt.Errorf("read the content of %s: %w", st.source, err)
+		return holding{}, fmt.Errorf("read the content of %s: %w", st.source, err)
 	}
 	compressed := map[string][]byte{}
 	for _, secret := range secrets.Items {
 		compressed[secret.Name] = secret.Data[chunk.Key]
 		st.chunks[secret.Name] = &corev1.Secret{ObjectMeta: secret.ObjectMeta}
 	}
-	if st.record == nil {
-		return nil, nil
+	rec := st.record
+	if rec == nil {
+		return holding{}, nil
 	}
-	var stream bytes.Buffer
-	for n := range len(compressed) {
-		stream.Write(compressed[chunkMeta(st.source, st.record.Digest, n).Name])
+	assemble := func(digest, input string) *content {
+		var stream bytes.Buffer
+		for n := range len(compressed) {
+			stream.Write(compressed[chunkMeta(st.source, digest, n).Name])
+		}
+		if data := chunk.Unpack(stream.Bytes(), link.MaxContentBytes); link.Digest(data) == digest {
+			return parseContent(data, input)
+		}
+		s.log.Error("stored content is incomplete; drift is not repaired until the hub sends it again", "source", st.source)
+		return nil
 	}
-	if data := chunk.Unpack(stream.Bytes(), link.MaxContentBytes); link.Digest(data) == st.record.Digest {
-		return parseContent(data, st.record.input()), nil
+	h := holding{active: !rec.Withdrawing}
+	if rec.Digest != "" {
+		h.content = assemble(rec.Digest, cmp.Or(rec.Input, rec.Digest))
 	}
-	s.log.Error("stored content is incomplete; drift is not repaired until the hub sends it again", "source", st.source)
-	return nil, nil
+	if next := rec.next(); next != nil {
+		h.next = assemble(next.Digest, next.Input)
+	}
+	return h, nil
 }
 
 func (s *store) saveContent(ctx context.Context, st *stored, c *content) error {

@@ -3,6 +3,7 @@ package agent
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"testing"
@@ -41,8 +42,8 @@ func TestARecordHoldsTwoRevisionsOfTheLargestBundle(t *testing.T) {
 		t.Fatal("the record came back changed")
 	}
 
-	st.record.Format++
-	kubetest.Must(t, s.save(t.Context(), st, nil))
+	st.object.Data, st.object.BinaryData = map[string]string{recordKey: fmt.Sprintf(`{"format":%d}`, recordFormat+1)}, nil
+	kubetest.Must(t, kube.Save(t.Context(), st.object))
 	if _, _, err := s.load(t.Context(), st.source); !errors.Is(err, errNewerFormat) {
 		t.Fatalf("a newer format gave %v", err)
 	}

@@ -20,6 +20,8 @@ type pass struct {
 	outcome     apply.Outcome
 	// override replaces the state that the objects would give.
 	override *link.Status
+	// rendered means that the offer's content was rendered in this pass, and cleared that a predecessor was withdrawn in it.
+	rendered, cleared bool
 }
 
 func (r *reconciler) sync(ctx context.Context, source link.Source) {
@@ -54,17 +56,19 @@ func (r *reconciler) sync(ctx context.Context, source link.Source) {
 // run returns an error only for the store. Trouble with objects goes into the outcome.
 func (p *pass) run(ctx context.Context) error {
 	if p.d.unsure {
-		stored, c, err := p.store.load(ctx, p.d.source)
+		stored, h, err := p.store.load(ctx, p.d.source)
 		if err != nil {
 			return err
 		}
 		p.d.stored = stored
-		p.hold(p.d, holding{active: stored.record != nil && !stored.record.Withdrawing, content: c})
+		p.hold(p.d, h)
 	}
 	p.record = p.d.stored.record
 	if p.record != nil && p.offer != nil {
 		p.record.narrow(p.offer.Policy)
+		p.record.Orphan = p.record.Orphan || p.offer.UID == p.record.UID && p.offer.Directives.Orphan
 	}
+	p.heedRetries()
 	awaited := p.awaitedDependency()
 	if p.offer != nil && p.offer.rendering != nil {
 		p.content = p.render(ctx, awaited != "")
@@ -91,6 +95,9 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	if rec := p.d.stored.record; rec != nil {
 		keep = append(keep, rec.Digest)
+		if next := rec.next(); next != nil {
+			keep = append(keep, next.Digest)
+		}
 	}
 	return p.store.sweep(ctx, p.d.stored, keep...)
 }
@@ -102,6 +109,9 @@ func (p *pass) ask(ctx context.Context) action {
 	}
 	if p.verdict = &verdict; verdict.Policy != nil {
 		p.record.narrow(*verdict.Policy)
+	}
+	if verdict.Finding == link.Orphaned {
+		p.record.Orphan = true
 	}
 	act := p.decide()
 	if act == actKeep {
@@ -127,10 +137,18 @@ func (p *pass) act(ctx context.Context, act action) error {
 			p.record.HeldAt = &heldAt{Epoch: p.view.past.Epoch, UID: p.offer.UID, Generation: p.offer.Generation}
 		}
 	}
-	if p.record == nil {
+	return p.keep(ctx)
+}
+
+// keep repairs drift and deletes nothing. A revision that has begun goes on.
+func (p *pass) keep(ctx context.Context) error {
+	switch {
+	case p.record == nil:
 		return nil
-	}
-	if p.d.active && p.d.content != nil {
+	case !p.d.active:
+	case p.record.Release != nil:
+		return p.advance(ctx, false)
+	case p.d.content != nil:
 		if err := p.objects().Apply(ctx, p.d.content.set, false); err != nil {
 			return err
 		}
@@ -138,32 +156,9 @@ func (p *pass) act(ctx context.Context, act action) error {
 	return p.save(ctx)
 }
 
-// deliver makes the offer the delivery's content. For an ordinary edit the objects come first and the record follows.
-func (p *pass) deliver(ctx context.Context) error {
-	if p.record == nil {
-		p.record = &record{Format: recordFormat, Source: p.d.source}
-		p.d.stored.record = p.record
-	}
-	rec, epoch := p.record, p.view.past.Epoch
-	ordinary := rec.UID == p.offer.UID && rec.Epoch == epoch && !rec.Withdrawing
-	rec.UID, rec.Epoch, rec.Withdrawing, rec.HeldAt = p.offer.UID, epoch, false, nil
-	rec.Digest, rec.Input, rec.Policy, rec.Ground = p.content.digest, "", p.offer.Policy, p.offer.Ground
-	if p.offer.input != rec.Digest {
-		rec.Input = p.offer.input
-	}
-	p.hold(p.d, holding{active: true, content: p.content})
-	if err := p.objects().Apply(ctx, p.d.content.set, !ordinary); err != nil {
-		return err
-	}
-	// Pruning comes after this save, or a restart would repair the old content's objects back into being.
-	if err := p.save(ctx); err != nil {
-		return err
-	}
-	p.prune(ctx)
-	return p.save(ctx)
+func (p *pass) save(ctx context.Context) error {
+	return p.store.save(ctx, p.d.stored, p.d.content, p.d.next)
 }
-
-func (p *pass) save(ctx context.Context) error { return p.store.save(ctx, p.d.stored, p.d.content) }
 
 // objects hands the record to the applier.
 func (p *pass) objects() *apply.Pass {
@@ -224,7 +219,7 @@ func (p *pass) noteRepairs() (rest time.Duration) {
 // finish publishes the outcome and schedules the next pass.
 func (p *pass) finish(ctx context.Context) {
 	d, o := p.d, &p.outcome
-	p.applier.Follow(ctx, string(d.source), d.stored.record.kinds())
+	p.applier.Follow(ctx, string(d.source), d.stored.record.inventory(), &d.memory)
 	if o.After > 0 {
 		p.queue.AddAfter(d.source, o.After)
 	}

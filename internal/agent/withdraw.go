@@ -6,45 +6,114 @@ import (
 	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
+	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// prune deletes what the content has dropped, once all that it still has is applied.
-func (p *pass) prune(ctx context.Context) {
+// prune deletes what the content has dropped, once all that it still has is applied. It reports whether it is waiting
+// for the prune delay.
+func (p *pass) prune(ctx context.Context) (delayed bool) {
 	dropped := p.record.Inventory.Without(p.d.content.set)
 	switch {
 	case len(dropped) == 0, p.outcome.Unsettled > 0:
 	case p.mustWaitToDelete():
 		p.outcome.Wait(fmt.Sprintf("about to prune %s", dropped[0].ID()))
+		return true
 	default:
 		p.objects().Remove(ctx, dropped, p.d.content.set, "prune %s")
 	}
+	return false
 }
 
-// withdraw deletes all of the delivery's objects and then its record. A replacement follows in the same pass.
+// withdraw deletes or orphans all of the delivery's objects, and then deletes its record. A replacement follows in the
+// same pass.
 func (p *pass) withdraw(ctx context.Context) error {
 	p.record.Withdrawing = true
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	p.hold(p.d, holding{content: p.d.content})
-	step := "delete %s"
-	if p.offer != nil {
-		step = "delete the previous %s before creating its replacement"
+	p.hold(p.d, holding{content: p.d.content, next: p.d.next})
+	leave := p.removeObjects
+	if p.record.Orphan {
+		leave = p.orphanObjects
 	}
-	blocked := p.objects().Remove(ctx, slices.Clone(p.record.Inventory), &apply.Set{}, step)
+	blocked, err := leave(ctx)
 	switch {
+	case err != nil:
+		return err
 	case p.offer != nil && !blocked:
 		// What other Bundles need passes on to the successor, which must not wait for them.
-		p.outcome = apply.Outcome{}
+		p.outcome, p.cleared, p.rendered = apply.Outcome{}, true, false
 		return p.deliver(ctx)
-	case len(p.record.Inventory) > 0:
+	case blocked, len(p.record.Inventory) > 0:
 		return p.save(ctx)
 	}
 	if err := p.store.forget(ctx, p.d.stored); err != nil {
 		return err
 	}
-	p.log.Info("withdrew", "source", p.d.source, "uid", p.record.UID)
+	p.log.Info("withdrew", "source", p.d.source, "uid", p.record.UID, "orphaned", p.record.Orphan)
 	p.record = nil
 	p.hold(p.d, holding{})
 	return nil
+}
+
+// removeObjects reports whether it had to stop.
+func (p *pass) removeObjects(ctx context.Context) (blocked bool, err error) {
+	step := "delete %s"
+	if p.offer != nil {
+		step = "delete the previous %s before creating its replacement"
+	}
+	items := slices.Clone(p.record.Inventory)
+	if p.record.Release != nil {
+		// Namespaces stay to the end, since post-delete hooks run in them.
+		if done, err := p.uninstall(ctx, slices.DeleteFunc(slices.Clone(items), (*apply.Item).IsNamespace), step); err != nil || !done {
+			return true, err
+		}
+		items = slices.DeleteFunc(items, func(i *apply.Item) bool { return !i.IsNamespace() })
+	}
+	return p.objects().Remove(ctx, items, &apply.Set{}, step), nil
+}
+
+// uninstall deletes a release's objects between its delete hooks, and then its records. It reports whether all that is done.
+func (p *pass) uninstall(ctx context.Context, items []*apply.Item, step string) (done bool, err error) {
+	rel, state := p.release(), p.record.Release
+	heir, known := p.releaseWantedBy(state)
+	if !known {
+		p.outcome.Add(apply.Result{Reason: apply.ReasonWaiting, Contended: true, Message: fmt.Sprintf("waiting to see whether %s takes the release over", heir)})
+		return false, nil
+	}
+	remove := func() bool { return !p.objects().Remove(ctx, items, &apply.Set{}, step) }
+	if heir != "" {
+		// The release goes on under another Bundle, so its delete hooks would do harm.
+		done, err = rel.Stop(ctx)
+		done = done && err == nil && remove()
+	} else if done, err = rel.BeforeRemoval(ctx, p.released()); done && err == nil {
+		if done = remove(); done {
+			done, err = rel.AfterRemoval(ctx, p.released())
+		}
+		done = done && err == nil && rel.Purge(ctx)
+	}
+	if failure := state.DeleteHookFailure(); !done && failure != "" {
+		p.override = &link.Status{State: link.Held, Reason: apply.ReasonHookFailed, Message: failure}
+	}
+	if done {
+		p.record.Release = nil
+	}
+	return done, err
+}
+
+// orphanObjects leaves the objects running, and a release to Helm. It reports whether it had to stop.
+func (p *pass) orphanObjects(ctx context.Context) (blocked bool, err error) {
+	successor := "kubectl"
+	if p.record.Release != nil {
+		if stopped, err := p.release().Stop(ctx); err != nil || !stopped {
+			return true, err
+		}
+		successor = "helm"
+	}
+	p.objects().Orphan(ctx, successor)
+	if len(p.record.Inventory) > 0 || p.record.Release != nil && !p.release().Disown(ctx) {
+		return true, nil
+	}
+	p.record.Release = nil
+	return false, nil
 }

@@ -36,20 +36,26 @@ func (v *Values) SetPatches(patches []v1alpha1.Patch) {
 
 // Render turns content into the manifests of the cluster that has these values, which may be nil.
 func (v *Values) Render(ctx context.Context, content []byte, capabilities func(context.Context) (render.Capabilities, error)) ([]byte, error) {
-	in := render.Input{Capabilities: capabilities}
+	in, err := v.Input()
+	if err != nil {
+		return nil, err
+	}
+	in.Capabilities = capabilities
+	return render.Render(ctx, content, in)
+}
+
+// Input is the values as a render takes them. They may be nil.
+func (v *Values) Input() (in render.Input, err error) {
 	if v != nil {
 		in.Variables = v.Variables
 		if text := v.Variables[patchesKey]; text != "" && json.Unmarshal([]byte(text), &in.Patches) != nil {
-			return nil, errors.New("the overrides' patches have an unknown format: the agent may be older than the hub")
+			return in, errors.New("the overrides' patches have an unknown format: the agent may be older than the hub")
 		}
 		if len(v.Helm) > 0 {
-			var err error
-			if in.Values, err = render.ParseValues("the overrides' values", v.Helm); err != nil {
-				return nil, err
-			}
+			in.Values, err = render.ParseValues("the overrides' values", v.Helm)
 		}
 	}
-	return render.Render(ctx, content, in)
+	return in, err
 }
 
 // Input names all that an entry is rendered from. It is the content's digest if the cluster has no values.

@@ -3,7 +3,7 @@
 //
 // A caller keeps an Inventory and a Memory for each owner, and starts a Pass whenever the manifests change or the
 // Applier reports a change to one of the owner's objects. Pass.Apply writes stage by stage and judges health.
-// Pass.Remove goes through the stages backwards.
+// Pass.Remove goes through the stages backwards, and Pass.RunHooks makes objects that run once.
 //
 // An object is in the saved inventory before it is created. Nothing is deleted unless it is the owner's, by its marks
 // or its UID. A pass over healthy objects that match their manifests makes no request.
@@ -11,6 +11,7 @@ package apply
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -40,9 +41,9 @@ func New(kube *guard.Client, metrics *Metrics, changed func(owner string)) *Appl
 	return &Applier{kube: kube, metrics: metrics, watches: &watches{kube: kube, changed: changed, byKind: map[schema.GroupVersionKind]*kindWatch{}}}
 }
 
-// Follow watches an owner's objects of these kinds and no others, until ctx ends.
-func (a *Applier) Follow(ctx context.Context, owner string, kinds []schema.GroupVersionKind) {
-	a.watches.follow(ctx, owner, kinds)
+// Follow watches the kinds of an owner's inventory and of its running hooks, and no others, until ctx ends.
+func (a *Applier) Follow(ctx context.Context, owner string, inventory Inventory, memory *Memory) {
+	a.watches.follow(ctx, owner, append(inventory.kinds(), memory.hookKinds...))
 }
 
 // Wait returns once all watches have ended.
@@ -63,7 +64,9 @@ type Policy struct {
 	// SparedNamespaces are never deleted.
 	SparedNamespaces []string
 	IgnoreDrift      []v1alpha1.IgnoredFields
-	HealthChecks     []v1alpha1.HealthCheck
+	// AcceptChanges has what others do to objects that are applied already stand, for good, and not count as drift.
+	AcceptChanges bool
+	HealthChecks  []v1alpha1.HealthCheck
 }
 
 // Neighbours are the other owners on the cluster.
@@ -78,6 +81,12 @@ type Neighbours interface {
 type Memory struct {
 	// Troubled means that the last pass failed somewhere, so that the next reads before it writes.
 	Troubled bool
+
+	// hookKinds are those of the hooks that are being waited for, and hookLog is the last that the present one wrote.
+	hookKinds []schema.GroupVersionKind
+	hookLog   string
+	// webhookMade is when a web hook configuration was last created.
+	webhookMade atomic.Pointer[time.Time]
 
 	health health.Monitor
 }

@@ -10,13 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
-	"github.com/fairlead-io/fairlead/internal/guard"
 )
 
 const (
@@ -37,22 +33,38 @@ type target struct {
 // Apply applies a set stage by stage. One object's failure does not stop the others, and the only error is that of Save.
 // With saveFirst, Save comes before any write even if the inventory has not grown.
 func (p *Pass) Apply(ctx context.Context, set *Set, saveFirst bool) error {
+	return p.applyStages(ctx, set, set.Objects, saveFirst, p.apply)
+}
+
+// Prepare creates those of the given objects of a set that are missing, and changes none that exists.
+func (p *Pass) Prepare(ctx context.Context, set *Set, objects []*unstructured.Unstructured) error {
+	return p.applyStages(ctx, set, objects, false, func(ctx context.Context, set *Set, t target) Result {
+		if t.err == nil && t.item.UID != "" {
+			if live := p.Applier.watches.cached(t.item); live != nil && live.DeletionTimestamp == nil {
+				return p.readiness(ctx, t.item, live)
+			}
+		}
+		return p.apply(ctx, set, t)
+	})
+}
+
+func (p *Pass) applyStages(ctx context.Context, set *Set, objects []*unstructured.Unstructured, saveFirst bool, apply func(context.Context, *Set, target) Result) error {
 	var targets []target
 	for stage := range stages {
 		// Kinds are looked up again after the CRDs, and not in between.
 		if stage == stageContainers || stage == stageCustom {
 			var grew bool
-			if targets, grew = p.takeInventory(set); grew || saveFirst {
+			if targets, grew = p.takeInventory(objects); grew || saveFirst {
 				// An object that was created without being listed could never be pruned.
 				if err := p.Save(ctx); err != nil {
 					return err
 				}
 			}
 			saveFirst = false
-			p.Applier.Follow(ctx, p.Owner.Name, p.Inventory.Kinds())
+			p.Applier.Follow(ctx, p.Owner.Name, *p.Inventory, p.Memory)
 		}
-		staged := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return stageOf(t.manifest.GroupVersionKind().GroupKind()) != stage })
-		for _, r := range inParallel(staged, func(t target) Result { return p.apply(ctx, set, t) }) {
+		staged := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return set.stageOf(t.manifest.GroupVersionKind().GroupKind()) != stage })
+		for _, r := range inParallel(staged, func(t target) Result { return apply(ctx, set, t) }) {
 			p.Outcome.addWanted(r)
 		}
 	}
@@ -73,14 +85,14 @@ func inParallel[T any](inputs []T, do func(T) Result) []Result {
 	return results
 }
 
-// takeInventory lists each object of the set whose kind the cluster serves, and says whether any was new.
-func (p *Pass) takeInventory(set *Set) (targets []target, grew bool) {
+// takeInventory lists each object whose kind the cluster serves, and says whether any was new.
+func (p *Pass) takeInventory(objects []*unstructured.Unstructured) (targets []target, grew bool) {
 	listed, taken := map[manifest.ID]*Item{}, map[*Item]bool{}
 	for _, i := range *p.Inventory {
 		listed[i.ID()] = i
 	}
 	kinds := map[schema.GroupVersionKind]func() (bool, error){} // each miss costs a round of discovery
-	for _, obj := range set.Objects {
+	for _, obj := range objects {
 		gvk, id := obj.GroupVersionKind(), manifest.IDOf(obj)
 		if kinds[gvk] == nil {
 			kinds[gvk] = sync.OnceValues(func() (bool, error) { return p.namespaced(gvk) })
@@ -118,111 +130,4 @@ func (p *Pass) namespaced(gvk schema.GroupVersionKind) (bool, error) {
 		err = fmt.Errorf("the kind is spelled %s", spelled.Kind)
 	}
 	return mapping.Scope.Name() == meta.RESTScopeNameNamespace, err
-}
-
-// marked returns the manifest as it is written, and its digest.
-func (p *Pass) marked(t target) (*unstructured.Unstructured, string) {
-	obj := t.manifest.DeepCopy()
-	obj.SetNamespace(t.item.Namespace)
-	uid := labels.Set{v1alpha1.SourceUIDKey: string(p.Owner.UID)}
-	obj.SetLabels(labels.Merge(obj.GetLabels(), uid))
-	obj.SetAnnotations(labels.Merge(labels.Merge(obj.GetAnnotations(), uid), labels.Set{
-		v1alpha1.SourceKey: p.Owner.Name, v1alpha1.ObjectKey: t.item.ID().String(),
-	}))
-	return obj, guard.Stamp(obj)
-}
-
-// apply brings one object in line with its manifest.
-func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
-	if t.err != nil {
-		id := manifest.IDOf(t.manifest)
-		id.Namespace = t.manifest.GetNamespace()
-		return p.applyFailed(set, id, t.err)
-	}
-	i, id := t.item, t.item.ID()
-	obj, digest := p.marked(t)
-	live := p.Applier.watches.cached(i)
-	if i.current(live, digest) {
-		return p.readiness(ctx, i, live)
-	}
-	// A first write of new content goes straight out on the cache's word; the preconditions catch a cache that is wrong.
-	trustCache := !p.Memory.Troubled && i.Applied != digest && (live == nil && i.UID == "" || live != nil && live.UID == i.UID && live.source == p.Owner.Name)
-	ignored := ignoredPaths(p.Policy.IgnoreDrift, id)
-	var whole *unstructured.Unstructured
-	var err error
-	for range maxAttempts {
-		if !trustCache || live != nil && len(ignored) > 0 {
-			if whole, err = readWhole(ctx, p.Applier.kube, i.GVK(), client.ObjectKeyFromObject(obj)); err != nil {
-				break
-			}
-			live = observe(whole)
-		}
-		trustCache = false
-		if r, done := p.leaveAlone(ctx, t, live, digest); done {
-			return r
-		}
-		var stored *unstructured.Unstructured
-		if live == nil {
-			stored, err = p.Applier.kube.ApplyNew(ctx, obj)
-		} else if len(ignored) == 0 {
-			stored, err = p.Applier.kube.Apply(ctx, obj, live)
-		} else if theirs := withLiveFields(obj, whole, ignored); live.UID == i.UID && i.Applied == digest && holds(whole.Object, theirs.Object) {
-			i.Fields = live.fields // someone took over an ignored field, and nothing else
-			return p.readiness(ctx, i, live)
-		} else {
-			stored, err = p.Applier.kube.Apply(ctx, theirs, live)
-		}
-		if err == nil {
-			return p.noteWrite(ctx, i, observe(stored), digest)
-		}
-		if !guard.LostRace(err) {
-			break
-		}
-	}
-	return p.applyFailed(set, id, err)
-}
-
-func (p *Pass) applyFailed(set *Set, id manifest.ID, err error) Result {
-	if guard.NotServed(err) && set.defines(id.GroupKind) {
-		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s: its CRD does not serve this version yet", id), Retry: true}
-	}
-	return p.stepFailed(ReasonApplyFailed, "apply "+id.String(), id, err)
-}
-
-// leaveAlone returns the result for an object that needs no write or must not get one.
-func (p *Pass) leaveAlone(ctx context.Context, t target, live *observed, digest string) (Result, bool) {
-	id := t.item.ID()
-	switch {
-	case live == nil:
-		return Result{}, false
-	case t.item.current(live, digest):
-		return p.readiness(ctx, t.item, live), true
-	case live.DeletionTimestamp != nil:
-		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s is being deleted, and is created again once it is gone", id), Retry: true}, true
-	case live.source == p.Owner.Name:
-		return Result{}, false
-	case live.source == "":
-		refuse := live.UID != t.item.UID && !p.Policy.AdoptExisting
-		return Result{Reason: ReasonNotOurs, Retry: true, Message: fmt.Sprintf(
-			"apply %s: it exists and someone else made it: delete it, or set adoptExisting on the Bundle", id)}, refuse
-	}
-	kept, alike := p.Neighbours.KeptBy(live.source, id, t.manifest)
-	r := Result{Reason: ReasonNotOurs, Message: fmt.Sprintf("apply %s: it belongs to %s: remove it from one of the two", id, live.source)}
-	if alike {
-		r = p.readiness(ctx, t.item, live)
-	}
-	r.Contended = true
-	return r, kept
-}
-
-func (p *Pass) noteWrite(ctx context.Context, i *Item, stored *observed, digest string) Result {
-	r := p.readiness(ctx, i, stored)
-	if i.Applied == digest {
-		r.Repaired = i.ID().String()
-		p.Applier.metrics.repaired.Inc()
-	} else {
-		p.Applier.metrics.applied.Inc()
-	}
-	i.SourceUID, i.UID, i.Applied, i.Fields = p.Owner.UID, stored.UID, digest, stored.fields
-	return r
 }

@@ -20,8 +20,8 @@ func (v Inventory) Sort() {
 	})
 }
 
-// Kinds names each kind once.
-func (v Inventory) Kinds() (kinds []schema.GroupVersionKind) {
+// kinds names each kind once.
+func (v Inventory) kinds() (kinds []schema.GroupVersionKind) {
 	for _, i := range v {
 		if gvk := i.GVK(); !slices.Contains(kinds, gvk) {
 			kinds = append(kinds, gvk)
@@ -53,6 +53,9 @@ type Item struct {
 func (i *Item) GVK() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(i.APIVersion, i.Kind)
 }
+
+// IsNamespace reports whether the object is a Namespace.
+func (i *Item) IsNamespace() bool { return i.GVK().GroupKind() == namespaceKind }
 
 // ID identifies the object.
 func (i *Item) ID() manifest.ID {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -62,12 +63,24 @@ func fingerprint(fields *metav1.FieldsV1) string {
 	return fmt.Sprintf("%.12x", sha256.Sum256(data))
 }
 
-// readLive returns the object as it is now, or nil if there is none.
-func readLive(ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey) (*observed, error) {
-	obj, err := readWhole(ctx, c, gvk, key)
-	return observe(obj), err
+// readAnyVersion is readWhole for a cluster that may have moved on to another version, or have lost the kind and all its
+// objects.
+func (p *Pass) readAnyVersion(ctx context.Context, gvk schema.GroupVersionKind, id manifest.ID) (*unstructured.Unstructured, error) {
+	key := client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
+	obj, err := readWhole(ctx, p.Applier.kube, gvk, key)
+	if !guard.NotServed(err) {
+		return obj, err
+	}
+	switch gvk, err = p.Applier.kube.ServedKind(id.GroupKind); {
+	case meta.IsNoMatchError(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return readWhole(ctx, p.Applier.kube, gvk, key)
 }
 
+// readWhole returns the object as it is now, or nil if there is none.
 func readWhole(ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(gvk)

@@ -18,6 +18,7 @@ import (
 const (
 	ReasonApplyFailed  = "ApplyFailed"
 	ReasonDeleteFailed = "DeleteFailed"
+	ReasonHookFailed   = "HookFailed"
 	ReasonNotOurs      = "NotOurs"
 	ReasonUnhealthy    = "Unhealthy"
 	ReasonWaiting      = "Waiting"
@@ -31,6 +32,8 @@ type Result struct {
 	Settled bool
 	// Retry asks for another pass after a back-off, and Contended for one when another owner changes.
 	Retry, Contended bool
+	// AwaitsWebhook means that the object is unsettled only since a web hook of its own set does not answer yet.
+	AwaitsWebhook bool
 	// After, if set, asks for another pass within that time.
 	After time.Duration
 	// Repaired names the object if it had drifted.
@@ -40,11 +43,11 @@ type Result struct {
 // Outcome sums up results.
 type Outcome struct {
 	// Objects counts those of the sets that were applied.
-	Objects, Ready, Unsettled int
-	Repaired                  []string
-	Failures, Waits           []Result
-	Retry, Contended          bool
-	After                     time.Duration
+	Objects, Ready, Unsettled, AwaitingWebhook int
+	Repaired                                   []string
+	Failures, Waits                            []Result
+	Retry, Contended                           bool
+	After                                      time.Duration
 }
 
 // Add takes in a result that is not about an object of the set.
@@ -72,6 +75,9 @@ func (o *Outcome) addWanted(r Result) {
 	if !r.Settled {
 		o.Unsettled++
 	}
+	if r.AwaitsWebhook {
+		o.AwaitingWebhook++
+	}
 	if r.Repaired != "" {
 		o.Repaired = append(o.Repaired, r.Repaired)
 	}
@@ -83,10 +89,19 @@ func (o *Outcome) Wait(message string) { o.Add(Result{Reason: ReasonWaiting, Mes
 // Fail adds a failure.
 func (o *Outcome) Fail(reason, message string) { o.Add(Result{Reason: reason, Message: message}) }
 
-// stepFailed describes a failed request. A broken connection counts as a wait the first time, since it mostly passes.
-func (p *Pass) stepFailed(reason, step string, id manifest.ID, err error) Result {
+// SecretFailed is the result for a failed request about a Secret that is no object of the set.
+func (m *Memory) SecretFailed(reason, step string, err error) Result {
+	return m.stepFailed(reason, step, manifest.ID{GroupKind: manifest.SecretKind}, err)
+}
+
+func passing(err error) bool {
 	var answered apierrors.APIStatus
-	if !p.Memory.Troubled && (errors.Is(err, guard.ErrStale) || guard.OutcomeUnknown(err) && !errors.As(err, &answered)) {
+	return errors.Is(err, guard.ErrStale) || guard.OutcomeUnknown(err) && !errors.As(err, &answered)
+}
+
+// stepFailed describes a failed request. A broken connection counts as a wait the first time, since it mostly passes.
+func (m *Memory) stepFailed(reason, step string, id manifest.ID, err error) Result {
+	if !m.Troubled && passing(err) {
 		reason = ReasonWaiting
 	}
 	return Result{Reason: reason, Message: step + ": " + explain(id, err), Retry: true}

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
@@ -42,33 +39,22 @@ func (p *Pass) remove(ctx context.Context, i *Item, kept *Set, stepFormat string
 		return Result{}
 	}
 	step := fmt.Sprintf(stepFormat, id)
-	gvk, key := i.GVK(), client.ObjectKey{Namespace: i.Namespace, Name: i.Name}
-	live, err := readLive(ctx, p.Applier.kube, gvk, key)
-	if guard.NotServed(err) {
-		// The cluster may have moved on to another version, or have lost the kind and all its objects.
-		if gvk, err = p.Applier.kube.ServedKind(id.GroupKind); meta.IsNoMatchError(err) {
-			return Result{}
-		} else if err == nil {
-			live, err = readLive(ctx, p.Applier.kube, gvk, key)
-		}
-	}
+	whole, err := p.readAnyVersion(ctx, i.GVK(), id)
 	for attempt := 0; err == nil; attempt++ {
-		if r, done := p.mustNotDelete(i, live, kept, step); done {
+		if r, done := p.mustNotDelete(i, observe(whole), kept, step); done {
 			return r
 		}
 		if attempt == maxAttempts {
 			return Result{Reason: ReasonWaiting, Message: step + ": someone keeps changing it", Retry: true}
 		}
-		target := &metav1.PartialObjectMetadata{ObjectMeta: live.ObjectMeta}
-		target.SetGroupVersionKind(gvk)
-		if err = p.Applier.kube.DeleteUnchanged(ctx, target); err == nil {
+		if err = p.Applier.kube.DeleteUnchanged(ctx, whole); err == nil {
 			p.Applier.metrics.deleted.Inc()
 		}
 		if err == nil || errors.Is(err, guard.ErrStale) {
-			live, err = readLive(ctx, p.Applier.kube, gvk, key)
+			whole, err = p.readAnyVersion(ctx, whole.GroupVersionKind(), id)
 		}
 	}
-	return p.stepFailed(ReasonDeleteFailed, step, id, err)
+	return p.Memory.stepFailed(ReasonDeleteFailed, step, id, err)
 }
 
 // mustNotDelete returns the result for an object that needs no deleting or must not get it.

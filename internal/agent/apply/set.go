@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,7 +14,22 @@ import (
 // Set is the manifests that one owner wants. It does not change once in use. The zero value has none.
 type Set struct {
 	Objects []*unstructured.Unstructured
-	byName  map[manifest.ID][]*unstructured.Unstructured
+	// Prerequisites are those of the objects that anyone may have made already. One that exists is then left as it is.
+	Prerequisites []*unstructured.Unstructured
+	// Labels and Annotations go on each of the other objects.
+	Labels, Annotations map[string]string
+
+	byName   map[manifest.ID][]*unstructured.Unstructured
+	webhooks []webhook
+	// digests spares a pass the encoding of each manifest. Its keys are of type digestKey.
+	digests sync.Map
+	// accepted has the prerequisites that were found to be someone else's, so that they are read only once.
+	accepted sync.Map
+}
+
+type digestKey struct {
+	manifest *unstructured.Unstructured
+	owner    Owner
 }
 
 // NewSet indexes manifests.
@@ -22,6 +38,7 @@ func NewSet(objects []*unstructured.Unstructured) *Set {
 	for _, obj := range objects {
 		key := nameKey(manifest.IDOf(obj))
 		s.byName[key] = append(s.byName[key], obj)
+		s.webhooks = append(s.webhooks, webhooksIn(obj)...)
 	}
 	return s
 }

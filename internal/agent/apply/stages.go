@@ -7,6 +7,8 @@ import (
 
 var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
+	podKind       = schema.GroupKind{Kind: "Pod"}
+	jobKind       = schema.GroupKind{Group: "batch", Kind: "Job"}
 	pvcKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
@@ -17,8 +19,10 @@ const (
 	stageConfiguration
 	stageWorkloads
 	stageCustom
-	// Web hooks come last, since they can refuse writes until their own workload runs.
+	// Web hooks come late, since they can refuse writes until their own workload runs.
 	stageInterceptors
+	// Custom resources that a web hook of their own set is for come after it. They are deleted with the others.
+	stageAdmitted
 	stages
 )
 
@@ -38,4 +42,13 @@ func stageOf(kind schema.GroupKind) int {
 		return stageWorkloads
 	}
 	return stageConfiguration
+}
+
+// stageOf is the stage in which an object of the set is applied.
+func (s *Set) stageOf(kind schema.GroupKind) int {
+	stage := stageOf(kind)
+	if admitted, _ := s.admission(kind.Group); admitted && stage == stageCustom {
+		return stageAdmitted
+	}
+	return stage
 }

@@ -1,0 +1,120 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/csaupgrade"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+	"github.com/fairlead-io/fairlead/internal/guard"
+)
+
+// isPredecessor reports whether a manager kept a manifest applied, as we do. Such a tool would remove a field that the
+// manifest drops, so we must. Whoever made a single edit keeps their fields.
+func isPredecessor(entry metav1.ManagedFieldsEntry) bool {
+	switch entry.Manager {
+	case "helm", "helm-controller", "kubectl-client-side-apply":
+		return true
+	case "kubectl", "kustomize-controller":
+		return entry.Operation == metav1.ManagedFieldsOperationApply
+	}
+	return strings.HasPrefix(entry.Manager, "terraform-provider-helm")
+}
+
+// transferFields gives the fields of some managers to another, in obj, and says whether there were any.
+func transferFields(obj *unstructured.Unstructured, from func(metav1.ManagedFieldsEntry) bool, to string) (bool, error) {
+	// The library merges one Update entry for each name, so each entry is made to look like that.
+	entries, names := obj.GetManagedFields(), sets.New[string]()
+	for n, entry := range entries {
+		if entry.Subresource == "" && from(entry) {
+			entries[n].Manager, entries[n].Operation = fmt.Sprint("fairlead-transfer-", n), metav1.ManagedFieldsOperationUpdate
+			names.Insert(entries[n].Manager)
+		}
+	}
+	if names.Len() == 0 {
+		return false, nil
+	}
+	obj.SetManagedFields(entries)
+	return true, csaupgrade.UpgradeManagedFields(obj, names, to)
+}
+
+// takeFields makes the fields of whoever applied the object before ours. It updates live.
+func (p *Pass) takeFields(ctx context.Context, live *unstructured.Unstructured) error {
+	if changed, err := transferFields(live, isPredecessor, FieldManager); err != nil || !changed {
+		return err
+	}
+	return p.Applier.kube.Update(ctx, live)
+}
+
+// Inherit lists objects that a predecessor applied and the set lacks, so that they are pruned. It takes only those that
+// are nobody's and carry the annotations of the set.
+func (p *Pass) Inherit(ctx context.Context, earlier []*unstructured.Unstructured, set *Set) error {
+	for _, obj := range earlier {
+		id := manifest.IDOf(obj)
+		if set.Find(id) != nil {
+			continue
+		}
+		live, err := p.readAnyVersion(ctx, obj.GroupVersionKind(), id)
+		if err != nil {
+			return fmt.Errorf("read %s: %s", id, explain(id, err))
+		}
+		if live == nil || observe(live).source != "" || !labels.SelectorFromValidatedSet(set.Annotations).Matches(labels.Set(live.GetAnnotations())) {
+			continue
+		}
+		i := &Item{
+			APIVersion: live.GetAPIVersion(), Kind: id.Kind, Namespace: live.GetNamespace(), Name: id.Name, SourceUID: p.Owner.UID, UID: live.GetUID(),
+		}
+		listed := slices.ContainsFunc(*p.Inventory, func(other *Item) bool { return other.ID() == i.ID() })
+		if !listed && set.Find(i.ID()) == nil {
+			*p.Inventory = append(*p.Inventory, i)
+		}
+	}
+	return nil
+}
+
+// Orphan empties the inventory and leaves its objects running, without our marks. Our fields go to the named manager,
+// so that its next apply meets no conflict.
+func (p *Pass) Orphan(ctx context.Context, successor string) {
+	items := slices.Clone(*p.Inventory)
+	*p.Inventory = nil
+	for n, r := range inParallel(items, func(i *Item) Result { return p.orphan(ctx, i, successor) }) {
+		if p.Outcome.Add(r); r.Reason != "" {
+			*p.Inventory = append(*p.Inventory, items[n])
+		}
+	}
+}
+
+func (p *Pass) orphan(ctx context.Context, i *Item, successor string) Result {
+	err := guard.Retry(ctx, func() error {
+		obj, err := p.readAnyVersion(ctx, i.GVK(), i.ID())
+		// Our marks are what lets a neighbour take the object over.
+		if err != nil || obj == nil || !p.owns(i, observe(obj)) || p.Neighbours.NeededBy(Candidate{ID: i.ID()}) != "" {
+			return err
+		}
+		obj.SetLabels(withoutMarks(obj.GetLabels()))
+		obj.SetAnnotations(withoutMarks(obj.GetAnnotations()))
+		if _, err := transferFields(obj, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == FieldManager }, successor); err != nil {
+			return err
+		}
+		return guard.IgnoreGone(p.Applier.kube.Update(ctx, obj))
+	})
+	if err != nil {
+		return p.Memory.stepFailed(ReasonApplyFailed, "let go of "+i.ID().String(), i.ID(), err)
+	}
+	return Result{}
+}
+
+func withoutMarks(all map[string]string) map[string]string {
+	marks := []string{v1alpha1.SourceUIDKey, v1alpha1.SourceKey, v1alpha1.ObjectKey, guard.DigestKey}
+	maps.DeleteFunc(all, func(key, _ string) bool { return slices.Contains(marks, key) })
+	return all
+}

@@ -1,0 +1,106 @@
+package release
+
+import (
+	"cmp"
+	"slices"
+
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fairlead-io/fairlead/internal/agent/apply"
+	"github.com/fairlead-io/fairlead/internal/content/render"
+)
+
+// Chart is a chart as rendered for one revision. It does not change once made.
+type Chart struct {
+	Name Name
+	// Set has the objects, with the marks by which Helm knows them as the release's.
+	Set      *apply.Set
+	rendered *render.Release
+}
+
+// ParseChart reads what render.Chart.Render returned.
+func ParseChart(data []byte) (*Chart, error) {
+	r, err := render.ParseRelease(data)
+	if err != nil {
+		return nil, err
+	}
+	prerequisites := objectsOf(r.Prerequisites)
+	set := apply.NewSet(slices.Concat(prerequisites, objectsOf(r.Objects)))
+	set.Prerequisites, set.Labels = prerequisites, map[string]string{"app.kubernetes.io/managed-by": "Helm"}
+	set.Annotations = map[string]string{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}
+	return &Chart{Name: Name{r.Namespace, r.Name}, Set: set, rendered: r}, nil
+}
+
+func objectsOf(values []any) (objects []*unstructured.Unstructured) {
+	for _, value := range values {
+		if fields, ok := value.(map[string]any); ok {
+			objects = append(objects, &unstructured.Unstructured{Object: fields})
+		}
+	}
+	return objects
+}
+
+// Redact takes out of a message what the chart's lookups read from Secrets. The chart may be nil.
+func (c *Chart) Redact(text string) string {
+	if c == nil {
+		return text
+	}
+	return render.Redact(text, c.rendered.Secrets)
+}
+
+// Basis is what the render learnt about the cluster.
+func (c *Chart) Basis() render.Basis { return c.rendered.Basis }
+
+// SameOutput reports whether two renders gave the same objects and hooks.
+func (c *Chart) SameOutput(other *Chart) bool {
+	ours, theirs := c.rendered.Record, other.rendered.Record
+	return ours.Manifest == theirs.Manifest &&
+		slices.EqualFunc(ours.Hooks, theirs.Hooks, func(a, b *helmrelease.Hook) bool { return a.Manifest == b.Manifest })
+}
+
+// hooks returns those of an event in Helm's order: by weight, then by name, then by kind.
+func (c *Chart) hooks(event helmrelease.HookEvent) apply.Hooks {
+	chosen := slices.DeleteFunc(slices.Clone(c.rendered.Hooks), func(h render.Hook) bool { return !slices.Contains(h.Events, event) })
+	name := func(h render.Hook) string { return (&unstructured.Unstructured{Object: h.Object}).GetName() }
+	slices.SortStableFunc(chosen, func(a, b render.Hook) int {
+		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(name(a), name(b)))
+	})
+	hooks := apply.Hooks{Event: string(event), Timeout: c.rendered.Timeout, Redact: c.Redact, RedactLog: c.redactLog}
+	for _, h := range chosen {
+		hooks.List = append(hooks.List, apply.Hook{
+			Object:          &unstructured.Unstructured{Object: h.Object},
+			Replace:         len(h.DeletePolicies) == 0 || slices.Contains(h.DeletePolicies, helmrelease.HookBeforeHookCreation),
+			DeleteOnSuccess: slices.Contains(h.DeletePolicies, helmrelease.HookSucceeded),
+			DeleteOnFailure: slices.Contains(h.DeletePolicies, helmrelease.HookFailed),
+		})
+	}
+	return hooks
+}
+
+// redactLog also hides the chart's own Secrets, which its hooks are likely to mount.
+func (c *Chart) redactLog(log string) string {
+	secrets := slices.Clone(c.rendered.Secrets)
+	for _, obj := range c.Set.Objects {
+		secrets = append(secrets, render.SecretValues(obj.Object)...)
+	}
+	for _, h := range c.rendered.Hooks {
+		secrets = append(secrets, render.SecretValues(h.Object)...)
+	}
+	return render.Redact(log, secrets)
+}
+
+// foundation is what must exist before the release has a record or runs a hook.
+func (c *Chart) foundation() []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(c.Set.Objects), func(obj *unstructured.Unstructured) bool {
+		ownNamespace := obj.GetAPIVersion() == "v1" && obj.GetKind() == "Namespace" && obj.GetName() == c.Name.Namespace
+		return !ownNamespace && !slices.Contains(c.Set.Prerequisites, obj)
+	})
+}
+
+// usesNamespace reports whether any object or hook is in the release's namespace.
+func (c *Chart) usesNamespace() bool {
+	inside := func(obj *unstructured.Unstructured) bool { return obj.GetNamespace() == c.Name.Namespace }
+	return slices.ContainsFunc(c.Set.Objects, inside) ||
+		slices.ContainsFunc(c.rendered.Hooks, func(h render.Hook) bool { return inside(&unstructured.Unstructured{Object: h.Object}) })
+}
