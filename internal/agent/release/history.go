@@ -177,11 +177,11 @@ func (h History) restate(ctx context.Context, number int, status common.Status, 
 	}))
 }
 
-// purge deletes the owner's records. With all, those of Helm's making go too, as in helm uninstall.
+// purge deletes the owner's records. With all, those of its predecessors go too, as in helm uninstall.
 func (h History) purge(ctx context.Context, all bool) error {
 	entries, err := h.list(ctx)
 	for _, e := range slices.Backward(entries) {
-		if e.owner == h.Owner || all && e.owner == "" {
+		if all || e.owner == h.Owner {
 			err = errors.Join(err, h.Kube.Delete(ctx, e.object))
 		}
 	}
