@@ -4,9 +4,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -19,6 +23,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
+	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
 )
 
 // untyped stands for one of the hub's objects, which the test's own client may be unable to decode.
@@ -127,6 +132,44 @@ func TestTheHubIsNotReadyWhileItCannotWatch(t *testing.T) {
 	f.call("GET", "/metrics", "").want(200, "fairlead_delivering 0")
 	broken.Store(false)
 	eventually(t, func() error { return f.call("GET", "/readyz", "").is(200) })
+}
+
+func TestAServerThatNeverAnswersDelaysOnlyItsOwnBundles(t *testing.T) {
+	f, git := newFleet(t), sourcetest.NewGit(t)
+	f.puppets("c-a")
+	git.Commit(map[string]string{"a.yaml": revisionOf("1")})
+	target, err := url.Parse(git.PlainURL)
+	must(t, err)
+	var silent atomic.Bool
+	var hanging atomic.Int32
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: target.Scheme, Host: target.Host})
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !silent.Load() {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		hanging.Add(1)
+		<-r.Context().Done()
+	}))
+	defer front.Close()
+	defer f.stop()
+	behindFront := func() *v1alpha1.Bundle {
+		b := f.bundle()
+		b.Spec.Resources, b.Spec.Git = nil, &v1alpha1.GitSource{URL: front.URL + target.Path}
+		b.Spec.Git.Interval = &metav1.Duration{Duration: time.Second}
+		return b
+	}
+	stale := f.create(behindFront())
+	f.awaitBundle(stale, v1alpha1.ReasonDelivered)
+
+	// More hang than the hub has slots.
+	silent.Store(true)
+	for range 9 {
+		f.create(behindFront())
+	}
+	f.awaitCount(&hanging, 10)
+	f.awaitFirstRevision(f.create(f.gitBundle(git, "")))
+	f.awaitBundle(stale, v1alpha1.ReasonFetchFailed, "has not been read within 5s")
 }
 
 func TestAnAgentLearnsNothingOfABundleThatItWasNotGiven(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -125,6 +126,10 @@ func emptied(t *testing.T, plane *localkube.ControlPlane) *localkube.ControlPlan
 	}
 	for _, bundle := range bundles.Items {
 		must(t, client.IgnoreNotFound(c.Delete(t.Context(), &bundle)))
+	}
+	// Some journals outlive their Bundles.
+	for _, kind := range []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}} {
+		must(t, c.DeleteAllOf(t.Context(), kind, client.InNamespace(v1alpha1.HubNamespace), client.HasLabels{v1alpha1.HubPartLabel}))
 	}
 	return plane
 }

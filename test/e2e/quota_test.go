@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -76,6 +77,81 @@ func TestABundleBeyondItsTenantsQuotaIsFrozen(t *testing.T) {
 	for _, entry := range entries {
 		p.wantFinding(entry, link.Wanted)
 	}
+}
+
+func TestATenantStoresAndFetchesNoMoreThanItsQuota(t *testing.T) {
+	f, git := newFleet(t), sourcetest.NewGit(t)
+	p, namespace := f.puppets("c-a")[0], f.tenantNamespace()
+	sized := func(mark string) string { return revisionOf(strings.Repeat(mark, 10_000)) }
+	f.setQuota(`"storedBytes":25000`)
+
+	// A Bundle's own old revisions make room for its new one.
+	inline := f.createIn(namespace, f.bundle(sized("a")))
+	for i, mark := range []string{"b", "c", "d"} {
+		eventually(t, func() error {
+			return f.call("GET", bundleURL(inline)+"/history", "").is(200, fmt.Sprintf(`"number":%d`, i+1))
+		})
+		f.edit(inline, sized(mark))
+	}
+	eventually(t, func() error { return f.call("GET", bundleURL(inline)+"/history", "").is(200, `"number":4`) })
+	eventually(t, func() error { return f.wantParts(inline, 3) })
+
+	git.Commit(map[string]string{"a.yaml": sized("e")})
+	fetched := f.createIn(namespace, f.gitBundleIn(namespace, git))
+	f.awaitBundle(fetched, v1alpha1.ReasonQuotaExceeded, "quota of 25000 stored bytes")
+	must(t, f.wantParts(fetched, 1))
+	f.remove(inline)
+	f.awaitFirstRevision(fetched)
+
+	f.setQuota(`"fetchesPerMinute":1`)
+	f.awaitBundle(fetched, v1alpha1.ReasonQuotaExceeded, "quota of 1 fetches a minute")
+	f.call("POST", bundleURL(fetched)+"/preview", `{"cluster":"c-a"}`).want(429, "quota of 1 fetches")
+	equal(t, p.offered(fetched).Keep, false)
+}
+
+func TestEqualLargeRevisionsAreStoredOnceAndGoWithTheirLastBundle(t *testing.T) {
+	f := newFleet(t)
+	p, namespace := f.puppets("c-a")[0], f.tenantNamespace()
+	p.stop()
+	large := func(mark string) string { return revisionOf(strings.Repeat(mark, 300<<10)) }
+	awaitPooled := func(want int) {
+		t.Helper()
+		eventually(t, func() error {
+			var secrets corev1.SecretList
+			must(t, f.kube.List(t.Context(), &secrets, client.MatchingLabels{v1alpha1.HubPartLabel: "pooled"}))
+			if len(secrets.Items) != want {
+				return fmt.Errorf("%d Secrets are pooled, want %d", len(secrets.Items), want)
+			}
+			return nil
+		})
+	}
+	f.setQuota(`"storedBytes":700000`) // equal revisions count once too
+	var all []*v1alpha1.Bundle
+	for range 6 {
+		all = append(all, f.createIn(namespace, f.bundle(large("a"))))
+	}
+	for _, b := range all {
+		f.awaitFirstRevision(b)
+		must(t, f.wantParts(b, 1))
+	}
+	awaitPooled(1)
+
+	// The last Bundle alone still names the first revision, and only in its history.
+	last := all[5]
+	digest := p.offered(last).Digest
+	f.edit(last, large("b"))
+	awaitPooled(2)
+	for _, b := range all[:5] {
+		f.remove(b)
+		eventually(t, func() error { return f.wantParts(b, 0) })
+	}
+	f.stop()
+	f.start()
+	f.call("POST", bundleURL(last)+"/rollback", "").want(200)
+	eventually(t, func() error { return contains(p.offered(last).Digest, digest) })
+
+	f.remove(last)
+	awaitPooled(0)
 }
 
 func TestANamespaceWithNoTenantGetsNoFetchAndNoStorage(t *testing.T) {

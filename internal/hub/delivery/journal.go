@@ -49,6 +49,8 @@ type storedRevision struct {
 	Key    string `json:"key"`
 	Chunks int    `json:"chunks"`
 	Bytes  int    `json:"bytes"`
+	// Pool is set if the Secrets are a pool's, which other journals may name too.
+	Pool link.Source `json:"pool,omitempty"`
 }
 
 // latest is what the source last gave. It is zero in an empty journal.

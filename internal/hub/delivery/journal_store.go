@@ -25,6 +25,7 @@ const (
 	partLabel    = v1alpha1.HubPartLabel
 	partJournal  = "journal"
 	partRevision = "revision"
+	partPooled   = "pooled"
 	// bundleLabel ties them to their Bundle.
 	bundleLabel = "fairlead.io/bundle"
 	journalKey  = "journal.json"
@@ -43,7 +44,11 @@ func partMeta(source link.Source, part, suffix string) metav1.ObjectMeta {
 }
 
 func (r storedRevision) chunkMeta(source link.Source, n int) metav1.ObjectMeta {
-	return partMeta(source, partRevision, fmt.Sprintf("-%s-%d", r.Key, n))
+	suffix := fmt.Sprintf("-%s-%d", r.Key, n)
+	if r.Pool != "" {
+		return partMeta(r.Pool, partPooled, suffix)
+	}
+	return partMeta(source, partRevision, suffix)
 }
 
 // book is a journal as it is stored, with the revisions that are in use. It does not change once shared.
@@ -119,13 +124,9 @@ func (b *book) save(ctx context.Context, kube *guard.Client) error {
 }
 
 // storeRevision writes a revision's Secrets, and notes that in entry. Tries for one version of the journal share their
-// key, so that a write which keeps failing does not fill etcd with copies.
-func (b *book) storeRevision(ctx context.Context, kube *guard.Client, r *revision, entry *storedRevision) error {
-	data, err := r.encode()
-	if err != nil {
-		return err
-	}
-	entry.Key, entry.Bytes = link.Fingerprint(b.object.UID, b.object.ResourceVersion, r.id)[:12], len(data)
+// key, so that a write which keeps failing does not fill etcd with copies, unless they differ in salt.
+func (b *book) storeRevision(ctx context.Context, kube *guard.Client, data []byte, entry *storedRevision, salt string) error {
+	entry.Key = link.Fingerprint(b.object.UID, b.object.ResourceVersion, entry.ID, salt)[:12]
 	for n, part := range chunk.Split(data) {
 		if _, err := chunk.Save(ctx, kube, entry.chunkMeta(b.Source, n), revisionType, part); err != nil {
 			return fmt.Errorf("store revision %d: %w", entry.Number, err)
@@ -168,9 +169,13 @@ func (b *book) loadInUse(ctx context.Context, kube *guard.Client, atHand map[str
 
 // listChunks returns the metadata of a Bundle's Secrets.
 func listChunks(ctx context.Context, kube *guard.Client, source link.Source) ([]metav1.PartialObjectMetadata, error) {
+	return listSecrets(ctx, kube, partMeta(source, partRevision, "").Labels)
+}
+
+func listSecrets(ctx context.Context, kube *guard.Client, labels map[string]string) ([]metav1.PartialObjectMetadata, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if err := kube.List(ctx, list, client.InNamespace(v1alpha1.HubNamespace), client.MatchingLabels(partMeta(source, partRevision, "").Labels)); err != nil {
+	if err := kube.List(ctx, list, client.InNamespace(v1alpha1.HubNamespace), client.MatchingLabels(labels)); err != nil {
 		return nil, fmt.Errorf("list the revisions: %w", err)
 	}
 	return list.Items, nil

@@ -22,14 +22,17 @@ const (
 	keeperWorkers = 4
 	// bookkeepingDelay keeps the journal off an ordinary edit's critical path, and ahead of the status.
 	bookkeepingDelay = 100 * time.Millisecond
+	// quotaPeriod is how often a revision that had no room is tried again.
+	quotaPeriod = 5 * time.Second
 )
 
 // keeper keeps each Bundle's journal in line with its source and its clusters. What it decides is stored before it is
 // published, so a crash or a new leader repeats a step of a rollout and never skips one.
 type keeper struct {
 	*term
-	queue     workqueue.TypedRateLimitingInterface[link.Source]
-	followers *followers
+	queue       workqueue.TypedRateLimitingInterface[link.Source]
+	followers   *followers
+	lockedPools sync.Map
 
 	mu    sync.Mutex
 	books map[link.Source]*book
@@ -65,6 +68,7 @@ func newKeeper(ctx context.Context, t *term) (*keeper, error) {
 	for source := range k.books {
 		k.queue.Add(source) // its Bundle may have been deleted meanwhile
 	}
+	k.queue.Add(everyPool)
 	return k, nil
 }
 
@@ -102,6 +106,9 @@ func (k *keeper) look(source link.Source, p *plan) {
 }
 
 func (k *keeper) keep(ctx context.Context, source link.Source) error {
+	if isPool(source) {
+		return k.sweepPool(ctx, source)
+	}
 	k.mu.Lock()
 	if k.notes[source] == nil {
 		k.notes[source] = &notes{}
@@ -119,6 +126,14 @@ func (k *keeper) keep(ctx context.Context, source link.Source) error {
 	if p == nil {
 		n.sure = false
 		return k.forget(ctx, source)
+	}
+	if fetched.revision != nil && fetched.revision.isLarge() {
+		unlock, locked := k.lockPool(p.reach.pool())
+		if !locked {
+			k.queue.AddAfter(source, bookkeepingDelay)
+			return nil
+		}
+		defer unlock()
 	}
 	next, err := k.update(ctx, snap, p, last, n, fetched)
 	if n.sure = err == nil; err != nil {
@@ -185,11 +200,14 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 	if b.Format > journalFormat {
 		return nil, errNewerJournal
 	}
+	history := b.History
 	b.adopt(p.declared, snap.timeline.Ledger)
-	b.fetching, b.fault = fetched.revision == nil && fetched.err == nil, fault{}
+	b.fetching, b.fault = fetched.revision == nil && fetched.err == nil && fetched.late.reason == "", fault{}
 	b.passedOver = fetched.passedOver
 	if fetched.err != nil {
 		b.fault = fault{v1alpha1.ReasonFetchFailed, fmt.Sprintf("%.1000v", fetched.err)}
+	} else if firstFetch := len(b.History) == 0 && fetched.late.reason == v1alpha1.ReasonFetchFailed; !firstFetch {
+		b.fault = fetched.late
 	}
 	// The journal comes before any revision, so that whatever a crash leaves can be found and deleted. A deletion policy
 	// does too, since storing the revision may fail.
@@ -219,6 +237,7 @@ func (k *keeper) update(ctx context.Context, snap *snapshot, p *plan, last *book
 	if err := b.save(ctx, k.kube); err != nil {
 		return nil, err
 	}
+	k.sweepLater(history, b.History)
 	return &b, b.sweep(ctx, k.kube, chunks)
 }
 
@@ -235,7 +254,7 @@ func (k *keeper) record(ctx context.Context, b *book, p *plan, fetched fetched, 
 		}
 	}
 	loaded, tried := atHand[r.id]
-	b.Inputs, atHand[r.id] = p.inputs, r
+	atHand[r.id] = r
 	entry, earlier := b.latest(), b.History
 	switch {
 	case entry.ID != r.id:
@@ -245,14 +264,32 @@ func (k *keeper) record(ctx context.Context, b *book, p *plan, fetched fetched, 
 	case tried && loaded == nil:
 		earlier = earlier[1:]
 	default:
+		b.Inputs = p.inputs
 		return nil, nil
 	}
-	chunks, err := listChunks(ctx, k.kube, p.key)
-	if err == nil {
-		err = b.storeRevision(ctx, k.kube, r, &entry)
+	data, err := r.encode()
+	if err != nil {
+		return nil, err
 	}
-	b.History = slices.Concat([]storedRevision{entry}, earlier)
-	return chunks, err
+	entry.Bytes, entry.Pool = len(data), ""
+	if r.isLarge() {
+		entry.Pool = p.reach.pool()
+	}
+	history, fits := k.makeRoom(p, b, slices.Concat([]storedRevision{entry}, earlier))
+	if !fits {
+		b.fault = p.reach.tooMuchStored()
+		k.queue.AddAfter(p.key, quotaPeriod)
+		return nil, nil
+	}
+	b.Inputs, b.History = p.inputs, history
+	chunks, err := listChunks(ctx, k.kube, p.key)
+	switch {
+	case err != nil:
+		return nil, err
+	case entry.Pool != "":
+		return chunks, k.storePooled(ctx, b, data, &history[0])
+	}
+	return chunks, b.storeRevision(ctx, k.kube, data, &history[0], "")
 }
 
 // advance takes a rollout one step further.
@@ -317,6 +354,7 @@ func (k *keeper) forget(ctx context.Context, source link.Source) error {
 		if err := (&journal{}).sweep(ctx, k.kube, chunks); err != nil {
 			return err
 		}
+		history := b.History
 		if len(b.Orphaned) > 0 {
 			b.journal = journal{Format: journalFormat, Source: source, Ledger: b.Ledger, Orphaned: b.Orphaned}
 			if err := b.save(ctx, k.kube); err != nil {
@@ -325,6 +363,7 @@ func (k *keeper) forget(ctx context.Context, source link.Source) error {
 		} else if err := k.kube.DeleteUnchanged(ctx, b.object); err != nil {
 			return fmt.Errorf("delete the journal: %w", err)
 		}
+		k.sweepLater(history, nil)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -151,8 +151,13 @@ func newPlan(d *declared, b *book) *plan {
 	if d.direct() {
 		p.target, p.trouble, p.rolledBack = d.inline, d.fault, false
 	}
-	if p.orphanUnstored() && b != nil && b.fault.reason == v1alpha1.ReasonStoreFailed {
+	// These matter even to a Bundle that is delivered without its journal.
+	switch {
+	case b == nil || p.dormant():
+	case b.fault.reason == v1alpha1.ReasonStoreFailed && p.orphanUnstored():
 		p.trouble = b.fault
+	case b.fault.reason == v1alpha1.ReasonQuotaExceeded:
+		p.trouble = cmp.Or(p.trouble, b.fault)
 	}
 	p.given, p.kept = p.offer(p.target.common(), false, nil), p.offer(p.stable.common(), true, nil)
 	return p

@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/render"
@@ -37,11 +38,14 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	}
 	next := d.inline
 	if next == nil {
-		if next, err = (&resolver{Service: s, bundle: bundle}).resolve(ctx); err != nil {
+		if !s.fetchRates.limiter(reach).Allow() {
+			return out, serve.TooMany(time.Minute, "tenant '%s' has reached its quota of %d fetches a minute", reach.tenant, reach.quota.FetchesPerMinute)
+		}
+		if next, err = (&resolver{Service: s, bundle: bundle, reach: reach}).resolve(ctx); err != nil {
 			return out, unusable(err)
 		}
 	}
-	leave, err := s.fetchSlots.enter(ctx, bundle.Namespace)
+	leave, err := s.fetchSlots.enter(ctx, reach, "")
 	if err != nil {
 		return out, err
 	}

@@ -3,7 +3,11 @@ package delivery
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"sync"
+
+	"golang.org/x/time/rate"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -68,4 +72,67 @@ func (u usage) excess(quota v1alpha1.Quota) fault {
 			"It has %d clusters and spec.quota.clusters is %d, so the REST API registers no more.", u.clusters, quota.Clusters)}
 	}
 	return fault{}
+}
+
+// fetchRates has a *rate.Limiter for each tenant that has fetched, by name.
+type fetchRates struct{ byTenant sync.Map }
+
+// limiter lets a tenant make a whole minute's fetches at once.
+func (f *fetchRates) limiter(r reach) *rate.Limiter {
+	if r.tenant == "" {
+		return rate.NewLimiter(rate.Inf, 0)
+	}
+	perMinute := int(min(r.quota.FetchesPerMinute, math.MaxInt32))
+	if known, found := f.byTenant.Load(r.tenant); found && known.(*rate.Limiter).Burst() == perMinute {
+		return known.(*rate.Limiter)
+	}
+	limiter := rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
+	f.byTenant.Store(r.tenant, limiter)
+	return limiter
+}
+
+func (r reach) tooManyFetches() fault {
+	return fault{v1alpha1.ReasonQuotaExceeded, fmt.Sprintf("The source is fetched late, since Tenant %s has reached its quota of %d "+
+		"fetches a minute. Lengthen its Bundles' intervals, or have its spec.quota.fetchesPerMinute raised.", r.tenant, r.quota.FetchesPerMinute)}
+}
+
+// makeRoom returns a history, whose first revision is new, cut down to what the tenant may store. It reports false if
+// the revisions in use are too much. A tenant that is over its quota may still replace what it has.
+func (k *keeper) makeRoom(p *plan, b *book, history []storedRevision) ([]storedRevision, bool) {
+	if p.reach.tenant == "" {
+		return history, true
+	}
+	var others []storedRevision
+	for source, other := range k.allBooks() {
+		if source != p.key && other.Tenant == p.reach.tenant {
+			others = append(others, other.History...)
+		}
+	}
+	limit := max(p.reach.quota.StoredBytes, storedBytes(others, b.History))
+	for i := len(history) - 1; i > 0 && storedBytes(others, history) > limit; i-- {
+		if number := history[i].Number; number != b.Target && number != b.Stable {
+			history = slices.Delete(history, i, i+1)
+		}
+	}
+	return history, storedBytes(others, history) <= limit
+}
+
+// storedBytes counts a pooled revision once.
+func storedBytes(histories ...[]storedRevision) (sum int64) {
+	counted := map[string]bool{}
+	for _, history := range histories {
+		for _, r := range history {
+			if r.Pool == "" {
+				sum += int64(r.Bytes)
+			} else if !counted[r.ID] {
+				sum, counted[r.ID] = sum+int64(r.Bytes), true
+			}
+		}
+	}
+	return sum
+}
+
+func (r reach) tooMuchStored() fault {
+	return fault{v1alpha1.ReasonQuotaExceeded, fmt.Sprintf("The new revision is not stored, since Tenant %s has reached its quota of "+
+		"%d stored bytes. Delete another Bundle, or have its spec.quota.storedBytes raised.", r.tenant, r.quota.StoredBytes)}
 }

@@ -61,6 +61,14 @@ func selectable(cluster *v1alpha1.Cluster) labels.Set {
 	return labels.Merge(cluster.Spec.Facts, cluster.Labels)
 }
 
+// owner is whose share of the hub a Bundle's work counts against.
+func (r reach) owner() string {
+	if r.everywhere {
+		return v1alpha1.HubNamespace
+	}
+	return "tenant/" + r.tenant
+}
+
 func (r reach) covers(cluster *v1alpha1.Cluster) bool {
 	return r.everywhere || r.tenant != "" && r.tenant == cluster.Spec.Tenant
 }

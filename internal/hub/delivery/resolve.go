@@ -24,6 +24,7 @@ var errNoChart = errors.New("the Bundle has helm settings, but git.path holds no
 type resolver struct {
 	*Service
 	bundle *v1alpha1.Bundle
+	reach  reach
 
 	// variants are the Bundle's own path or version, and then those of its overrides.
 	variants []variant

@@ -26,18 +26,6 @@ type revision struct {
 	contents []*content
 }
 
-// content is what an agent downloads.
-type content struct {
-	data   []byte
-	digest string
-	// variables are those that it refers to.
-	variables []string
-}
-
-func newContent(data []byte) *content {
-	return &content{data: data, digest: link.Digest(data), variables: render.Variables(data)}
-}
-
 // settings say how clusters differ. They stay on the hub, and each cluster gets only its own outcome. A revision's id
 // covers their JSON, so a field that a Bundle does not use must leave no trace in it.
 type settings struct {

@@ -43,6 +43,7 @@ type Service struct {
 	silence    time.Duration
 	fetcher    fetch.Fetcher
 	fetchSlots *slots
+	fetchRates fetchRates
 	unstored   *unstoredNotes
 	term       atomic.Pointer[term]
 	newArgo    func(changed func()) link.ArgoTerm

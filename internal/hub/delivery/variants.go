@@ -96,7 +96,7 @@ func (r *resolver) pack(ctx context.Context, helm render.Helm) error {
 			return err
 		}
 	}
-	leave, err := r.fetchSlots.enter(ctx, r.bundle.Namespace)
+	ctx, leave, err := r.fetchSlots.call(ctx, r.reach, sourceHost(spec))
 	if err != nil {
 		return err
 	}
@@ -116,6 +116,13 @@ func (r *resolver) pack(ctx context.Context, helm render.Helm) error {
 		}
 	}
 	return nil
+}
+
+func sourceHost(spec *v1alpha1.BundleSpec) string {
+	if spec.Git != nil {
+		return fetch.Host(spec.Git.URL)
+	}
+	return fetch.Host(spec.Chart.Repository)
 }
 
 func (r *resolver) packVersion(ctx context.Context, n int, helm render.Helm, secret map[string][]byte) error {
@@ -188,7 +195,9 @@ func (r *resolver) keep(n int, origin string, packed render.PackResult) error {
 		r.helm = "" // the next try starts afresh, since the others may shrink too
 		return fmt.Errorf("the Bundle's paths or versions together exceed the limit of %d MiB: split the Bundle", maxVariantBytes>>20)
 	}
-	r.variants[n].origin, r.variants[n].packed, r.variants[n].content = origin, packed, newContent(packed.Content)
+	shared := newContent(packed.Content)
+	packed.Content = shared.data
+	r.variants[n].origin, r.variants[n].packed, r.variants[n].content = origin, packed, shared
 	return nil
 }
 

@@ -82,7 +82,9 @@ func (f Fetcher) chart(ctx context.Context, u *url.URL, src v1alpha1.ChartSource
 	}
 	result, err := from(ctx, w, src, known)
 	if err == nil && result.Origin != known {
-		result.Files, err = unpackChart(result.Archive)
+		if err = reserve(ctx); err == nil {
+			result.Files, err = unpackChart(result.Archive)
+		}
 	}
 	if err != nil {
 		return Result{}, fmt.Errorf("fetch the chart %s: %w", src.Name, err)

@@ -42,7 +42,7 @@ func (f Fetcher) Git(ctx context.Context, src v1alpha1.GitSource, secret map[str
 			return Result{}, fmt.Errorf("connect to the git server: %w", err)
 		}
 		defer server.close()
-		return fetchCommit(server, src.Ref, known)
+		return fetchCommit(ctx, server, src.Ref, known)
 	})
 }
 
@@ -53,7 +53,7 @@ func parseGitURL(text string) (*url.URL, error) {
 	return parseURL(text, "start with https://, http://, ssh:// or git://, or have the form USER@HOST:PATH", "https", "http", "ssh", "git")
 }
 
-func fetchCommit(server *gitServer, ref, known string) (Result, error) {
+func fetchCommit(ctx context.Context, server *gitServer, ref, known string) (Result, error) {
 	refs := packp.NewAdvRefs()
 	if err := refs.Decode(limit(server.refs, "the list of refs", maxRefsBytes)); errors.Is(err, packp.ErrEmptyAdvRefs) {
 		return Result{}, errors.New("the repository is empty")
@@ -65,6 +65,9 @@ func fetchCommit(server *gitServer, ref, known string) (Result, error) {
 		return Result{Origin: origin}, err
 	}
 	pack, err := download(server, refs, want)
+	if err == nil {
+		err = reserve(ctx)
+	}
 	if err != nil {
 		return Result{}, fmt.Errorf("fetch %s: %w", origin, err)
 	}

@@ -84,7 +84,7 @@ func connectDaemon(ctx context.Context, rule hostRule, u *url.URL) (*gitServer, 
 	if err := (&packp.GitProtoRequest{RequestCommand: uploadPack, Pathname: u.Path, Host: u.Host}).Encode(conn); err != nil {
 		return nil, err
 	}
-	return overStream(conn, conn), nil
+	return overStream(ctx, conn, conn), nil
 }
 
 // dialUntilDone returns a connection that is closed when ctx ends, as that of every fetch does.
@@ -96,7 +96,8 @@ func dialUntilDone(ctx context.Context, rule hostRule, hostPort string) (net.Con
 	return conn, err
 }
 
-func overStream(in io.Writer, out io.Reader) *gitServer {
+func overStream(ctx context.Context, in io.Writer, out io.Reader) *gitServer {
+	out = meter(ctx, io.NopCloser(out))
 	var asked bool
 	return &gitServer{
 		refs:      out,

@@ -59,7 +59,7 @@ func connectSSH(ctx context.Context, rule hostRule, u *url.URL, secret credentia
 		said <- text
 		_, _ = io.Copy(io.Discard, stderr)
 	}()
-	server := overStream(in, out)
+	server := overStream(ctx, in, out)
 	server.complaint = func() string {
 		session.Close()
 		return fmt.Sprintf(" (the server said %q)", bytes.TrimSpace(<-said))

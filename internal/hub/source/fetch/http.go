@@ -57,10 +57,15 @@ type byHost struct {
 }
 
 func (b byHost) RoundTrip(req *http.Request) (*http.Response, error) {
+	transport := b.others
 	if origin(req.URL) == b.home {
-		return b.own.RoundTrip(req)
+		transport = b.own
 	}
-	return b.others.RoundTrip(req)
+	resp, err := transport.RoundTrip(req)
+	if err == nil {
+		resp.Body = meter(req.Context(), resp.Body) // the transport has taken any compression off
+	}
+	return resp, err
 }
 
 func (b byHost) CloseIdleConnections() {
