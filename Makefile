@@ -40,7 +40,7 @@ generate: ## CRDs, deep copies, REST code and the reference pages
 	go run ./internal/cli/reference
 
 .PHONY: e2e bench-hooks
-e2e: build e2e-dashboard e2e-readme ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
+e2e: build e2e-dashboard e2e-readme compare-helm ## also the example hooks, one against a real Gitea; needs micromamba, git and python3
 	go build -o bin/gitea-hook ./examples/hooks/gitea
 	go run ./examples/hooks/e2e
 

@@ -51,6 +51,10 @@ func compare(theirs, ours *side, generated generatedFields) result {
 func (r *result) compareFields(name string, theirs, ours *side, generated generatedFields) {
 	for _, path := range keysOf(theirs.now[name].fields, ours.now[name].fields) {
 		their, our := theirs.now[name].fields[path], ours.now[name].fields[path]
+		if our == "" && isInheritedLabel(path, theirs.now[name].fields, ours.now[name].fields) {
+			r.known["inherited labels"]++
+			continue
+		}
 		if generated.has(name, path) {
 			their, our = theirs.origin(name, path), ours.origin(name, path)
 		}
@@ -65,6 +69,14 @@ func (r *result) compareFields(name string, theirs, ours *side, generated genera
 func isSpared(it item) bool {
 	spared := []string{"namespaces", "customresourcedefinitions", "persistentvolumeclaims"}
 	return it.object != nil && slices.Contains(spared, it.object.Resource.Resource)
+}
+
+// isInheritedLabel is true of a label that the server copied from the template of a Job that has none of its own. It
+// does not do that for Fairlead's, which has a label as its mark.
+func isInheritedLabel(path string, theirs, ours fields) bool {
+	isLabel := func(path string) bool { return strings.HasPrefix(path, "/metadata/labels/") }
+	isCopy := theirs["/kind"] == `"Job"` && isLabel(path) && theirs[path] == theirs["/spec/template"+path]
+	return isCopy && !slices.ContainsFunc(slices.Collect(maps.Keys(ours)), isLabel)
 }
 
 // excerpts cuts two long values down to where they part.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,16 +87,34 @@ func (s *side) readObjects(ctx context.Context, refs map[helmrig.Ref]bool) error
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return err
-		case live.GetDeletionTimestamp() == nil:
+		case !isLeaving(live) && !isRevived(live.GetManagedFields()):
 			s.now[ref.String()] = item{object: &ref, fields: objectFields(live.Object)}
 		}
 	}
 	for _, write := range s.writes {
 		if write.Action == helmrig.Create && write.Body != nil {
-			s.now[write.Object.String()+" as created"] = item{fields: objectFields(write.Body)}
+			// A running hook has our finalizer. It is a difference only if it stays on the live object.
+			created := objectFields(write.Body)
+			maps.DeleteFunc(created, func(path, value string) bool {
+				return strings.HasPrefix(path, "/metadata/finalizers/") && isOurs(strings.Trim(value, `"`))
+			})
+			s.now[write.Object.String()+" as created"] = item{fields: created}
 		}
 	}
 	return nil
+}
+
+func isOurs(finalizer string) bool { return strings.HasPrefix(finalizer, "fairlead.io/") }
+
+// isLeaving is true of a deleted object that waits for some controller, which may not run here.
+func isLeaving(object metav1.Object) bool {
+	return object.GetDeletionTimestamp() != nil && !slices.ContainsFunc(object.GetFinalizers(), isOurs)
+}
+
+// isRevived is true of a deleted ClusterRole that Kubernetes' own aggregation controller made again, by applying rules
+// from a cache that lagged. That befalls either tool, by chance.
+func isRevived(writers []metav1.ManagedFieldsEntry) bool {
+	return len(writers) == 1 && writers[0].Manager == "clusterrole-aggregation-controller"
 }
 
 // keysOf returns the keys of either map, sorted.
