@@ -1048,6 +1048,7 @@ components:
         objects: {type: array, description: What the cluster would have., items: {type: object, additionalProperties: true}}
         offered: {type: array, description: What the cluster is offered now., items: {type: object, additionalProperties: true}}
         offeredError: {type: string, description: Why that does not render.}
+        caveat: {type: string, description: Why the cluster may render something else.}
     BundleSummary:
       type: object
       x-go-type: v1alpha1.BundleSummary

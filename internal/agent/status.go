@@ -31,11 +31,16 @@ func (p *pass) status() link.Status {
 		status = *p.override
 	case len(o.Failures) > 0:
 		status = link.Status{State: link.Failed, Reason: problems[0].Reason, Message: problems[0].Message}
+	case len(o.Waits) > 0 && o.Waits[0].Stuck:
+		status = link.Status{State: link.Progressing, Reason: link.ReasonStuck, Message: problems[0].Message}
 	case len(o.Waits) > 0:
 		status = link.Status{State: link.Progressing, Reason: apply.ReasonWaiting, Message: problems[0].Message}
 	}
-	if latest := p.d.stored.record.revision(); status.State == link.Ready && latest != nil && latest.Remark != "" {
-		status.Reason, status.Message = reasonValuesDiffer, latest.Remark
+	if latest := p.d.stored.record.revision(); latest != nil {
+		status.APIs = latest.Basis.Found()
+		if status.State == link.Ready && latest.Remark != "" {
+			status.Reason, status.Message = reasonValuesDiffer, latest.Remark
+		}
 	}
 	if status.Source = p.d.source; p.offer != nil {
 		status.Entry = p.offer.reportAs

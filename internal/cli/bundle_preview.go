@@ -118,6 +118,9 @@ func (f *bundleFlags) previewCommand(cmd cobra.Command, show func(session, resta
 		if err := s.do(http.MethodPost, bundlePath(bundle)+"/preview", in, &preview); err != nil {
 			return err
 		}
+		if preview.Caveat != "" {
+			fmt.Fprintln(s.cmd.ErrOrStderr(), printable(preview.Caveat))
+		}
 		return show(s, preview)
 	})
 	cmd.Flags().StringVar(&in.Cluster, "cluster", "", "id of the cluster whose labels, facts and overrides apply")

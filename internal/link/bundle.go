@@ -88,4 +88,6 @@ type Preview struct {
 	Selected bool
 	// BeforeError is why what is offered now does not render.
 	BeforeError string
+	// IsChart says that After comes from a chart, which would render otherwise with its cluster at hand.
+	IsChart bool
 }

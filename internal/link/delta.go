@@ -70,10 +70,10 @@ func (r *PollReply) complete(have *Index) error {
 
 // Equal reports whether two statuses say the same.
 func (s *Status) Equal(other *Status) bool {
-	return s.Gist() == other.Gist() && slices.Equal(s.Details, other.Details)
+	return s.Gist() == other.Gist() && slices.Equal(s.Details, other.Details) && slices.Equal(s.APIs, other.APIs)
 }
 
-// Gist is a Status without its details, which can be compared.
+// Gist is a Status without its lists, which can be compared.
 type Gist struct {
 	source                       Source
 	state                        State
@@ -81,7 +81,7 @@ type Gist struct {
 	objects, ready, failed       int
 }
 
-// Gist leaves the details out.
+// Gist leaves the lists out.
 func (s *Status) Gist() Gist {
 	return Gist{s.Source, s.State, s.Entry, s.Reason, s.Message, s.Hold, s.Objects, s.ReadyObjects, s.FailedObjects}
 }

@@ -13,6 +13,7 @@ const (
 	MaxDetails    = 10
 	maxMessage    = 1024
 	maxDetail     = 300
+	maxAPIs       = 32
 	maxWord       = 64
 )
 
@@ -56,7 +57,12 @@ type Status struct {
 	FailedObjects int `json:"failedObjects"`
 	// Details has a line for each of the first objects that are not ready.
 	Details []string `json:"details,omitempty"`
+	// APIs are those that a chart asked about and the cluster had. The hub's previews go by them.
+	APIs []string `json:"apis,omitempty"`
 }
+
+// ReasonStuck is that of a Progressing delivery whose message says what keeps it from being ready.
+const ReasonStuck = "Stuck"
 
 // State is the state of a delivery in one word.
 type State string
@@ -92,12 +98,16 @@ func (r *Report) Bound() {
 		}
 		s.Source, s.Entry = Source(clip(string(s.Source), maxMessage)), clip(s.Entry, maxWord)
 		s.Reason, s.Hold, s.Message = clip(s.Reason, maxWord), clip(s.Hold, maxWord), clip(withoutEscapes(s.Message), maxMessage)
-		details := s.Details[:min(len(s.Details), MaxDetails)]
-		s.Details = nil // a copy, so that the rest can be freed and the caller's lines stay whole
-		for _, line := range details {
-			s.Details = append(s.Details, clip(line, maxDetail))
-		}
+		s.Details, s.APIs = clipAll(s.Details, MaxDetails, maxDetail), clipAll(s.APIs, maxAPIs, 2*maxWord)
 	}
+}
+
+// clipAll returns a copy, so that the rest can be freed and the caller's lines stay whole.
+func clipAll(lines []string, count, limit int) (clipped []string) {
+	for _, line := range lines[:min(len(lines), count)] {
+		clipped = append(clipped, clip(line, limit))
+	}
+	return clipped
 }
 
 var escapeSequence = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~])?`)

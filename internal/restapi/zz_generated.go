@@ -339,6 +339,9 @@ type PastRevision struct {
 
 // Preview defines model for Preview.
 type Preview struct {
+	// Caveat Why the cluster may render something else.
+	Caveat string `json:"caveat,omitempty,omitzero"`
+
 	// Objects What the cluster would have.
 	Objects []map[string]interface{} `json:"objects"`
 

@@ -36,6 +36,7 @@ func TestAStuckDeploymentGivesItsCauseUntilItRecovers(t *testing.T) {
 		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: "web:2"}]}}}}`, m.ns)))
 	m.setPodStatus(`{"containerStatuses":[{"name":"app","state":{"waiting":{"reason":"ErrImagePull"}}}]}`)
 	m.awaitDelivery(b, link.Progressing, "Deployment "+m.ns+"/web is not ready: container app cannot pull image web:2")
+	f.awaitBundle(b, v1alpha1.ReasonProgressing, "cannot pull image web:2")
 
 	// The Deployment does not change with this, so only a later look can notice.
 	m.setPodStatus(`{"phase":"Running","containerStatuses":[{"name":"app","state":{"waiting":{"reason":"CrashLoopBackOff"}}}]}`)

@@ -112,6 +112,9 @@ func TestAChartIsRenderedAgainWhenItsClusterChanges(t *testing.T) {
 	m.await(m.configMap("app", "1 1 false"))
 	must(t, m.kube.Create(t.Context(), kubetest.Object(t, m.stateful()[1])))
 	m.await(m.configMap("app", "2 1 true"))
+	eventually(t, func() error {
+		return f.call("POST", bundleURL(b)+"/preview", `{"cluster":"`+m.id+`"}`).is(200, `"1 1 true"`, "lookup finds nothing")
+	})
 
 	m.stop()
 	m.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {

@@ -29,8 +29,8 @@ const (
 
 // hookState is how a hook's object stands.
 type hookState struct {
-	succeeded, failed bool
-	message           string
+	succeeded, failed, stuck bool
+	message                  string
 }
 
 func (p *Pass) judgeHook(ctx context.Context, hook Hook, live *unstructured.Unstructured) hookState {
@@ -49,7 +49,7 @@ func (p *Pass) judgeHook(ctx context.Context, hook Hook, live *unstructured.Unst
 		return state
 	}
 	if cause := health.Cause(ctx, p.Applier.kube, live); cause != "" {
-		state.message = cause
+		state.message, state.stuck = cause, true
 		// A Job that restarts its container deletes the pod when it gives up, and the log goes with that.
 		p.Memory.hookLog = p.hookLog(ctx, live)
 	}

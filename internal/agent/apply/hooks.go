@@ -160,7 +160,7 @@ func (p *Pass) takeTurn(ctx context.Context, hooks Hooks, run *HookRun, mayBegin
 		p.Outcome.Add(obstacle.Result)
 		return false, nil
 	default:
-		p.Outcome.Add(Result{Reason: ReasonWaiting, Message: name + ": " + state.message, After: min(left, hookPoll)})
+		p.Outcome.Add(Result{Reason: ReasonWaiting, Message: name + ": " + state.message, Stuck: state.stuck, After: min(left, hookPoll)})
 		return false, p.saveFor(ctx, hook)
 	}
 	if run.Failure != "" {

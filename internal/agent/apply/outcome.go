@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,8 @@ type Result struct {
 	Reason, Message string
 	// Settled means that the object matches its manifest, healthy or not.
 	Settled bool
+	// Stuck marks a wait that has a known cause, and so may not end by itself.
+	Stuck bool
 	// Retry asks for another pass after a back-off, and Contended for one when another owner changes.
 	Retry, Contended bool
 	// AwaitsWebhook means that the object is unsettled only since a web hook of its own set does not answer yet.
@@ -59,7 +62,11 @@ func (o *Outcome) Add(r Result) {
 	switch r.Reason {
 	case "":
 	case ReasonWaiting:
-		o.Waits = append(o.Waits, r)
+		at := len(o.Waits)
+		if first := slices.IndexFunc(o.Waits, func(other Result) bool { return !other.Stuck }); r.Stuck && first >= 0 {
+			at = first // its cause is what an operator is looking for
+		}
+		o.Waits = slices.Insert(o.Waits, at, r)
 	default:
 		o.Failures = append(o.Failures, r)
 	}

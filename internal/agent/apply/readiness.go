@@ -15,7 +15,7 @@ func (p *Pass) readiness(ctx context.Context, i *Item, live *observed) Result {
 		Kind: i.GVK(), Key: client.ObjectKey{Namespace: live.Namespace, Name: live.Name},
 		UID: live.UID, ResourceVersion: live.ResourceVersion, Generation: live.Generation, Result: live.health,
 	})
-	r := Result{Settled: true, After: again}
+	r := Result{Settled: true, After: again, Stuck: judged.Stuck}
 	switch judged.State {
 	case health.Failed:
 		r.Reason, r.Message = ReasonUnhealthy, fmt.Sprintf("%s has failed: %s", i.ID(), judged.Message)

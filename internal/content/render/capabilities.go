@@ -106,6 +106,11 @@ type Basis struct {
 	Asked map[string]bool `json:"asked,omitempty"`
 }
 
+// Found lists the APIs that the chart asked about and the cluster had, in order.
+func (b Basis) Found() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Asked)), func(name string) bool { return !b.Asked[name] })
+}
+
 // Outdated reports whether the cluster has another version by now, or has gained an API that the chart asked for.
 func (b Basis) Outdated(now Capabilities) bool {
 	for name, present := range b.Asked {

@@ -90,7 +90,7 @@ func (r *chartRun) release() (*Release, error) {
 	if release.Hooks, err = r.hooks(record.Hooks, where); err != nil {
 		return nil, err
 	}
-	release.InstallOnly, release.LookedUp = r.installOnly(objects, where), r.finder.called
+	release.InstallOnly = r.installOnly(objects, where)
 	release.Secrets = slices.DeleteFunc(r.finder.secretValues(), func(value string) bool { return len(value) > maxSecretBytes })
 	return release, nil
 }

@@ -125,7 +125,6 @@ type finder struct {
 
 	answers map[query][]byte
 	secrets map[string]bool
-	called  bool
 	// refusal is set once a chart has called lookup in the mode Refuse.
 	refusal error
 }
@@ -135,7 +134,6 @@ func newFinder(mode string, ask func(query) ([]byte, error)) *finder {
 }
 
 func (f *finder) lookup(apiVersion, kind, namespace, name string) (found map[string]any, err error) {
-	f.called = true
 	switch f.mode {
 	case "Empty":
 		return map[string]any{}, nil

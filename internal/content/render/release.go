@@ -50,9 +50,7 @@ type Release struct {
 	Basis Basis `json:"basis"`
 	// Secrets are the values that lookup read from Secrets. No message may quote them.
 	Secrets []string `json:"secrets,omitempty"`
-	// LookedUp says that the chart called lookup.
-	LookedUp bool   `json:"lookedUp,omitempty"`
-	Record   Record `json:"record"`
+	Record  Record   `json:"record"`
 }
 
 // Hook is an object that is to run at some events.

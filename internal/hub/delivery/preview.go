@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -13,7 +14,7 @@ import (
 )
 
 // Preview renders a Bundle, which need not be stored, as one cluster would, beside what that cluster is offered now.
-// It writes nothing. Charts see the cluster's Kubernetes version, and apiVersions in place of the APIs that it serves.
+// It writes nothing. Charts see the cluster's Kubernetes version, the APIs that the running revision found, and apiVersions.
 func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterName string, apiVersions []string) (out link.Preview, err error) {
 	t, err := s.current()
 	if err != nil {
@@ -23,6 +24,11 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	m := t.published.Load().members[clusterName]
 	if m == nil || !reach.covers(m.cluster) {
 		return out, serve.Refuse(http.StatusNotFound, "no cluster '%.100s' is in the reach of Bundles in namespace '%.100s'", clusterName, bundle.Namespace)
+	}
+	if report := t.agents.presence(m).report; report != nil {
+		if status := report.find(link.BundleSource(bundle.Namespace, bundle.Name)); status != nil {
+			apiVersions = slices.Concat(apiVersions, status.APIs)
+		}
 	}
 	capabilities := func(context.Context) (render.Capabilities, error) {
 		c := render.Capabilities{APIVersions: append(render.BuiltInAPIVersions(), apiVersions...)}
@@ -52,6 +58,7 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	defer leave()
 	if out.Selected = d.targets(m.cluster, m.visible); out.Selected {
 		c, values := next.forCluster(m.cluster, m.visible)
+		out.IsChart = render.OpenChart(c.data) != nil
 		if out.After, err = values.Render(ctx, c.data, capabilities); err != nil {
 			return out, unusable(err)
 		}

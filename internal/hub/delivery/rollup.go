@@ -23,7 +23,7 @@ const (
 type tally struct {
 	summary  v1alpha1.BundleSummary
 	problems map[fault]*v1alpha1.BundleProblem
-	// remarks counts the ready clusters that have something to say. remark is that of remarker, the first of them by name.
+	// remarks counts the ready or stuck clusters that have something to say. remark is that of remarker, the first of them by name.
 	remarks          int
 	remarker, remark string
 }
@@ -38,6 +38,9 @@ func (t *tally) add(cluster string, status link.Status) {
 		}
 	case link.Progressing:
 		t.summary.Progressing++
+		if status.Reason == link.ReasonStuck {
+			t.addRemark(cluster, status.Message)
+		}
 	case link.Failed:
 		t.summary.Failed++
 		t.addProblem(cluster, status)

@@ -46,8 +46,12 @@ func previewBundle(c *call, namespace, name string) (reply, error) {
 	if err != nil {
 		return reply{}, serve.Refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
+	var caveat string
+	if preview.IsChart {
+		caveat = "The hub cannot read the cluster: the chart is rendered as a first install, without its hooks, and lookup finds nothing."
+	}
 	return ok(restapi.Preview{
-		Selected: preview.Selected, OfferedError: preview.BeforeError,
+		Selected: preview.Selected, Caveat: caveat, OfferedError: preview.BeforeError,
 		Offered: withoutSecrets(before, nil), Objects: withoutSecrets(after, before),
 	}, nil)
 }

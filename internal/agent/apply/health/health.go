@@ -32,6 +32,8 @@ const (
 type Result struct {
 	State   State
 	Message string
+	// Stuck means that the message is a cause that was found in pods or Events.
+	Stuck bool
 }
 
 var (
@@ -41,8 +43,8 @@ var (
 	deleting = progressing("it is being deleted")
 )
 
-func progressing(message string) Result { return Result{Progressing, message} }
-func failed(message string) Result      { return Result{Failed, message} }
+func progressing(message string) Result { return Result{State: Progressing, Message: message} }
+func failed(message string) Result      { return Result{State: Failed, Message: message} }
 
 var (
 	podKind         = schema.GroupKind{Kind: "Pod"}

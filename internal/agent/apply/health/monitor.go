@@ -199,7 +199,7 @@ func (h *history) explain(
 	case result.State == Failed:
 		result.Message += ": " + h.cause
 	default:
-		result.Message = h.cause
+		result.Message, result.Stuck = h.cause, true
 	}
 	return result, again
 }
