@@ -710,6 +710,30 @@ spec:
                 description: Paused keeps a new revision from clusters that do not
                   have it yet. Drift is still repaired.
                 type: boolean
+              recreate:
+                description: Recreate lists objects that may be deleted and made again
+                  when an immutable field changes.
+                items:
+                  description: ObjectMatch picks objects of a Bundle.
+                  properties:
+                    kind:
+                      description: Kind picks the objects, as in Job.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    name:
+                      description: Name narrows them down.
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      description: Namespace narrows them down.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                maxItems: 64
+                type: array
               resources:
                 description: Resources are the manifests. One without a namespace
                   goes to "default", if its kind has namespaces.

@@ -87,6 +87,9 @@ type BundleSpec struct {
 	// HealthChecks say when custom resources are healthy.
 	// +kubebuilder:validation:MaxItems=64
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+	// Recreate lists objects that may be deleted and made again when an immutable field changes.
+	// +kubebuilder:validation:MaxItems=64
+	Recreate []ObjectMatch `json:"recreate,omitempty"`
 	// Retries is raised by 'fairlead bundle retry'. Each rise runs the Bundle's failed hooks again.
 	// +kubebuilder:validation:Minimum=0
 	Retries int64 `json:"retries,omitempty"`
@@ -134,6 +137,20 @@ const (
 	DeletionDelete DeletionPolicy = "Delete"
 	DeletionOrphan DeletionPolicy = "Orphan"
 )
+
+// ObjectMatch picks objects of a Bundle.
+type ObjectMatch struct {
+	// Kind picks the objects, as in Job.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+	// Namespace narrows them down.
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+	// Name narrows them down.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name,omitempty"`
+}
 
 // SparedKind is a kind whose deletion takes data with it.
 // +kubebuilder:validation:Enum=Namespace;CustomResourceDefinition;PersistentVolumeClaim

@@ -57,9 +57,7 @@ func IgnoreGone(err error) error {
 
 // refusedUID recognises a patch sent to a namesake, which the server takes for an attempt to change the UID.
 func refusedUID(err error) bool {
-	var status apierrors.APIStatus
-	return apierrors.IsInvalid(err) && errors.As(err, &status) && status.Status().Details != nil &&
-		slices.ContainsFunc(status.Status().Details.Causes, func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
+	return apierrors.IsInvalid(err) && slices.ContainsFunc(Causes(err), func(c metav1.StatusCause) bool { return c.Field == "metadata.uid" })
 }
 
 // OutcomeUnknown reports whether a write that failed with err may have taken effect, or may still do so.

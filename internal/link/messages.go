@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,12 +32,14 @@ type Index struct {
 	// Timeline comes without its history when the agent is in the hub's term already.
 	Timeline   Timeline  `json:"timeline"`
 	ClusterUID types.UID `json:"clusterUID"`
-	// Tag changes whenever ClusterUID, Entries, Released, Retries, Nodes or ArgoCD do.
+	// Tag changes whenever ClusterUID, Entries, Released, Retries, Suspended, Nodes or ArgoCD do.
 	Tag      string   `json:"tag"`
 	Entries  []Entry  `json:"entries"`
 	Released []string `json:"released,omitempty"`
 	// Retries rises each time someone asks for all of the cluster's failed hooks to run again.
 	Retries int64 `json:"retries,omitempty"`
+	// Suspended has the sources whose drift is not to be repaired, each until that time.
+	Suspended map[Source]time.Time `json:"suspended,omitempty"`
 	// Nodes is nil unless the agent is to approve nodes.
 	Nodes *NodePolicy `json:"nodes,omitempty"`
 	// ArgoCD is nil unless the Cluster has spec.argocd.
@@ -66,6 +69,7 @@ type Entry struct {
 // Directives are the part of an entry that the first release's agents do not read.
 type Directives struct {
 	HealthChecks []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
+	Recreate     []v1alpha1.ObjectMatch `json:"recreate,omitempty"`
 	// Orphan means that a withdrawal leaves the objects running.
 	Orphan bool `json:"orphan,omitempty"`
 	// Rollback means that the content is an earlier revision's, to which the Bundle was rolled back.

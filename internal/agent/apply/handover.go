@@ -10,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/csaupgrade"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
@@ -28,31 +26,6 @@ func isPredecessor(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Operation == metav1.ManagedFieldsOperationApply
 	}
 	return strings.HasPrefix(entry.Manager, "terraform-provider-helm")
-}
-
-// transferFields gives the fields of some managers to another, in obj, and says whether there were any.
-func transferFields(obj *unstructured.Unstructured, from func(metav1.ManagedFieldsEntry) bool, to string) (bool, error) {
-	// The library merges one Update entry for each name, so each entry is made to look like that.
-	entries, names := obj.GetManagedFields(), sets.New[string]()
-	for n, entry := range entries {
-		if entry.Subresource == "" && from(entry) {
-			entries[n].Manager, entries[n].Operation = fmt.Sprint("fairlead-transfer-", n), metav1.ManagedFieldsOperationUpdate
-			names.Insert(entries[n].Manager)
-		}
-	}
-	if names.Len() == 0 {
-		return false, nil
-	}
-	obj.SetManagedFields(entries)
-	return true, csaupgrade.UpgradeManagedFields(obj, names, to)
-}
-
-// takeFields makes the fields of whoever applied the object before ours. It updates live.
-func (p *Pass) takeFields(ctx context.Context, live *unstructured.Unstructured) error {
-	if changed, err := transferFields(live, isPredecessor, FieldManager); err != nil || !changed {
-		return err
-	}
-	return p.Applier.kube.Update(ctx, live)
 }
 
 // Inherit lists objects that a predecessor applied and the set lacks, so that they are pruned. It takes only those that
@@ -102,7 +75,7 @@ func (p *Pass) orphan(ctx context.Context, i *Item, successor string) Result {
 		}
 		obj.SetLabels(withoutMarks(obj.GetLabels()))
 		obj.SetAnnotations(withoutMarks(obj.GetAnnotations()))
-		if _, err := transferFields(obj, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == FieldManager }, successor); err != nil {
+		if _, err := guard.TransferFields(obj, successor, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == FieldManager }); err != nil {
 			return err
 		}
 		return guard.IgnoreGone(p.Applier.kube.Update(ctx, obj))

@@ -106,7 +106,7 @@ func (p *Pass) write(ctx context.Context, wanted *unstructured.Unstructured, liv
 		}
 		return stored, err
 	case live.source == "":
-		if err := p.takeFields(ctx, whole); err != nil {
+		if err := p.Applier.kube.TakeFields(ctx, whole, isPredecessor); err != nil {
 			return nil, err
 		}
 		return p.Applier.kube.Apply(ctx, wanted, whole)

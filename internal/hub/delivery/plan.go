@@ -43,7 +43,7 @@ func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) *declared
 	d := &declared{key: link.BundleSource(bundle.Namespace, bundle.Name), bundle: bundle, reach: reach}
 	d.entry = link.Entry{Source: d.key, UID: bundle.UID, Generation: bundle.Generation, Policy: spec.DeliveryPolicy, Ground: ground}
 	d.entry.Directives = link.Directives{
-		HealthChecks: spec.HealthChecks, Orphan: orphans(bundle), Retries: spec.Retries,
+		HealthChecks: spec.HealthChecks, Recreate: spec.Recreate, Orphan: orphans(bundle), Retries: spec.Retries,
 	}
 	if spec.Paused {
 		d.entry.Generation = 0 // a later generation ends a hold, and a pause must set nothing off
