@@ -1,4 +1,4 @@
-//go:build pods
+//go:build pods && linux
 
 package pods
 
@@ -51,7 +51,7 @@ func (s shell) run(line string, args ...any) string {
 }
 
 // await repeats a line until it succeeds and its output holds want. It returns that output.
-func (s shell) await(want, line string) (out string) {
+func (s shell) await(want, line string) string {
 	s.Helper()
 	// Each try starts a program, so it asks less often than kubetest.Eventually.
 	for deadline := time.Now().Add(patience); ; time.Sleep(500 * time.Millisecond) {

@@ -1,4 +1,4 @@
-//go:build pods
+//go:build pods && linux
 
 package pods
 
@@ -125,7 +125,7 @@ func (s shell) checkOurPods() {
 			s.Errorf("restarts of the pods in %s: %q", namespace, restarts)
 		}
 		log := s.run("kubectl -n %s logs %s --tail=-1", namespace, ours)
-		if strings.Contains(log, "cannot ") && strings.Contains(log, " is forbidden") {
+		if strings.Contains(log, " is forbidden") {
 			s.Errorf("a pod in %s lacked a right:\n%s", namespace, log)
 		}
 	}

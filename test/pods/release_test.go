@@ -1,4 +1,4 @@
-//go:build pods
+//go:build pods && linux
 
 package pods
 
@@ -60,7 +60,8 @@ func (r *release) upgrade() {
 		r.sh.Fatal("the pre-upgrade hook did not run")
 	}
 	r.sh.run("kubectl -n fairlead-agent delete pods --all --timeout %s", patience)
-	r.sh.equal("the version during the pre-upgrade hook", r.sh.run("kubectl -n shop get deployment gate -o jsonpath={..env[0].value}"), "1.0.0")
+	version := r.sh.run("kubectl -n shop get deployment gate -o jsonpath={..env[0].value}")
+	r.sh.equal("the version during the pre-upgrade hook", version, "1.0.0")
 	close(mayEnd)
 
 	r.awaitReady()
@@ -140,10 +141,11 @@ func (r *release) checkWebHook(version string, limit int) {
 	}
 	// The API server may keep its connection to the pod before, while that one ends.
 	kubetest.Eventually(r.sh, func() error {
-		if admittedBy, err := create(limit); err != nil || admittedBy != version {
-			return fmt.Errorf("a Parcel was admitted by %q, want %s: %w", admittedBy, version, err)
+		admittedBy, err := create(limit)
+		if err == nil && admittedBy != version {
+			return fmt.Errorf("a Parcel was admitted by %q, want %s", admittedBy, version)
 		}
-		return nil
+		return err
 	})
 	if _, err := create(limit + 1); !strings.Contains(fmt.Sprint(err), fmt.Sprintf("may weigh %d at most", limit)) {
 		r.sh.Fatalf("the web hook should refuse a heavy Parcel: %v", err)

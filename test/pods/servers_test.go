@@ -1,4 +1,4 @@
-//go:build pods
+//go:build pods && linux
 
 package pods
 
