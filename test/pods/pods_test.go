@@ -110,6 +110,7 @@ func (s shell) breakAgent() {
 func (s shell) restartHub() {
 	// This fails on a pod that would hold up the draining of a node.
 	s.run("kubectl drain %s --dry-run=client", realnode.Name)
+	s.checkOurPods() // their logs go with them
 	old := s.run("kubectl -n fairlead-system get pods -o name")
 	s.run("kubectl -n fairlead-system rollout restart deployment/fairlead-hub")
 	s.run("kubectl -n fairlead-system rollout status deployment/fairlead-hub --timeout %s", patience)
