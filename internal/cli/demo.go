@@ -12,7 +12,8 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Run a hub and two clusters on this machine, and walk through the main job",
 		Long: `Run a hub and two real Kubernetes control planes on this machine. Register both clusters, install their agents,
-deliver a Bundle, repair drift and replace a namesake, then stay up until Ctrl-C. All data is deleted on exit.`,
+deliver a Bundle, repair drift, replace a namesake, and install and upgrade a chart with a generated password.
+Then stay up until Ctrl-C. All data is deleted on exit.`,
 		Example: "  fairlead demo\n  fairlead demo --exit",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

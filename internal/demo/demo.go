@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/hub/web"
@@ -44,6 +45,7 @@ type demo struct {
 	hub      *cluster
 	api      *restapi.Client
 	clusters []*cluster
+	chart    *v1alpha1.Bundle
 	// cleanups run last to first.
 	cleanups []func()
 }
@@ -55,6 +57,8 @@ type cluster struct {
 	kube       *guard.Client
 	installURL string
 	agent      *child.Process
+	// password is the one that the chart generated. It is never printed.
+	password string
 }
 
 // Run walks through the steps, and then stays up until ctx ends unless told to exit.
@@ -196,6 +200,7 @@ In another terminal, try:
   kubectl --kubeconfig %[2]s -n fairlead-system edit bundle base
   kubectl --kubeconfig %[3]s -n shop delete configmap settings
   kubectl --kubeconfig %[3]s -n shop get configmap settings -o yaml
+  helm --kubeconfig %[3]s -n database history database
 
 The logs are in %[4]s.
 `, os.Args[0], d.hub.plane.Kubeconfig, d.clusters[0].plane.Kubeconfig, d.dir, web.Link(d.api.Hub, d.api.Token))

@@ -29,6 +29,8 @@ func (d *demo) steps() []step {
 		{"Deliver a Bundle to every cluster labelled env=demo", d.deliver},
 		{"Edit a delivered object by hand, and watch it be repaired", d.drift},
 		{"Delete the Bundle and make it again while one agent is down", d.replace},
+		{"Deliver a Helm chart that generates a password", d.installChart},
+		{"Upgrade the chart, and see the password stay", d.upgradeChart},
 	}
 }
 
@@ -79,11 +81,13 @@ func (d *demo) install(ctx context.Context) error {
 	return nil
 }
 
+var demoClusters = metav1.LabelSelector{MatchLabels: map[string]string{"env": "demo"}}
+
 func newBundle(greeting string) *v1alpha1.Bundle {
 	return &v1alpha1.Bundle{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: "base"},
 		Spec: v1alpha1.BundleSpec{
-			ClusterSelector: metav1.LabelSelector{MatchLabels: map[string]string{"env": "demo"}},
+			ClusterSelector: demoClusters,
 			Resources: []runtime.RawExtension{
 				{Raw: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"shop","name":"settings"},"data":{"greeting":%q}}`, greeting)},
 				{Raw: []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"shop"}}`)},
@@ -104,16 +108,16 @@ func (c *cluster) awaitGreeting(ctx context.Context, greeting string) (copied *c
 	return copied, err
 }
 
-func (d *demo) awaitReady(ctx context.Context) error {
+func (d *demo) awaitReady(ctx context.Context, bundle string) error {
 	return await(ctx, func() error {
 		var status restapi.BundleStatus
-		if err := d.api.Do(ctx, http.MethodGet, "/bundles/"+v1alpha1.HubNamespace+"/base", nil, &status); err != nil {
+		if err := d.api.Do(ctx, http.MethodGet, "/bundles/"+v1alpha1.HubNamespace+"/"+bundle, nil, &status); err != nil {
 			return err
 		}
 		if !status.Ready {
 			return fmt.Errorf("the Bundle is not ready: %s", status.Message)
 		}
-		d.say("Bundle base: %s", status.Message)
+		d.say("Bundle %s: %s", bundle, status.Message)
 		return nil
 	})
 }
@@ -128,7 +132,7 @@ func (d *demo) deliver(ctx context.Context) error {
 		}
 		d.say("%s: has Namespace shop, and ConfigMap shop/settings with greeting=hello", c.id)
 	}
-	return d.awaitReady(ctx)
+	return d.awaitReady(ctx, "base")
 }
 
 func (d *demo) drift(ctx context.Context) error {
@@ -178,5 +182,5 @@ func (d *demo) replace(ctx context.Context) error {
 		return errors.New("the new Bundle inherited the old one's ConfigMap")
 	}
 	d.say("%s: its agent is back, and replaced the old ConfigMap (UID %.8s) with a new one (UID %.8s)", c.id, before.UID, after.UID)
-	return d.awaitReady(ctx)
+	return d.awaitReady(ctx, "base")
 }
