@@ -41,13 +41,17 @@ func (p *Pass) ensureHook(ctx context.Context, hook Hook, run *HookRun, mayBegin
 		if live, err = p.readHook(ctx, hook); err != nil {
 			return nil, obstacle{p.Memory.stepFailed(ReasonHookFailed, "read it", id, err), true}
 		}
-		switch {
+		switch late := awaitLateCreate(run.Unanswered); {
 		case live != nil && live.GetAnnotations()[hookRunKey] == run.mark(run.Next):
 			return live, obstacle{}
+		case run.UID == "" && late != nil:
+			return nil, obstacle{*late, true}
 		case run.UID != "", !mayBegin:
 			return nil, obstacle{}
 		case live == nil:
-			live, err = p.writeHook(ctx, hook, run, nil)
+			if live, err = p.writeHook(ctx, hook, run, nil); hook.executes() && mayArriveLate(err) {
+				run.Unanswered = time.Now().UTC()
+			}
 		case !p.mayReplace(live):
 			return nil, obstacle{Result: Result{Reason: ReasonNotOurs, Message: "an object of that name exists and is no hook: delete it, or rename one"}}
 		case live.GetDeletionTimestamp() != nil && !slices.Contains(live.GetFinalizers(), hookFinalizer):

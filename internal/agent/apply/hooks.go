@@ -57,6 +57,8 @@ type HookRun struct {
 	Next  int       `json:"next"`
 	Since time.Time `json:"since,omitzero"`
 	UID   types.UID `json:"uid,omitempty"`
+	// Unanswered is when a create of it ended in a way that may still let it arrive.
+	Unanswered time.Time `json:"unanswered,omitzero"`
 	// Failure is why Next failed, and Log the end of what it wrote.
 	Failure string `json:"failure,omitempty"`
 	Log     string `json:"log,omitempty"`
@@ -72,7 +74,9 @@ func (r *HookRun) Retry() {
 // mark identifies the object that is made for one hook in one attempt.
 func (r *HookRun) mark(n int) string { return fmt.Sprintf("%s/%d/%d", r.ID, r.Attempt, n) }
 
-func (r *HookRun) advance() { r.Next, r.Since, r.UID = r.Next+1, time.Time{}, "" }
+func (r *HookRun) advance() {
+	r.Next, r.Since, r.Unanswered, r.UID = r.Next+1, time.Time{}, time.Time{}, ""
+}
 
 // RunHooks takes a run as far as it can go now. Once the run is Over, it has succeeded unless it has a Failure. The only
 // error is that of Save.
