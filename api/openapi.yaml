@@ -386,6 +386,45 @@ paths:
         '422': {$ref: '#/components/responses/Invalid'}
         '429': {$ref: '#/components/responses/TooManyRequests'}
         '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/suspend:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: suspendCluster
+      summary: Leave one Bundle's drift on a cluster alone for a time
+      parameters:
+        - {name: bundle, in: query, description: 'The Bundle, as NAMESPACE/NAME. Required.', schema: {type: string}}
+        - {name: for, in: query, description: 'How long from now, from 1s to 168h. Required.', schema: {type: string}}
+      responses:
+        '200':
+          description: The suspension is stored, in place of any earlier one. The agent acts on it when it is connected.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Suspension'}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
+  /clusters/{id}/resume:
+    parameters: [{$ref: '#/components/parameters/ID'}]
+    post:
+      operationId: resumeCluster
+      summary: End a cluster's suspensions
+      parameters:
+        - {name: bundle, in: query, description: 'Only that of this Bundle, as NAMESPACE/NAME.', schema: {type: string}}
+      responses:
+        '200':
+          description: The suspensions that were ended.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Suspension'}}}}
+        '400': {$ref: '#/components/responses/BadRequest'}
+        '401': {$ref: '#/components/responses/Unauthorized'}
+        '403': {$ref: '#/components/responses/Forbidden'}
+        '404': {$ref: '#/components/responses/NotFound'}
+        '412': {$ref: '#/components/responses/Changed'}
+        '422': {$ref: '#/components/responses/Invalid'}
+        '429': {$ref: '#/components/responses/TooManyRequests'}
+        '503': {$ref: '#/components/responses/Unavailable'}
   /clusters/{id}/retry:
     parameters: [{$ref: '#/components/parameters/ID'}]
     post:
@@ -923,6 +962,14 @@ components:
         kubernetesVersion: {type: string}
         nodeCount: {type: integer, format: int32, x-go-type-skip-optional-pointer: false}
         heldDeliveries: {type: integer, format: int32}
+        suspensions: {type: array, description: Those that have not run out., items: {$ref: '#/components/schemas/Suspension'}}
+    Suspension:
+      type: object
+      description: A time in which one Bundle's drift is not repaired on one cluster.
+      required: [bundle, until]
+      properties:
+        bundle: {type: string, example: shop/frontend}
+        until: {type: string, format: date-time}
     GitRepo:
       type: object
       description: Stored for other tools. A tenant has no keys, and a cluster no revision.

@@ -492,6 +492,34 @@ spec:
                 format: int64
                 minimum: 0
                 type: integer
+              suspensions:
+                description: Suspensions are written by 'fairlead cluster suspend'.
+                  Each has the agent leave one Bundle's drift alone for a time.
+                items:
+                  description: Suspension stops the repairs of one Bundle on one cluster.
+                  properties:
+                    bundle:
+                      description: Bundle is named as NAMESPACE/NAME.
+                      maxLength: 317
+                      pattern: ^[^/]+/[^/]+$
+                      type: string
+                    uid:
+                      description: UID is the Bundle's, so that a later one of its
+                        name is not suspended.
+                      maxLength: 64
+                      type: string
+                    until:
+                      description: Until is when repairs begin again.
+                      format: date-time
+                      pattern: ^2\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                      type: string
+                  required:
+                  - bundle
+                  - uid
+                  - until
+                  type: object
+                maxItems: 100
+                type: array
               tenant:
                 description: Tenant names the Tenant that the cluster belongs to.
                   Setting it needs the verb "use" on that Tenant.

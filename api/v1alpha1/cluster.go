@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Cluster is one member of the fleet. Its name is its id in the REST API.
@@ -81,10 +82,32 @@ type ClusterSpec struct {
 	// Retries is raised by 'fairlead cluster retry'. Each rise runs all of the cluster's failed hooks again.
 	// +kubebuilder:validation:Minimum=0
 	Retries int64 `json:"retries,omitempty"`
+	// Suspensions are written by 'fairlead cluster suspend'. Each has the agent leave one Bundle's drift alone for a time.
+	// +kubebuilder:validation:MaxItems=100
+	Suspensions []Suspension `json:"suspensions,omitempty"`
 	// Nodes has the agent approve the certificate requests of these nodes. Without it the agent approves none.
 	Nodes *NodePolicy `json:"nodes,omitempty"`
 	// ArgoCD turns on the exchange of Argo CD Applications with this cluster.
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
+}
+
+// MaxSuspensions is the most that a Cluster holds.
+const MaxSuspensions = 100
+
+// Suspension stops the repairs of one Bundle on one cluster.
+type Suspension struct {
+	// Bundle is named as NAMESPACE/NAME.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:Pattern=`^[^/]+/[^/]+$`
+	Bundle string `json:"bundle"`
+	// UID is the Bundle's, so that a later one of its name is not suspended.
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Type=string
+	UID types.UID `json:"uid"`
+	// Until is when repairs begin again.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^2\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	Until metav1.Time `json:"until"`
 }
 
 // ClusterGitRepo locates a cluster's catalog repository.

@@ -18,6 +18,7 @@ func newClusterCommand() *cobra.Command {
 	f.add(group)
 	group.AddCommand(
 		newClusterCreateCommand(&f), newClusterListCommand(&f), newClusterReleaseCommand(&f),
+		newClusterSuspendCommand(&f), newClusterResumeCommand(&f),
 		f.idCommand(clusterPath, cobra.Command{
 			Use: "get ID", Short: "Show a cluster and its deliveries", Example: "  fairlead cluster get c-edge-1",
 		}, getCluster),
@@ -179,6 +180,9 @@ func getCluster(s session, id string) error {
 			{"State:", clusterState(c.Status)}, {"Kubernetes:", c.Status.KubernetesVersion}, {"Nodes:", nodeCount(c.Status)},
 			{"Agent:", c.Status.AgentVersion}, {"Origin:", origin(c.Status.Origin)}, {"Install URL:", c.InstallURL},
 		})
+		for _, suspension := range c.Status.Suspensions {
+			s.tellSuspension(c.ID, suspension)
+		}
 		var deliveries []restapi.Delivery
 		if err := s.get(clusterPath.of(id)+"/deliveries", &deliveries); err != nil {
 			s.line("Its deliveries are not known: %v", err)

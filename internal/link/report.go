@@ -64,6 +64,9 @@ type Status struct {
 // ReasonStuck is that of a Progressing delivery whose message says what keeps it from being ready.
 const ReasonStuck = "Stuck"
 
+// ReasonSuspended is that of a delivery whose repairs are suspended. It is Ready, or Progressing if something has drifted.
+const ReasonSuspended = "Suspended"
+
 // State is the state of a delivery in one word.
 type State string
 

@@ -175,6 +175,9 @@ type ClusterStatus struct {
 
 	// Steward True while a Steward has a credential for the cluster.
 	Steward bool `json:"steward,omitempty,omitzero"`
+
+	// Suspensions Those that have not run out.
+	Suspensions []Suspension `json:"suspensions,omitempty,omitzero"`
 }
 
 // ClusterTemplate Defaults for the tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
@@ -374,6 +377,13 @@ type RolloutStatus = v1alpha1.RolloutStatus
 // Strings defines model for Strings.
 type Strings map[string]string
 
+// Suspension A time in which one Bundle's drift is not repaired on one cluster.
+type Suspension struct {
+	// Bundle Example: shop/frontend
+	Bundle string    `json:"bundle"`
+	Until  time.Time `json:"until"`
+}
+
 // Tenant defines model for Tenant.
 type Tenant struct {
 	Annotations Strings `json:"annotations,omitempty,omitzero"`
@@ -550,6 +560,21 @@ type ReleaseClusterParams struct {
 	Bundle string `form:"bundle,omitempty" json:"bundle,omitempty,omitzero"`
 }
 
+// ResumeClusterParams defines parameters for ResumeCluster.
+type ResumeClusterParams struct {
+	// Bundle Only that of this Bundle, as NAMESPACE/NAME.
+	Bundle string `form:"bundle,omitempty" json:"bundle,omitempty,omitzero"`
+}
+
+// SuspendClusterParams defines parameters for SuspendCluster.
+type SuspendClusterParams struct {
+	// Bundle The Bundle, as NAMESPACE/NAME. Required.
+	Bundle string `form:"bundle,omitempty" json:"bundle,omitempty,omitzero"`
+
+	// For How long from now, from 1s to 168h. Required.
+	For string `form:"for,omitempty" json:"for,omitempty,omitzero"`
+}
+
 // GetFleetParams defines parameters for GetFleet.
 type GetFleetParams struct {
 	// Roster The roster of an earlier reply. While it holds, clusters is left out.
@@ -704,12 +729,18 @@ type ServerInterface interface {
 	// ReleaseCluster Release the holds that the agent reports now
 	// (POST /clusters/{id}/release)
 	ReleaseCluster(w http.ResponseWriter, r *http.Request, id ID, params ReleaseClusterParams)
+	// ResumeCluster End a cluster's suspensions
+	// (POST /clusters/{id}/resume)
+	ResumeCluster(w http.ResponseWriter, r *http.Request, id ID, params ResumeClusterParams)
 	// RetryCluster Run all of a cluster's failed hooks again
 	// (POST /clusters/{id}/retry)
 	RetryCluster(w http.ResponseWriter, r *http.Request, id ID)
 	// RevokeCluster Cut off a cluster's agent and kill its install URL
 	// (POST /clusters/{id}/revoke)
 	RevokeCluster(w http.ResponseWriter, r *http.Request, id ID)
+	// SuspendCluster Leave one Bundle's drift on a cluster alone for a time
+	// (POST /clusters/{id}/suspend)
+	SuspendCluster(w http.ResponseWriter, r *http.Request, id ID, params SuspendClusterParams)
 	// GetDocs Get this document as a page
 	// (GET /docs)
 	GetDocs(w http.ResponseWriter, r *http.Request)
@@ -1544,6 +1575,48 @@ func (siw *ServerInterfaceWrapper) ReleaseCluster(w http.ResponseWriter, r *http
 	handler.ServeHTTP(w, r)
 }
 
+// ResumeCluster operation middleware
+func (siw *ServerInterfaceWrapper) ResumeCluster(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params ResumeClusterParams
+
+	// ------------- Optional query parameter "bundle" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "bundle", r.URL.Query(), &params.Bundle, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "bundle"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "bundle", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.ResumeCluster(w, r, id, params)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
 // RetryCluster operation middleware
 func (siw *ServerInterfaceWrapper) RetryCluster(w http.ResponseWriter, r *http.Request) {
 
@@ -1587,6 +1660,61 @@ func (siw *ServerInterfaceWrapper) RevokeCluster(w http.ResponseWriter, r *http.
 
 	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		siw.Handler.RevokeCluster(w, r, id)
+	}))
+
+	for _, middleware := range siw.HandlerMiddlewares {
+		handler = middleware(handler)
+	}
+
+	handler.ServeHTTP(w, r)
+}
+
+// SuspendCluster operation middleware
+func (siw *ServerInterfaceWrapper) SuspendCluster(w http.ResponseWriter, r *http.Request) {
+
+	var err error
+	_ = err
+
+	// ------------- Path parameter "id" -------------
+	var id ID
+
+	err = runtime.BindStyledParameterWithOptions("simple", "id", r.PathValue("id"), &id, runtime.BindStyledParameterOptions{ParamLocation: runtime.ParamLocationPath, Explode: false, Required: true, Type: "string", Format: "", ValueIsUnescaped: true})
+	if err != nil {
+		siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "id", Err: err})
+		return
+	}
+
+	// Parameter object where we will unmarshal all parameters from the context
+	var params SuspendClusterParams
+
+	// ------------- Optional query parameter "bundle" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "bundle", r.URL.Query(), &params.Bundle, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "bundle"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "bundle", Err: err})
+		}
+		return
+	}
+
+	// ------------- Optional query parameter "for" -------------
+
+	err = runtime.BindQueryParameterWithOptions("form", true, false, "for", r.URL.Query(), &params.For, runtime.BindQueryParameterOptions{Type: "string", Format: ""})
+	if err != nil {
+		var requiredError *runtime.RequiredParameterError
+		if errors.As(err, &requiredError) {
+			siw.ErrorHandlerFunc(w, r, &RequiredParamError{ParamName: "for"})
+		} else {
+			siw.ErrorHandlerFunc(w, r, &InvalidParamFormatError{ParamName: "for", Err: err})
+		}
+		return
+	}
+
+	handler := http.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		siw.Handler.SuspendCluster(w, r, id, params)
 	}))
 
 	for _, middleware := range siw.HandlerMiddlewares {
@@ -2404,6 +2532,8 @@ func HandlerWithOptions(si ServerInterface, options StdHTTPServerOptions) http.H
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/reissue", wrapper.ReissueCluster)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/revoke", wrapper.RevokeCluster)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/release", wrapper.ReleaseCluster)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/suspend", wrapper.SuspendCluster)
+	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/resume", wrapper.ResumeCluster)
 	m.HandleFunc(http.MethodPost+" "+options.BaseURL+"/clusters/{id}/retry", wrapper.RetryCluster)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/clusters/{id}/deliveries", wrapper.ListClusterDeliveries)
 	m.HandleFunc(http.MethodGet+" "+options.BaseURL+"/bundles/{namespace}/{name}", wrapper.GetBundleStatus)

@@ -27,7 +27,7 @@ func TestEveryRouteNeedsATokenAndARight(t *testing.T) {
 	for _, route := range []string{
 		"GET /clusters", "POST /clusters", "GET /clusters/c-a", "GET /clusters/c-missing", "PUT /clusters/c-a", "PUT /clusters/c-missing",
 		"PATCH /clusters/c-a", "DELETE /clusters/c-a", "POST /clusters/c-a/reissue", "POST /clusters/c-a/revoke", "POST /clusters/c-a/release",
-		"POST /clusters/c-a/retry",
+		"POST /clusters/c-a/retry", "POST /clusters/c-a/suspend?bundle=a/b&for=1h", "POST /clusters/c-a/resume",
 		"POST /clusters/c-a/compileMeta", "GET /clusters/c-a/deliveries", "GET /bundles/fairlead-system/base",
 		"GET /tenants", "POST /tenants", "GET /tenants/t-lab", "PUT /tenants/t-lab", "PATCH /tenants/t-lab", "DELETE /tenants/t-lab",
 	} {

@@ -31,7 +31,10 @@ type Plan struct {
 
 // hubsFields are the parts of a spec that say who is let in, and as what. An object that exists keeps its own, so that
 // replacing it undoes no revocation and cuts off no agent.
-var hubsFields = map[string][]string{clusterKind.Kind: {"enrolment", "origin", "releasedHolds", "retries"}, tenantKind.Kind: {"tokens"}}
+var hubsFields = map[string][]string{
+	clusterKind.Kind: {"enrolment", "origin", "releasedHolds", "retries", "suspensions"},
+	tenantKind.Kind:  {"tokens"},
+}
 
 // Compare reads what a restore would have to do, and writes nothing.
 func (b *Backup) Compare(ctx context.Context, c *guard.Client) (Plan, error) {

@@ -23,7 +23,7 @@ const (
 type tally struct {
 	summary  v1alpha1.BundleSummary
 	problems map[fault]*v1alpha1.BundleProblem
-	// remarks counts the ready or stuck clusters that have something to say. remark is that of remarker, the first of them by name.
+	// remarks counts the clusters that have no problem, but something to say. remark is that of remarker, the first of them by name.
 	remarks          int
 	remarker, remark string
 }
@@ -38,7 +38,7 @@ func (t *tally) add(cluster string, status link.Status) {
 		}
 	case link.Progressing:
 		t.summary.Progressing++
-		if status.Reason == link.ReasonStuck {
+		if status.Reason == link.ReasonStuck || status.Reason == link.ReasonSuspended {
 			t.addRemark(cluster, status.Message)
 		}
 	case link.Failed:

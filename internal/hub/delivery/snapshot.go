@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +39,8 @@ type member struct {
 	// leftOut has the status of each Bundle that selects the cluster and has no room in its index.
 	leftOut map[link.Source]link.Status
 	nodes   *link.NodePolicy
+	// suspended follows from the cluster and the sources, as the tag does.
+	suspended map[link.Source]time.Time
 	// own is a fingerprint of what the index has besides the sources, and tag is one of it all.
 	own, tag string
 }
@@ -66,6 +69,9 @@ func (m *member) credential() credential {
 func newMember(cluster *v1alpha1.Cluster, plans map[link.Source]*plan, ordered []*plan, before *member) *member {
 	m := &member{cluster: cluster, visible: selectable(cluster), nodes: nodePolicy(cluster)}
 	m.own = link.Fingerprint(cluster.UID, cluster.Spec.ReleasedHolds, cluster.Spec.Retries, m.nodes)
+	if len(cluster.Spec.Suspensions) > 0 {
+		m.own = link.Fingerprint(m.own, cluster.Spec.Suspensions)
+	}
 	for _, p := range ordered {
 		if s := p.sourceFor(cluster, m.visible); s != nil {
 			m.sources = append(m.sources, s)
@@ -83,7 +89,7 @@ func (m *member) seal() {
 		all = append(all, s.fingerprint...)
 	}
 	sum := sha256.Sum256(all)
-	m.tag = hex.EncodeToString(sum[:12])
+	m.tag, m.suspended = hex.EncodeToString(sum[:12]), m.suspensions()
 }
 
 func (m *member) find(key link.Source) (int, bool) {
@@ -205,7 +211,7 @@ func (s *snapshot) offersNews(changed []string) bool {
 func (s *snapshot) index(m *member, agentsTerm string) *link.Index {
 	index := &link.Index{
 		Timeline: s.timeline, ClusterUID: m.cluster.UID, Tag: m.tag,
-		Released: m.cluster.Spec.ReleasedHolds, Retries: m.cluster.Spec.Retries, Nodes: m.nodes,
+		Released: m.cluster.Spec.ReleasedHolds, Retries: m.cluster.Spec.Retries, Suspended: m.suspended, Nodes: m.nodes,
 	}
 	index.ArgoCD, index.Tag = s.argo.index(m.cluster.Name), index.Tag+s.argo.tag(m.cluster.Name)
 	if agentsTerm == s.timeline.Term {

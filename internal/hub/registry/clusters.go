@@ -112,6 +112,7 @@ func (c *call) clusterOutput(cluster *v1alpha1.Cluster, withURL bool) restapi.Cl
 		Status: restapi.ClusterStatus{
 			Enrolled: cluster.EnrolledAgent() != nil, Steward: enrolmentOf(cluster).Steward != "", AgentVersion: status.AgentVersion,
 			KubernetesVersion: status.KubernetesVersion, NodeCount: status.NodeCount, HeldDeliveries: status.HeldDeliveries,
+			Suspensions: suspensionsOutput(unexpired(cluster)),
 		},
 	}
 	if connected := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionConnected); connected != nil {

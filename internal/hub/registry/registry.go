@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/keymutex"
@@ -30,6 +31,8 @@ import (
 type Fleet interface {
 	FleetViews
 	OnCluster(*v1alpha1.Cluster) ([]link.Status, error)
+	// Offered returns the UID of a source in the cluster's index, and none if the index lacks it.
+	Offered(*v1alpha1.Cluster, link.Source) (types.UID, error)
 	OfBundle(*v1alpha1.Bundle) (v1alpha1.BundleStatus, []link.ClusterStatus, error)
 	History(context.Context, *v1alpha1.Bundle) (link.History, error)
 	Preview(ctx context.Context, bundle *v1alpha1.Bundle, cluster string, apiVersions []string) (link.Preview, error)
