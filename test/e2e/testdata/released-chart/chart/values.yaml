@@ -1,0 +1,2 @@
+v: one
+migrate: false
