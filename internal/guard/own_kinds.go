@@ -116,7 +116,8 @@ func (c salvagingCodecs) DecoderToVersion(decoder runtime.Decoder, version runti
 
 type salvagingDecoder struct{ plain runtime.Decoder }
 
-func (d salvagingDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+func (d salvagingDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object,
+) (runtime.Object, *schema.GroupVersionKind, error) {
 	if into != nil {
 		reflect.ValueOf(into).Elem().SetZero() // or fields that the reply lacks would stay
 	}

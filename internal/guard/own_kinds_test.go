@@ -54,7 +54,9 @@ func (l leaf) edges() []any {
 	case l.schema.Type == "integer":
 		return []any{int64(1000), int64(math.MaxInt32) + 1, int64(math.MinInt32) - 1, int64(math.MaxInt64), 1e19, json.Number("1e3"), 0.5}
 	case l.schema.Format == "date-time":
-		return []any{"2026-01-01t00:00:00z", "2026-01-01T00:00:00+99:00", "2026-02-30T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00,5Z"}
+		return []any{
+			"2026-01-01t00:00:00z", "2026-01-01T00:00:00+99:00", "2026-02-30T00:00:00Z", "2026-01-01T24:00:00Z", "2026-01-01T00:00:00,5Z",
+		}
 	case l.schema.Type == "string":
 		return []any{"99999h99999h99999h", "text"}
 	case l.schema.Type == "object":

@@ -100,7 +100,8 @@ func (f *forwarder) around(local http.Handler) http.Handler {
 		switch {
 		case !attempt.declined:
 		case read.overflowed:
-			serve.Error(w, serve.Refuse(http.StatusRequestEntityTooLarge, "the body is larger than the limit of %d MiB: send less", maxReplayBytes>>20))
+			serve.Error(w, serve.Refuse(http.StatusRequestEntityTooLarge,
+				"the body is larger than the limit of %d MiB: send less", maxReplayBytes>>20))
 		default:
 			r.Body = io.NopCloser(io.MultiReader(&read.kept, body))
 			f.forward(w, r)

@@ -64,12 +64,13 @@ func TestAnObjectThatDoesNotDecodeAffectsOnlyItself(t *testing.T) {
 	f.register("c-bad")
 	spoilt := f.create(f.bundle(revisionOf("1")))
 	entry := p.offered(spoilt)
-	bundle, cluster, tenant := untyped("Bundle", spoilt.Namespace, spoilt.Name), untyped("Cluster", "", "c-bad"), untyped("Tenant", "", "t-lab")
+	bundle := untyped("Bundle", spoilt.Namespace, spoilt.Name)
+	cluster, tenant := untyped("Cluster", "", "c-bad"), untyped("Tenant", "", "t-lab")
 	defer f.remove(bundle) // or the next test could not list them
 	spoilStatuses := func() {
 		for _, obj := range []*unstructured.Unstructured{bundle, cluster, tenant} {
-			must(t, f.kube.Status().Patch(t.Context(), obj, mergePatch(
-				`{"status":{"conditions":[{"type":"Ready","status":"True","reason":"Spoilt","message":"","lastTransitionTime":"2026-01-01t00:00:00z"}]}}`)))
+			must(t, f.kube.Status().Patch(t.Context(), obj, mergePatch(`{"status":{"conditions":[
+				{"type":"Ready","status":"True","reason":"Spoilt","message":"","lastTransitionTime":"2026-01-01t00:00:00z"}]}}`)))
 		}
 	}
 

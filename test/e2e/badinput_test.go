@@ -135,7 +135,8 @@ func TestTheAPIServerRefusesMalformedObjects(t *testing.T) {
 		"clusterSelector: {}, overrides: [{clusterSelector: {MatchLabels: {env: staging}}}]",
 		"clusterSelector: {}, rollout: {waves: [{clusterSelector: {labels: {ring: canary}}}]}",
 	} {
-		bundle := kubetest.Object(t, "{apiVersion: fairlead.io/v1alpha1, kind: Bundle, metadata: {name: b, namespace: default}, spec: {"+spec+"}}")
+		const head = "apiVersion: fairlead.io/v1alpha1, kind: Bundle, metadata: {name: b, namespace: default}"
+		bundle := kubetest.Object(t, "{"+head+", spec: {"+spec+"}}")
 		must(t, contains(fmt.Sprint(f.kube.Create(t.Context(), bundle)), "clusterSelector", "only matchLabels and matchExpressions"))
 	}
 	must(t, contains(fmt.Sprint(f.kube.Patch(t.Context(), f.create(f.bundle("{}")), mergePatch(`{"spec":{"resources":null}}`))), "write resources: []"))

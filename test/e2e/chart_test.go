@@ -76,13 +76,15 @@ func TestTheChartsIngressFitsItsBackendAndItsPlatform(t *testing.T) {
 	ingress := func(values string, apis ...string) networkingv1.Ingress {
 		chart, err := renderChart(releaseNamespace, leastValues+values, apis...)
 		must(t, err)
-		return typed[networkingv1.Ingress](t, chart[slices.IndexFunc(chart, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Ingress" })])
+		at := slices.IndexFunc(chart, func(o *unstructured.Unstructured) bool { return o.GetKind() == "Ingress" })
+		return typed[networkingv1.Ingress](t, chart[at])
 	}
 	const plain, openShift = "ingress: {enabled: true, host: a}", "route.openshift.io/v1"
 	equal(t, ingress(plain).Annotations, map[string]string{})
 	equal(t, ingress(plain).Spec.TLS, []networkingv1.IngressTLS{{Hosts: []string{"a"}}})
 	equal(t, ingress(plain, openShift).Spec.TLS, []networkingv1.IngressTLS{{}})
-	equal(t, ingress("ingress: {enabled: true, host: a, secretName: s}", openShift).Spec.TLS, []networkingv1.IngressTLS{{Hosts: []string{"a"}, SecretName: "s"}})
+	certified := ingress("ingress: {enabled: true, host: a, secretName: s}", openShift)
+	equal(t, certified.Spec.TLS, []networkingv1.IngressTLS{{Hosts: []string{"a"}, SecretName: "s"}})
 
 	both := ingress("tls: {secretName: own}\ningress: {enabled: true, host: a, annotations: {haproxy.org/server-ssl: mine}}")
 	equal(t, both.Annotations, map[string]string{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub/web"
+	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
@@ -95,10 +96,14 @@ func hostileText(s stage) {
 	s.tenant("hostile")
 	s.bundle("hostile", "broken")
 	s.bundle("hostile", "kept")
+	s.bundle("hostile", "hooked")
+	s.bundle("hostile", "adopted")
 	a := s.enrol(s.cluster(restapi.ClusterInput{ID: "c-hostile", Tenant: "t-hostile", DisplayName: markup + "\u202e" + long[:150], Facts: restapi.Strings{
 		markup: "key", "value": markup, "__proto__": "x", "constructor": "javascript:alert(1)", "tenant": "t-stores", long: long,
 	}}))
 	a.troubles["broken"], a.troubles["kept"] = failed(markup, "failed "+markup+long), held("held "+markup+long)
+	a.troubles["hooked"] = failed("HookFailed", "the hook's log ends:\n\x1b[31mstep one\x1b[0m\n"+markup+long)
+	a.troubles["adopted"] = link.Status{State: link.Ready, Reason: "ValuesDiffer", Message: "differ " + markup}
 	a.nodes = &v1alpha1.NodesStatus{Waiting: 1, Problem: "problem " + markup, WaitingNodes: []v1alpha1.WaitingNode{{Name: long, WaitsFor: "waits " + markup}}}
 	s.expectNodes("c-hostile")
 	a.connect()
@@ -114,6 +119,9 @@ func hostileText(s stage) {
 	staysText(markup)
 	t.visit("/clusters/c-hostile")
 	staysText("failed "+markup, "held "+markup, "problem "+markup, "waits "+markup, "__proto__", "javascript:alert(1)")
+	staysText("differ " + markup)
+	// A hook's log keeps its lines, and loses its colours.
+	t.await(`$('td .message').innerText.split('\n')[0]`, "step one")
 	t.click(".holds button")
 	t.sees("dialog", "held "+markup)
 	t.press(kb.Escape)

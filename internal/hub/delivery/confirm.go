@@ -108,7 +108,8 @@ func (s session) isOrphaned(ctx context.Context, live *v1alpha1.Bundle, q link.C
 
 // liveBundle reads the Bundle of a name, and says whether it may target the cluster. The agent chooses the name, so a
 // Bundle that is none of its business comes back empty, just like a missing one.
-func (s session) liveBundle(ctx context.Context, key client.ObjectKey, cluster *v1alpha1.Cluster, q link.Confirmation) (*v1alpha1.Bundle, bool, error) {
+func (s session) liveBundle(ctx context.Context, key client.ObjectKey, cluster *v1alpha1.Cluster, q link.Confirmation,
+) (*v1alpha1.Bundle, bool, error) {
 	bundle := &v1alpha1.Bundle{}
 	switch err := s.kube.Get(ctx, key, bundle); {
 	case apierrors.IsNotFound(err):

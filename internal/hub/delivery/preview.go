@@ -45,7 +45,8 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	next := d.inline
 	if next == nil {
 		if !s.fetchRates.limiter(reach).Allow() {
-			return out, serve.TooMany(time.Minute, "tenant '%s' has reached its quota of %d fetches a minute", reach.tenant, reach.quota.FetchesPerMinute)
+			quota := reach.quota.FetchesPerMinute
+			return out, serve.TooMany(time.Minute, "tenant '%s' has reached its quota of %d fetches a minute", reach.tenant, quota)
 		}
 		if next, err = (&resolver{Service: s, bundle: bundle, reach: reach}).resolve(ctx); err != nil {
 			return out, unusable(err)

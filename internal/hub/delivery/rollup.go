@@ -173,7 +173,8 @@ func clusterStatus(cluster *v1alpha1.Cluster, r *report) v1alpha1.ClusterStatus 
 }
 
 func tenantStatus(tenant *v1alpha1.Tenant, o owners, used usage) v1alpha1.TenantStatus {
-	why := cmp.Or(used.excess(tenant.Spec.Quota.WithDefaults()), fault{v1alpha1.ReasonAccepted, "Bundles in its namespaces reach its clusters."})
+	accepted := fault{v1alpha1.ReasonAccepted, "Bundles in its namespaces reach its clusters."}
+	why := cmp.Or(used.excess(tenant.Spec.Quota.WithDefaults()), accepted)
 	for _, namespace := range tenant.Spec.Namespaces {
 		if shared := o.reach(namespace).fault; shared.reason == v1alpha1.ReasonSharedNamespace {
 			why = shared
