@@ -194,19 +194,3 @@ func (p *pass) release() *release.Pass {
 	}
 	return rel
 }
-
-// heedRetries has failed hooks run again if someone has asked for that since the last look.
-func (p *pass) heedRetries() {
-	rec := p.record
-	if rec == nil || rec.Release == nil || p.view == nil {
-		return
-	}
-	now := retries{Source: rec.Retries.Source, Cluster: p.view.retries}
-	if p.offer != nil {
-		now.Source = p.offer.Directives.Retries
-	}
-	if now.Source > rec.Retries.Source || now.Cluster > rec.Retries.Cluster {
-		rec.Release.Retry()
-	}
-	rec.Retries = now
-}

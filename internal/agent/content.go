@@ -25,8 +25,8 @@ type content struct {
 	release release.Name
 	// plan is the revision that a draft was rendered for.
 	plan *release.Plan
-	// mayName is set after a failed render, and is all that there is to tell what it claims.
-	mayName func(name string) bool
+	// claims is set after a failed render, and is all that there is to tell what it means to have.
+	claims func(manifest.ID) bool
 }
 
 func parseContent(data []byte, input string) *content {
@@ -65,16 +65,22 @@ func (c *content) populated(rec *record) bool {
 
 // pause is the time before a failed render is tried again, since the cluster may have gained what it lacked.
 func (c *content) pause() time.Duration {
-	if errors.Is(c.err, render.ErrInterrupted) {
+	switch {
+	case errors.Is(c.err, render.ErrInterrupted):
 		return 2 * time.Second
+	case errors.Is(c.err, render.ErrRunaway):
+		return 15 * time.Minute
 	}
 	return time.Minute
 }
 
 // needs reports whether deleting an object would, or might, delete one of the content's.
 func (c *content) needs(candidate apply.Candidate) bool {
-	if c.mayName != nil {
-		return c.mayName(candidate.ID.Name)
+	if c.claims != nil {
+		return c.claims(candidate.ID)
 	}
 	return c.set.Needs(candidate)
 }
+
+// mayLackAPI reports whether a failed render is worth another try once the cluster has changed.
+func (c *content) mayLackAPI() bool { return c.err != nil && !errors.Is(c.err, render.ErrRunaway) }

@@ -82,7 +82,7 @@ func (s situation) differentPast() bool { return s.record.Epoch != s.view.past.E
 
 func (s situation) decideInDoubt() action {
 	switch {
-	case s.offer != nil && (s.unchanged() || s.editedSinceHeld() || s.released()):
+	case s.offer != nil && (s.unchanged() || s.editedSinceHeld() || s.released() || s.rebuiltForOffer()):
 		return s.applyIfValid()
 	case !s.released():
 		return actHold
@@ -93,6 +93,9 @@ func (s situation) decideInDoubt() action {
 	}
 	return actKeep
 }
+
+// rebuiltForOffer means that the objects of a lost record bear the UID of the very source that is offered.
+func (s situation) rebuiltForOffer() bool { return s.record.Rebuilt && s.record.UID == s.offer.UID }
 
 // removed means that the hub has confirmed that the source is gone.
 func (s situation) removed() bool {

@@ -48,13 +48,14 @@ func (p *pass) deliverManifests(ctx context.Context) error {
 // accept ties the record to the offer's source. It reports whether that is the source that the record stood for already.
 func (p *pass) accept() (same bool) {
 	if p.record == nil {
-		p.record = &record{Source: p.d.source}
+		p.record = &record{Source: p.d.source, Retries: retries{p.offer.Directives.Retries, p.view.retries}}
 		p.d.stored.record = p.record
 	}
 	rec, epoch := p.record, p.view.past.Epoch
 	same = rec.UID == p.offer.UID && rec.Epoch == epoch && !rec.Withdrawing
 	rec.UID, rec.Epoch, rec.Withdrawing, rec.HeldAt = p.offer.UID, epoch, false, nil
 	rec.Policy, rec.Ground, rec.Orphan = p.offer.Policy, p.offer.Ground, p.offer.Directives.Orphan
+	rec.DependsOn, rec.Rebuilt = p.offer.DependsOn, false
 	return same
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -32,4 +33,31 @@ func (p *pass) awaitedDependency() string {
 // ready also holds for a delivery that waits for its turn with all of its earlier objects in order.
 func ready(s *link.Status) bool {
 	return s.State == link.Ready || s.Reason == reasonAwaitingTurn && s.Objects > 0 && s.ReadyObjects == s.Objects
+}
+
+// leavingDependant names a delivery that depends on this one and is being withdrawn too. Its objects may need this
+// one's controller in order to go.
+func (p *pass) leavingDependant() link.Source {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.dependsOn(p.d.source, p.d.source, map[link.Source]bool{}) {
+		return "" // in a cycle nobody could go first
+	}
+	for source, d := range p.deliveries {
+		held := d.status != nil && d.status.State == link.Held && d.active
+		if p.offered(source) == nil && !held && slices.Contains(d.dependsOn, p.d.source) {
+			return source
+		}
+	}
+	return ""
+}
+
+// dependsOn follows the recorded dependencies. The caller holds the lock.
+func (r *reconciler) dependsOn(from, target link.Source, seen map[link.Source]bool) bool {
+	d := r.deliveries[from]
+	if d == nil || seen[from] {
+		return false
+	}
+	seen[from] = true
+	return slices.ContainsFunc(d.dependsOn, func(next link.Source) bool { return next == target || r.dependsOn(next, target, seen) })
 }

@@ -105,7 +105,7 @@ func (a *Agent) receive(ctx context.Context, hub *link.Client, r *reconciler, in
 	if err != nil {
 		return err
 	}
-	next := &view{hub: hub, past: past, tag: index.Tag, released: index.Released, retries: index.Retries, offers: map[link.Source]*offer{}}
+	next := &view{hub: hub, past: past, tag: index.Tag, released: index.Released, retries: index.Retries, suspended: index.Suspended, offers: map[link.Source]*offer{}}
 	for _, entry := range index.Entries {
 		o := &offer{Entry: entry, fingerprint: link.Fingerprint(entry), reportAs: entry.ID(), input: entry.Input()}
 		if o.rendering, err = r.renderingFor(ctx, hub, o); err != nil {

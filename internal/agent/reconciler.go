@@ -7,29 +7,32 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/pool"
 )
 
 const (
-	// deliveryWorkers is how many deliveries are synced at once, so that a slow one does not stall the rest.
+	// deliveryWorkers is how many deliveries are synced at once. One that takes longer than slowSync no longer counts.
 	deliveryWorkers = 4
+	slowSync        = 250 * time.Millisecond
 	// firstIndexWait keeps a restarted agent from repairing towards a record that the hub has since overtaken.
 	firstIndexWait = 3 * time.Second
 )
 
 // view is an index that was accepted, with all its content. It does not change once made.
 type view struct {
-	hub      *link.Client
-	past     past
-	tag      string
-	offers   map[link.Source]*offer
-	released []string
-	retries  int64
+	hub       *link.Client
+	past      past
+	tag       string
+	offers    map[link.Source]*offer
+	released  []string
+	retries   int64
+	suspended map[link.Source]time.Time
 }
 
 type offer struct {
@@ -50,10 +53,7 @@ type delivery struct {
 	// unsure means that a write to the store failed, so that stored may be wrong.
 	unsure bool
 	memory apply.Memory
-	// repairs slows down a fight with another controller, and contested names the object that it is about.
-	repairs        *rate.Limiter
-	contested      string
-	contestedUntil time.Time
+	fights fights
 	// failedRefresh stands in for another render of an unchanged chart until refreshAt.
 	failedRefresh *content
 	refreshAt     time.Time
@@ -65,6 +65,10 @@ type delivery struct {
 	changedAt, restUntil time.Time
 	// contended means that the delivery waits on, shares with or depends on another.
 	contended bool
+	// dependsOn is the record's.
+	dependsOn []link.Source
+	// deletedParts are records and content that someone has deleted since the last sync.
+	deletedParts []types.UID
 }
 
 // holding is what a delivery keeps applied.
@@ -120,7 +124,16 @@ func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
 			if d.stored, d.holding, err = r.store.load(ctx, source); err != nil {
 				return nil, err
 			}
+			if rec := d.stored.record; rec != nil {
+				d.dependsOn = rec.DependsOn
+			}
 			r.deliveries[source] = d
+		}
+	}
+	// An agent that has never had a past has lost nothing.
+	if saved.Epoch != "" {
+		if err := r.rebuildLost(ctx); err != nil {
+			return nil, err
 		}
 	}
 	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[link.Source](50*time.Millisecond, 30*time.Second))
@@ -131,7 +144,7 @@ func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
 }
 
 func newDelivery(source link.Source) *delivery {
-	return &delivery{source: source, stored: nothingStored(source), changedAt: time.Now(), repairs: rate.NewLimiter(rate.Every(2*time.Second), 20)}
+	return &delivery{source: source, stored: nothingStored(source), changedAt: time.Now(), fights: newFights()}
 }
 
 func (r *reconciler) run(ctx context.Context) {
@@ -143,12 +156,17 @@ func (r *reconciler) run(ctx context.Context) {
 	}
 	var workers sync.WaitGroup
 	workers.Go(func() { r.capabilities.run(ctx) })
-	for range deliveryWorkers {
+	workers.Go(func() { r.store.watch(ctx, r.partDeleted) })
+	slots := pool.New(deliveryWorkers, slowSync, link.MaxDeliveries)
+	for source, stop := r.queue.Get(); !stop; source, stop = r.queue.Get() {
+		leave, err := slots.Enter(ctx)
+		if err != nil {
+			break
+		}
 		workers.Go(func() {
-			for source, stop := r.queue.Get(); !stop && ctx.Err() == nil; source, stop = r.queue.Get() {
-				r.sync(ctx, source)
-				r.queue.Done(source)
-			}
+			defer leave()
+			r.sync(ctx, source)
+			r.queue.Done(source)
 		})
 	}
 	workers.Wait()
@@ -170,13 +188,33 @@ func (r *reconciler) link(next *view) {
 			d.changedAt = time.Now()
 			r.queue.Forget(source)
 		}
-		if newOffer || !r.linked || r.latest.past.Epoch != next.past.Epoch || d.contended || d.status == nil || d.status.State != link.Ready {
+		// A delivery that fails keeps to its back-off, whatever else the index brings.
+		if newOffer || !r.linked || d.contended || d.status == nil || r.latest.differsFor(next, d) {
 			r.queue.Add(source)
 		}
 	}
 	r.latest, r.linked = next, true
 	r.heard.Raise()
 	r.changed.Raise()
+}
+
+// differsFor reports whether the next index has news for a delivery, beside its offer.
+func (v *view) differsFor(next *view, d *delivery) bool {
+	if v.past.Epoch != next.past.Epoch || v.retries != next.retries || !v.suspended[d.source].Equal(next.suspended[d.source]) {
+		return true
+	}
+	// A question about a withdrawal or a hold may have another answer now.
+	return d.status.State != link.Ready && d.status.State != link.Failed || !slices.Equal(v.released, next.released)
+}
+
+// partDeleted has a delivery write again what was deleted of its record and content.
+func (r *reconciler) partDeleted(source link.Source, uid types.UID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if d := r.deliveries[source]; d != nil {
+		d.deletedParts = append(d.deletedParts, uid)
+		r.queue.Add(source)
+	}
 }
 
 func (o *offer) id() string {
@@ -218,7 +256,7 @@ func (r *reconciler) wakeCharts() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for source, d := range r.deliveries {
-		if o := r.offered(source); o != nil && o.rendering != nil && o.rendering.content != nil && o.rendering.content.err != nil {
+		if o := r.offered(source); o != nil && o.rendering != nil && o.rendering.content != nil && o.rendering.content.mayLackAPI() {
 			o.rendering.at = time.Time{} // it may have failed for want of that API
 			r.queue.Add(source)
 		} else if d.content.rendered() != nil {

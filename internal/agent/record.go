@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -41,6 +42,12 @@ type record struct {
 	Plain bool `json:"plain,omitempty"`
 	// Retries are the requests to run failed hooks again that were seen so far.
 	Retries retries `json:"retries,omitzero"`
+	// DependsOn orders withdrawals.
+	DependsOn []link.Source `json:"dependsOn,omitempty"`
+	// SuspendedUntil is when drift is repaired again.
+	SuspendedUntil time.Time `json:"suspendedUntil,omitzero"`
+	// Rebuilt means that the record was lost, and that all it has comes from the marks on its objects.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Orphan has a withdrawal leave the objects running.
 	Orphan bool `json:"orphan,omitempty"`
 }

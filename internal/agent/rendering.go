@@ -67,7 +67,7 @@ func renderManifests(ctx context.Context, o *offer, source []byte) *content {
 		c.err = err
 		return c
 	}
-	return &content{input: o.input, err: err, set: &apply.Set{}, mayName: render.MayName(source)}
+	return &content{input: o.input, err: err, set: &apply.Set{}, claims: render.Claims(source)}
 }
 
 // renderSource renders the offer's source, whatever it holds.
@@ -82,7 +82,7 @@ func (p *pass) renderSource(ctx context.Context, source []byte, refresh bool) *c
 		c, err = p.renderChart(ctx, chart, in, refresh)
 	}
 	if err != nil {
-		return &content{input: p.offer.input, release: c.release, err: err, set: &apply.Set{}, mayName: render.MayName(source)}
+		return &content{input: p.offer.input, release: c.release, err: err, set: &apply.Set{}, claims: render.Claims(source)}
 	}
 	return c
 }

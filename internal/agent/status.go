@@ -3,6 +3,8 @@ package agent
 import (
 	"log/slog"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
@@ -14,6 +16,7 @@ const (
 	reasonInvalidManifest    = v1alpha1.ReasonInvalidManifest
 	reasonRecordFailed       = "RecordFailed"
 	reasonValuesDiffer       = "ValuesDiffer"
+	reasonRemark             = "Remark"
 	reasonContested          = "Contested"
 	reasonAwaitingTurn       = "AwaitingTurn"
 	reasonAwaitingDependency = "AwaitingDependency"
@@ -36,11 +39,19 @@ func (p *pass) status() link.Status {
 	case len(o.Waits) > 0:
 		status = link.Status{State: link.Progressing, Reason: apply.ReasonWaiting, Message: problems[0].Message}
 	}
-	if latest := p.d.stored.record.revision(); latest != nil {
+	rec := p.d.stored.record
+	latest := rec.revision()
+	if latest != nil {
 		status.APIs = latest.Basis.Found()
-		if status.State == link.Ready && latest.Remark != "" {
-			status.Reason, status.Message = reasonValuesDiffer, latest.Remark
-		}
+	}
+	switch ready := status.State == link.Ready; {
+	case rec.suspendedFor() > 0 && p.override == nil && len(o.Failures) == 0:
+		notice := "repairs are suspended until " + rec.SuspendedUntil.UTC().Format(time.RFC3339)
+		status.Reason, status.Message = "Suspended", strings.TrimSuffix(notice+"; "+status.Message, "; ")
+	case ready && len(o.Remarks) > 0:
+		status.Reason, status.Message = reasonRemark, o.Remarks[0]
+	case ready && latest != nil && latest.Remark != "":
+		status.Reason, status.Message = reasonValuesDiffer, latest.Remark
 	}
 	if status.Source = p.d.source; p.offer != nil {
 		status.Entry = p.offer.reportAs

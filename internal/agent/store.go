@@ -122,7 +122,7 @@ func (s *store) save(ctx context.Context, st *stored, contents ...*content) erro
 			return fmt.Errorf("store the content: %w", err)
 		}
 	}
-	if bytes.Equal(st.saved, data) {
+	if bytes.Equal(st.saved, data) && st.object.UID != "" {
 		return nil
 	}
 	// A record that is ahead of the saved past could pass for part of a restored hub's history, and be withdrawn.

@@ -1,8 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -22,6 +25,8 @@ type pass struct {
 	override *link.Status
 	// rendered means that the offer's content was rendered in this pass, and cleared that a predecessor was withdrawn in it.
 	rendered, cleared bool
+	// mayDelete means that the pass acts on the hub's word, and does not just keep what there is.
+	mayDelete bool
 }
 
 func (r *reconciler) sync(ctx context.Context, source link.Source) {
@@ -35,9 +40,11 @@ func (r *reconciler) sync(ctx context.Context, source link.Source) {
 		p.situation = situation{view: r.latest, offer: r.latest.offers[source]}
 	}
 	p.deleteAfter = p.d.changedAt.Add(r.opts.PruneDelay)
+	p.d.stored.noteDeleted(p.d.deletedParts)
+	p.d.deletedParts = nil
 	r.mu.Unlock()
 
-	if err := p.run(ctx); err != nil {
+	if err := p.runOrRecover(ctx); err != nil {
 		// A write to the store failed. That is usually a lost race or a lost reply, which the next pass settles.
 		if p.d.unsure {
 			p.outcome.Fail(reasonRecordFailed, err.Error())
@@ -53,12 +60,27 @@ func (r *reconciler) sync(ctx context.Context, source link.Source) {
 	}
 }
 
+// runOrRecover keeps a panic from ending the other deliveries.
+func (p *pass) runOrRecover(ctx context.Context) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			inner, _ := cause.(apply.Panic)
+			p.log.Error("a sync has panicked", "source", p.d.source, "stack", cmp.Or(string(inner), string(debug.Stack()))) // the cause may quote an object
+			p.d.unsure, err = true, errors.New("the agent has met a fault of its own: see its log")
+		}
+	}()
+	return p.run(ctx)
+}
+
 // run returns an error only for the store. Trouble with objects goes into the outcome.
 func (p *pass) run(ctx context.Context) error {
 	if p.d.unsure {
 		stored, h, err := p.store.load(ctx, p.d.source)
 		if err != nil {
 			return err
+		}
+		if stored.record == nil && stored.restore(p.d.stored) {
+			h = p.d.holding.matching(stored.record)
 		}
 		p.d.stored = stored
 		p.hold(p.d, h)
@@ -68,7 +90,7 @@ func (p *pass) run(ctx context.Context) error {
 		p.record.narrow(p.offer.Policy)
 		p.record.Orphan = p.record.Orphan || p.offer.UID == p.record.UID && p.offer.Directives.Orphan
 	}
-	p.heedRetries()
+	p.heedRequests()
 	awaited := p.awaitedDependency()
 	if p.offer != nil && p.offer.rendering != nil {
 		p.content = p.render(ctx, awaited != "")
@@ -122,6 +144,7 @@ func (p *pass) ask(ctx context.Context) action {
 }
 
 func (p *pass) act(ctx context.Context, act action) error {
+	p.mayDelete = act == actApply || act == actWithdraw
 	switch act {
 	case actApply:
 		return p.deliver(ctx)
@@ -165,15 +188,15 @@ func (p *pass) objects() *apply.Pass {
 	rec := p.record
 	policy := apply.Policy{
 		AdoptExisting: rec.Policy.AdoptExisting, AlsoDelete: rec.Policy.AlsoDelete, IgnoreDrift: rec.Policy.IgnoreDrift,
-		SparedNamespaces: []string{link.AgentNamespace, v1alpha1.HubNamespace},
+		OwnNamespaces: []string{link.AgentNamespace, v1alpha1.HubNamespace}, NoRepair: rec.suspendedFor() > 0,
 	}
 	if p.offer != nil {
-		policy.HealthChecks = p.offer.Directives.HealthChecks
+		policy.HealthChecks, policy.Recreate = p.offer.Directives.HealthChecks, p.offer.Directives.Recreate
 	}
 	return &apply.Pass{
 		Applier: p.applier, Owner: apply.Owner{Name: string(rec.Source), UID: rec.UID}, Policy: policy, Inventory: &rec.Inventory,
 		Memory: &p.d.memory, Neighbours: neighbours{p.reconciler, p.d.source}, Save: p.save, Outcome: &p.outcome,
-		MayDelete: func() bool { return p.stillOffers(p.view, p.d.source) },
+		MayDelete: func() bool { return p.mayDelete && p.stillOffers(p.view, p.d.source) },
 	}
 }
 
@@ -192,6 +215,9 @@ func (p *pass) heldStatus() *link.Status {
 	if !p.differentPast() {
 		status.Reason, cause = reasonGroundGone, p.verdict.Reason
 	}
+	if p.record.Rebuilt {
+		cause = "the agent's record of it was lost"
+	}
 	if p.offer == nil {
 		status.Message = fmt.Sprintf("the source is missing and %s; its objects stay until it is back, or until 'fairlead cluster release' withdraws them", cause)
 	} else {
@@ -200,26 +226,15 @@ func (p *pass) heldStatus() *link.Status {
 	return status
 }
 
-// noteRepairs returns how long repairs must rest, and makes a fight with another controller show in the status.
-func (p *pass) noteRepairs() (rest time.Duration) {
-	const peace = 10 * time.Second
-	if repaired := p.outcome.Repaired; len(repaired) > 0 {
-		p.log.Info("repaired drift", "source", p.d.source, "objects", len(repaired), "first", repaired[0])
-		if rest = p.d.repairs.Reserve().Delay(); rest > 0 {
-			p.d.contested, p.d.contestedUntil = repaired[0], time.Now().Add(peace)
-		}
-	}
-	if left := time.Until(p.d.contestedUntil); left > 0 {
-		p.outcome.Fail(reasonContested, fmt.Sprintf("something keeps changing %s: leave that field out of the manifest, or list it under ignoreDrift", p.d.contested))
-		p.queue.AddAfter(p.d.source, left)
-	}
-	return rest
-}
-
 // finish publishes the outcome and schedules the next pass.
 func (p *pass) finish(ctx context.Context) {
 	d, o := p.d, &p.outcome
 	p.applier.Follow(ctx, string(d.source), d.stored.record.inventory(), &d.memory)
+	if len(o.Repaired) > 0 {
+		p.log.Info("repaired drift", "source", d.source, "objects", len(o.Repaired), "first", o.Repaired[0])
+	}
+	rest := d.fights.note(o)
+	o.Add(apply.Result{After: d.stored.record.suspendedFor()})
 	if o.After > 0 {
 		p.queue.AddAfter(d.source, o.After)
 	}
@@ -229,7 +244,6 @@ func (p *pass) finish(ctx context.Context) {
 	} else {
 		p.queue.Forget(d.source)
 	}
-	rest := p.noteRepairs()
 	status := p.status()
 	if p.view != nil && p.record != nil && (status.State == link.Held || p.released()) {
 		status.Hold = p.holdID()
@@ -243,7 +257,10 @@ func (p *pass) finish(ctx context.Context) {
 	if o.Contended && !d.contended {
 		p.queue.Add(d.source) // the other delivery may have moved before this one asked to be woken
 	}
-	d.contended = o.Contended
+	d.contended, d.dependsOn = o.Contended, nil
+	if rec := d.stored.record; rec != nil {
+		d.dependsOn = rec.DependsOn
+	}
 	if p.view == nil {
 		return // the last status stands until there is an index to relate a new one to
 	}

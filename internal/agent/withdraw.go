@@ -9,17 +9,20 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
-// prune deletes what the content has dropped, once all that it still has is applied. It reports whether it is waiting
+// prune deletes what the content has dropped, once all that it still has is applied, or sooner if it is in the way. It reports whether it is waiting
 // for the prune delay.
 func (p *pass) prune(ctx context.Context) (delayed bool) {
 	dropped := p.record.Inventory.Without(p.d.content.set)
+	if len(dropped) > 0 && p.outcome.Unsettled > 0 {
+		dropped = p.objects().InTheWay(ctx, dropped)
+	}
 	switch {
-	case len(dropped) == 0, p.outcome.Unsettled > 0:
+	case len(dropped) == 0:
 	case p.mustWaitToDelete():
 		p.outcome.Wait(fmt.Sprintf("about to prune %s", dropped[0].ID()))
 		return true
 	default:
-		p.objects().Remove(ctx, dropped, p.d.content.set, "prune %s")
+		p.objects().Prune(ctx, dropped, p.d.content.set)
 	}
 	return false
 }
@@ -27,6 +30,10 @@ func (p *pass) prune(ctx context.Context) (delayed bool) {
 // withdraw deletes or orphans all of the delivery's objects, and then deletes its record. A replacement follows in the
 // same pass.
 func (p *pass) withdraw(ctx context.Context) error {
+	if dependant := p.leavingDependant(); dependant != "" && !p.record.Orphan {
+		p.outcome.Add(apply.Result{Reason: apply.ReasonWaiting, Contended: true, Message: fmt.Sprintf("%s depends on it, and is withdrawn first", dependant)})
+		return p.keep(ctx)
+	}
 	p.record.Withdrawing = true
 	if err := p.save(ctx); err != nil {
 		return err

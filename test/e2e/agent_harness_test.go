@@ -23,6 +23,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/agent/argocd"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/nodes"
+	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
@@ -42,7 +43,10 @@ type member struct {
 
 // workload returns a shared cluster with no trace of an earlier agent.
 func (f *fleet) workload(name string) *member {
-	plane := kubetest.Shared(f, name)
+	return f.workloadOn(kubetest.Shared(f, name), name)
+}
+
+func (f *fleet) workloadOn(plane *localkube.ControlPlane, name string) *member {
 	m := &member{f: f, id: "c-" + name, ns: kubetest.Name("test"), kube: kubetest.Client(f, plane), config: plane.Config(), wire: &kubetest.Wire{}, link: &kubetest.Wire{}}
 	for _, kind := range []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Event{}, &coordinationv1.Lease{}} {
 		must(f, m.kube.DeleteAllOf(f.Context(), kind, client.InNamespace(link.AgentNamespace)))

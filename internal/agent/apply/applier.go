@@ -61,9 +61,13 @@ type Policy struct {
 	AdoptExisting bool
 	// AlsoDelete lists the kinds that may be deleted although they hold data.
 	AlsoDelete []v1alpha1.SparedKind
-	// SparedNamespaces are never deleted.
-	SparedNamespaces []string
-	IgnoreDrift      []v1alpha1.IgnoredFields
+	// OwnNamespaces are those of the agent and the hub, no part of which is ever deleted.
+	OwnNamespaces []string
+	// Recreate picks the objects that may be deleted for a change to an immutable field.
+	Recreate []v1alpha1.ObjectMatch
+	// NoRepair leaves drift as it is, for now.
+	NoRepair    bool
+	IgnoreDrift []v1alpha1.IgnoredFields
 	// AcceptChanges has what others do to objects that are applied already stand, for good, and not count as drift.
 	AcceptChanges bool
 	HealthChecks  []v1alpha1.HealthCheck
@@ -106,9 +110,6 @@ type Pass struct {
 	// Outcome is added to.
 	Outcome *Outcome
 }
-
-// lookAgain asks for another pass within d.
-func (p *Pass) lookAgain(d time.Duration) { p.Outcome.Add(Result{After: d}) }
 
 // Metrics count writes.
 type Metrics struct{ applied, repaired, deleted prometheus.Counter }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -68,20 +69,30 @@ func (p *Pass) applyStages(ctx context.Context, set *Set, objects []*unstructure
 			p.Outcome.addWanted(r)
 		}
 	}
-	return nil
+	return p.releaseJobs(ctx, set, targets)
 }
+
+// Panic is the stack of a panic in one of a pass's own goroutines. The pass panics with it, where its caller can recover.
+type Panic string
 
 func inParallel[T any](inputs []T, do func(T) Result) []Result {
 	results := make([]Result, len(inputs))
 	var workers errgroup.Group
 	workers.SetLimit(objectWorkers)
 	for i, input := range inputs {
-		workers.Go(func() error {
+		workers.Go(func() (err error) {
+			defer func() {
+				if recover() != nil {
+					err = errors.New(string(debug.Stack()))
+				}
+			}()
 			results[i] = do(input)
 			return nil
 		})
 	}
-	_ = workers.Wait() // none fails
+	if stack := workers.Wait(); stack != nil {
+		panic(Panic(stack.Error()))
+	}
 	return results
 }
 

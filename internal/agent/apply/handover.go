@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
@@ -73,6 +74,7 @@ func (p *Pass) orphan(ctx context.Context, i *Item, successor string) Result {
 		if err != nil || obj == nil || !p.owns(i, observe(obj)) || p.Neighbours.NeededBy(Candidate{ID: i.ID()}) != "" {
 			return err
 		}
+		controllerutil.RemoveFinalizer(obj, outcomeFinalizer)
 		obj.SetLabels(withoutMarks(obj.GetLabels()))
 		obj.SetAnnotations(withoutMarks(obj.GetAnnotations()))
 		if _, err := guard.TransferFields(obj, successor, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == FieldManager }); err != nil {

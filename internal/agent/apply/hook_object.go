@@ -17,9 +17,9 @@ import (
 const (
 	// hookRunKey is an annotation that holds HookRun.mark.
 	hookRunKey = "fairlead.io/hook-run"
-	// hookFinalizer keeps a Job or a Pod until its outcome is stored, even from ttlSecondsAfterFinished.
-	hookFinalizer = "fairlead.io/hook-outcome"
-	helmHookKey   = "helm.sh/hook"
+	// outcomeFinalizer keeps a Job or a Pod until its outcome is stored, even from ttlSecondsAfterFinished.
+	outcomeFinalizer = "fairlead.io/outcome"
+	helmHookKey      = "helm.sh/hook"
 	// gonePoll is the pause between two looks at an earlier hook that is being deleted.
 	gonePoll = 250 * time.Millisecond
 )
@@ -54,7 +54,7 @@ func (p *Pass) ensureHook(ctx context.Context, hook Hook, run *HookRun, mayBegin
 			}
 		case !p.mayReplace(live):
 			return nil, obstacle{Result: Result{Reason: ReasonNotOurs, Message: "an object of that name exists and is no hook: delete it, or rename one"}}
-		case live.GetDeletionTimestamp() != nil && !slices.Contains(live.GetFinalizers(), hookFinalizer):
+		case live.GetDeletionTimestamp() != nil && !slices.Contains(live.GetFinalizers(), outcomeFinalizer):
 			return nil, obstacle{Result: Result{Reason: ReasonWaiting, Message: "an earlier one is still being deleted", After: gonePoll}}
 		case p.mustReplace(hook, live):
 			if err = p.deleteLeftover(ctx, live); err == nil {
@@ -95,7 +95,7 @@ func (p *Pass) writeHook(ctx context.Context, hook Hook, run *HookRun, over *uns
 	obj := p.withMarks(hook.Object, id)
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{hookRunKey: run.mark(run.Next)}))
 	if hook.executes() {
-		controllerutil.AddFinalizer(obj, hookFinalizer)
+		controllerutil.AddFinalizer(obj, outcomeFinalizer)
 	}
 	if over == nil {
 		return p.Applier.kube.ApplyNew(ctx, obj)
@@ -123,19 +123,19 @@ func (p *Pass) mayDeleteHook(live *unstructured.Unstructured) bool {
 }
 
 func (p *Pass) deleteLeftover(ctx context.Context, live *unstructured.Unstructured) error {
-	if slices.Contains(live.GetFinalizers(), hookFinalizer) {
+	if slices.Contains(live.GetFinalizers(), outcomeFinalizer) {
 		return p.dropFinalizer(ctx, live)
 	}
 	return p.Applier.kube.DeleteUnchanged(ctx, live)
 }
 
 func (p *Pass) dropFinalizer(ctx context.Context, live *unstructured.Unstructured) error {
-	if !slices.Contains(live.GetFinalizers(), hookFinalizer) {
+	if !slices.Contains(live.GetFinalizers(), outcomeFinalizer) {
 		return nil
 	}
 	obj := live.DeepCopy()
 	return guard.IgnoreGone(p.Applier.kube.Mutate(ctx, obj, func() error {
-		controllerutil.RemoveFinalizer(obj, hookFinalizer)
+		controllerutil.RemoveFinalizer(obj, outcomeFinalizer)
 		return nil
 	}))
 }

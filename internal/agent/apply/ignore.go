@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +15,14 @@ import (
 
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
+func matches(rule v1alpha1.ObjectMatch, id manifest.ID) bool {
+	return strings.EqualFold(rule.Kind, id.Kind) && cmp.Or(rule.Name, id.Name) == id.Name && cmp.Or(rule.Namespace, id.Namespace) == id.Namespace
+}
+
 // ignoredPaths returns the paths that an object leaves to others.
 func ignoredPaths(rules []v1alpha1.IgnoredFields, id manifest.ID) (paths [][]string) {
 	for _, rule := range rules {
-		if !strings.EqualFold(rule.Kind, id.Kind) || rule.Name != "" && rule.Name != id.Name || rule.Namespace != "" && rule.Namespace != id.Namespace {
+		if !matches(v1alpha1.ObjectMatch{Kind: rule.Kind, Namespace: rule.Namespace, Name: rule.Name}, id) {
 			continue
 		}
 		for _, pointer := range rule.Paths {
@@ -37,6 +43,9 @@ func ignoredPaths(rules []v1alpha1.IgnoredFields, id manifest.ID) (paths [][]str
 // not do: an apply deletes what it owned and no longer names.
 func withLiveFields(wanted, live *unstructured.Unstructured, paths [][]string) *unstructured.Unstructured {
 	obj := wanted.DeepCopy()
+	if len(paths) == 0 {
+		return obj
+	}
 	for _, path := range paths {
 		takeLive(obj.Object, live.Object, path)
 	}
@@ -119,5 +128,6 @@ func holds(live, wanted any) bool {
 		live, _ := live.([]any)
 		return slices.EqualFunc(live, wanted, holds)
 	}
-	return wanted == nil || live == wanted
+	// The server drops many a field that has its zero value.
+	return wanted == nil || live == wanted || live == nil && reflect.ValueOf(wanted).IsZero()
 }

@@ -47,6 +47,8 @@ type Item struct {
 	UID     types.UID `json:"uid,omitempty"`
 	Applied string    `json:"applied,omitempty"`
 	Fields  string    `json:"fields,omitempty"`
+	// Ran is set once a Job or a Pod has ended.
+	Ran *Ran `json:"ran,omitempty"`
 }
 
 // GVK is the kind, in the version that was last applied.

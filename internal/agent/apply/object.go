@@ -2,10 +2,13 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,74 +47,142 @@ func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
 		id.Namespace = t.manifest.GetNamespace()
 		return p.applyFailed(set, id, t.err)
 	}
-	i, id := t.item, t.item.ID()
-	live := p.Applier.watches.cached(i)
-	if digest, known := set.digests.Load(digestKey{t.manifest, p.Owner}); known && i.current(live, digest.(string)) {
-		return p.readiness(ctx, i, live)
+	live := p.Applier.watches.cached(t.item)
+	if digest, known := set.digests.Load(digestKey{t.manifest, p.Owner}); known && t.item.current(live, digest.(string)) {
+		noteEnding(t, live, digest.(string))
+		return p.readiness(ctx, t.item, live)
 	}
 	if _, accepted := set.accepted.Load(t.manifest); accepted && !p.Memory.Troubled {
 		return Result{Settled: true}
 	}
 	obj, digest := p.written(set, t)
-	if i.current(live, digest) {
-		return p.readiness(ctx, i, live)
+	noteEnding(t, live, digest)
+	if t.item.current(live, digest) {
+		return p.readiness(ctx, t.item, live)
 	}
-	if r, wait := p.awaitNewWebhook(set, id); wait {
+	if r, wait := p.awaitNewWebhook(set, t.item.ID()); wait {
 		return r
 	}
-	// A first write of new content goes straight out on the cache's word; the preconditions catch a cache that is wrong.
-	neverMade := live == nil && i.UID == ""
-	stillOurs := live != nil && live.UID == i.UID && live.source == p.Owner.Name
-	trustCache := !p.Memory.Troubled && i.Applied != digest && (neverMade || stillOurs)
-	ignored := ignoredPaths(p.Policy.IgnoreDrift, id)
-	var whole *unstructured.Unstructured
 	var err error
-	for range maxAttempts {
-		if !trustCache || live != nil && len(ignored) > 0 {
-			if whole, err = readWhole(ctx, p.Applier.kube, i.GVK(), client.ObjectKeyFromObject(obj)); err != nil {
-				break
-			}
-			live = observe(whole)
-		}
-		trustCache = false
-		if r, done := p.leaveAlone(ctx, set, t, live, digest); done {
-			return r
-		}
-		wanted := obj
-		if live != nil && len(ignored) > 0 {
-			wanted = withLiveFields(obj, whole, ignored)
-			if live.UID == i.UID && i.Applied == digest && holds(whole.Object, wanted.Object) {
-				i.Fields = live.fields // someone took over an ignored field, and nothing else
-				return p.readiness(ctx, i, live)
-			}
-		}
+	if p.mayWriteUnread(t, obj, live, digest) {
 		var stored *unstructured.Unstructured
-		if stored, err = p.write(ctx, wanted, live, whole); err == nil {
-			return p.noteWrite(ctx, i, observe(stored), digest)
-		}
-		if !guard.LostRace(err) {
-			break
+		if stored, err = p.write(ctx, obj.DeepCopy(), live, nil); err == nil {
+			return p.noteWrite(ctx, t.item, observe(stored), digest)
 		}
 	}
-	return p.applyFailed(set, id, err)
+	// An update that is invalid may only need reshaping, which takes the whole object.
+	mayReshape := live != nil && apierrors.IsInvalid(err)
+	for attempt := 0; attempt < maxAttempts && (err == nil || guard.LostRace(err) || mayReshape); attempt++ {
+		var r Result
+		if r, err = p.readAndWrite(ctx, set, t, obj, digest); err == nil {
+			return r
+		}
+		mayReshape = false
+	}
+	r := p.applyFailed(set, t.item.ID(), err)
+	r.refusal = &refusal{obj, err}
+	return r
 }
 
-// write creates, adopts or updates an object. Whole is the same as live, and must be given if that is nobody's.
-func (p *Pass) write(ctx context.Context, wanted *unstructured.Unstructured, live *observed, whole *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	switch {
+// mayWriteUnread lets the first write of new content go out on the cache's word. The preconditions catch a cache that is wrong.
+func (p *Pass) mayWriteUnread(t target, wanted *unstructured.Unstructured, live *observed, digest string) bool {
+	switch i := t.item; {
+	case p.Memory.Troubled, i.Applied == digest:
+		return false
 	case live == nil:
-		stored, err := p.Applier.kube.ApplyNew(ctx, wanted)
+		return i.UID == ""
+	case live.UID != i.UID, live.source != p.Owner.Name, live.DeletionTimestamp != nil, live.halfReshaped:
+		return false
+	}
+	return !mayBeOthers(wanted, live) && len(ignoredPaths(p.Policy.IgnoreDrift, t.item.ID())) == 0
+}
+
+// readAndWrite is one attempt that rests on a live read.
+func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstructured.Unstructured, digest string) (Result, error) {
+	i := t.item
+	whole, err := readWhole(ctx, p.Applier.kube, i.GVK(), client.ObjectKeyFromObject(obj))
+	if err != nil {
+		return Result{}, err
+	}
+	live := observe(whole)
+	noteEnding(t, live, digest)
+	if r, done := p.leaveAlone(ctx, set, t, live, digest); done {
+		return r, nil
+	}
+	var ignored [][]string
+	if live != nil {
+		if ignored, err = p.othersPaths(ctx, obj, whole); err != nil {
+			return Result{}, err
+		}
+		ignored = append(ignored, ignoredPaths(p.Policy.IgnoreDrift, i.ID())...)
+	}
+	wanted := withLiveFields(obj, whole, ignored)
+	applied := live != nil && live.UID == i.UID && i.Applied == digest && !live.halfReshaped
+	if applied && len(ignored) > 0 && holds(whole.Object, wanted.Object) {
+		i.Fields = live.fields // someone took over a field that is theirs, and nothing else
+		return p.readiness(ctx, i, live), nil
+	}
+	if p.Policy.NoRepair && i.Applied == digest {
+		return Result{Settled: true, Reason: ReasonWaiting, Message: fmt.Sprintf("%s differs from its manifest", i.ID())}, nil
+	}
+	stored, err := p.write(ctx, wanted, live, whole)
+	if live != nil && err != nil {
+		stored, err = p.Applier.kube.Reshape(ctx, wanted, whole, err)
+	}
+	switch {
+	case errors.Is(err, guard.ErrImmutable):
+		return p.recreate(ctx, t, whole, err)
+	case err != nil:
+		return Result{}, err
+	}
+	return p.noteWrite(ctx, i, observe(stored), digest), nil
+}
+
+// write creates, adopts or updates an object, and may change wanted. Whole is the same as live. It may be nil if that is
+// wholly ours.
+func (p *Pass) write(ctx context.Context, wanted *unstructured.Unstructured, live *observed, whole *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	kube := p.Applier.kube
+	keepUntilSeen(wanted, live)
+	if live == nil {
+		stored, err := kube.ApplyNew(ctx, wanted)
 		if len(webhooksIn(wanted)) > 0 {
 			p.Memory.webhookMade.Store(new(time.Now()))
 		}
 		return stored, err
-	case live.source == "":
-		if err := p.Applier.kube.TakeFields(ctx, whole, isPredecessor); err != nil {
-			return nil, err
-		}
-		return p.Applier.kube.Apply(ctx, wanted, whole)
 	}
-	return p.Applier.kube.Apply(ctx, wanted, live)
+	if whole == nil {
+		return kube.Apply(ctx, wanted, live)
+	}
+	// A manifest for a part of Fairlead mostly adds to what the install document made.
+	adopting := live.source == "" && !p.isFairlead(manifest.IDOf(wanted))
+	if err := kube.TakeFields(ctx, whole, func(entry metav1.ManagedFieldsEntry) bool { return adopting && isPredecessor(entry) }); err != nil {
+		return nil, err
+	}
+	return kube.Apply(ctx, wanted, whole)
+}
+
+// recreate deletes an object that cannot be changed to its manifest, if that is allowed. A later pass creates it.
+func (p *Pass) recreate(ctx context.Context, t target, live *unstructured.Unstructured, refusal error) (Result, error) {
+	id := t.item.ID()
+	immutable := func(remedy string) (Result, error) {
+		message := fmt.Sprintf("apply %s: an immutable field changes; %s: %s", id, remedy, explain(id, refusal))
+		return Result{Reason: ReasonImmutable, Message: message, Retry: true}, nil
+	}
+	switch {
+	case p.isFairlead(id), isPrecious(live.GetAnnotations()):
+		return immutable("it is never deleted, so change the manifest or replace the object yourself")
+	case !slices.ContainsFunc(p.Policy.Recreate, func(rule v1alpha1.ObjectMatch) bool { return matches(rule, id) }):
+		return immutable(fmt.Sprintf("recreate: [{kind: %s}] on the Bundle allows deleting it and making it again", id.Kind))
+	case p.spares(id):
+		return immutable("it holds data, so recreate needs its kind in alsoDelete too")
+	case !p.MayDelete():
+		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("recreate %s: put off until the hub confirms the Bundle", id), Retry: true}, nil
+	}
+	if err := p.Applier.kube.DeleteUnchanged(ctx, live); err != nil {
+		return Result{}, err
+	}
+	p.Applier.metrics.deleted.Inc()
+	return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s is being made again, since an immutable field changes", id), Retry: true}, nil
 }
 
 func (p *Pass) applyFailed(set *Set, id manifest.ID, err error) Result {
@@ -127,11 +198,15 @@ func (p *Pass) applyFailed(set *Set, id manifest.ID, err error) Result {
 // leaveAlone returns the result for an object that needs no write or must not get one.
 func (p *Pass) leaveAlone(ctx context.Context, set *Set, t target, live *observed, digest string) (Result, bool) {
 	id := t.item.ID()
+	if r, gone := hasRun(t, live); gone {
+		return r, true
+	}
 	prerequisite := slices.Contains(set.Prerequisites, t.manifest)
+	acceptChanges := p.Policy.AcceptChanges || live != nil && t.item.Ran != nil && live.ended()
 	switch {
 	case live == nil:
 		return Result{}, false
-	case p.Policy.AcceptChanges && live.UID == t.item.UID && live.applied == digest && t.item.Applied == digest:
+	case acceptChanges && live.UID == t.item.UID && live.applied == digest && t.item.Applied == digest:
 		t.item.Fields = live.fields
 		return p.readiness(ctx, t.item, live), true
 	case t.item.current(live, digest):
@@ -164,6 +239,9 @@ func (p *Pass) noteWrite(ctx context.Context, i *Item, stored *observed, digest 
 		p.Applier.metrics.repaired.Inc()
 	} else {
 		p.Applier.metrics.applied.Inc()
+	}
+	if i.UID != stored.UID {
+		i.Ran = nil
 	}
 	i.SourceUID, i.UID, i.Applied, i.Fields = p.Owner.UID, stored.UID, digest, stored.fields
 	return r

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,39 +23,82 @@ import (
 // observed is all that the agent keeps of a live object.
 type observed struct {
 	metav1.ObjectMeta
-	// source, sourceUID and applied are our marks on it. Marks that were copied from another object do not count.
-	source    string
-	sourceUID types.UID
-	applied   string
+	marks
 	// fields is a fingerprint of the fields that we manage.
 	fields  string
 	health  health.Result
 	defines schema.GroupKind
 	// precious is Helm's mark for an object that outlives its chart.
 	precious bool
+	// finalized means that it has finalizers, and outcomePending that outcomeFinalizer is one of them.
+	finalized, outcomePending bool
+	// ending is set for a Job or a Pod.
+	ending   hookState
+	replicas *int64
+	// writtenByKubernetes means that Kubernetes' own controllers have fields outside the status. halfReshaped means that
+	// we have some from an update, which an apply would not remove.
+	writtenByKubernetes, halfReshaped bool
+}
+
+// marks say whose an object is, and which manifest it was given.
+type marks struct {
+	source    string
+	sourceUID types.UID
+	applied   string
+}
+
+// marksOf does not count marks that were copied from another object.
+func marksOf(id manifest.ID, annotations map[string]string) marks {
+	if annotations[v1alpha1.ObjectKey] != id.String() {
+		return marks{}
+	}
+	return marks{annotations[v1alpha1.SourceKey], types.UID(annotations[v1alpha1.SourceUIDKey]), annotations[guard.DigestKey]}
+}
+
+func isPrecious(annotations map[string]string) bool {
+	return annotations["helm.sh/resource-policy"] == "keep"
 }
 
 func observe(obj *unstructured.Unstructured) *observed {
 	if obj == nil {
 		return nil
 	}
-	marks := obj.GetAnnotations()
+	id := manifest.ID{GroupKind: obj.GroupVersionKind().GroupKind(), Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	annotations, finalizers := obj.GetAnnotations(), obj.GetFinalizers()
 	o := &observed{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: obj.GetNamespace(), Name: obj.GetName(), UID: obj.GetUID(), Generation: obj.GetGeneration(),
+			Namespace: id.Namespace, Name: id.Name, UID: obj.GetUID(), Generation: obj.GetGeneration(),
 			ResourceVersion: obj.GetResourceVersion(), DeletionTimestamp: obj.GetDeletionTimestamp(),
 		},
-		health: health.Of(obj, FieldManager), defines: definedKind(obj), precious: marks["helm.sh/resource-policy"] == "keep",
+		marks: marksOf(id, annotations), health: healthOf(obj), defines: definedKind(obj), precious: isPrecious(annotations),
+		finalized: len(finalizers) > 0, outcomePending: slices.Contains(finalizers, outcomeFinalizer), replicas: replicasOf(obj),
 	}
-	if id := (manifest.ID{GroupKind: obj.GroupVersionKind().GroupKind(), Namespace: o.Namespace, Name: o.Name}); marks[v1alpha1.ObjectKey] == id.String() {
-		o.source, o.sourceUID, o.applied = marks[v1alpha1.SourceKey], types.UID(marks[v1alpha1.SourceUIDKey]), marks[guard.DigestKey]
+	if id.GroupKind == jobKind || id.GroupKind == podKind {
+		o.ending = ending(obj)
 	}
 	for _, entry := range obj.GetManagedFields() {
-		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
+		switch {
+		case isKubernetes(entry):
+			// Every Deployment has its revision annotation from there, which no manifest has.
+			o.writtenByKubernetes = o.writtenByKubernetes || id.Kind != "Deployment"
+		case entry.Manager != FieldManager:
+		case entry.Operation == metav1.ManagedFieldsOperationApply:
 			o.fields = fingerprint(entry.FieldsV1)
+		default:
+			o.halfReshaped = true
 		}
 	}
 	return o
+}
+
+// healthOf survives a panic over a status of an unexpected shape. It runs in informers that all owners share.
+func healthOf(obj *unstructured.Unstructured) (result health.Result) {
+	defer func() {
+		if recover() != nil {
+			result = health.Result{State: health.Progressing, Message: "its status cannot be read"}
+		}
+	}()
+	return health.Of(obj, FieldManager)
 }
 
 // fingerprint is stored in inventories, so its form is fixed.

@@ -3,13 +3,10 @@ package apply
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
@@ -20,6 +17,7 @@ const (
 	ReasonApplyFailed  = "ApplyFailed"
 	ReasonDeleteFailed = "DeleteFailed"
 	ReasonHookFailed   = "HookFailed"
+	ReasonImmutable    = "Immutable"
 	ReasonNotOurs      = "NotOurs"
 	ReasonUnhealthy    = "Unhealthy"
 	ReasonWaiting      = "Waiting"
@@ -41,13 +39,17 @@ type Result struct {
 	After time.Duration
 	// Repaired names the object if it had drifted.
 	Repaired string
+	// Remark is something to know that does not keep the owner from being ready.
+	Remark string
+
+	refusal *refusal
 }
 
 // Outcome sums up results.
 type Outcome struct {
 	// Objects counts those of the sets that were applied.
 	Objects, Ready, Unsettled, AwaitingWebhook int
-	Repaired                                   []string
+	Repaired, Remarks                          []string
 	Failures, Waits                            []Result
 	Retry, Contended                           bool
 	After                                      time.Duration
@@ -58,6 +60,9 @@ func (o *Outcome) Add(r Result) {
 	o.Retry, o.Contended = o.Retry || r.Retry, o.Contended || r.Contended
 	if r.After > 0 {
 		o.After = min(cmp.Or(o.After, r.After), r.After)
+	}
+	if r.Remark != "" {
+		o.Remarks = append(o.Remarks, r.Remark)
 	}
 	switch r.Reason {
 	case "":
@@ -112,34 +117,4 @@ func (m *Memory) stepFailed(reason, step string, id manifest.ID, err error) Resu
 		reason = ReasonWaiting
 	}
 	return Result{Reason: reason, Message: step + ": " + explain(id, err), Retry: true}
-}
-
-// explain words an error. The server and its web hooks may quote an object, so for a Secret only the kind of refusal
-// and the field names are passed on.
-func explain(id manifest.ID, err error) string {
-	var answered apierrors.APIStatus
-	switch {
-	case guard.NotServed(err):
-		return "the cluster does not serve this kind in this apiVersion: correct it, or install its CRD"
-	case !errors.As(err, &answered):
-		return err.Error()
-	}
-	status := answered.Status()
-	switch {
-	case status.Reason == metav1.StatusReasonNotFound && status.Details != nil && status.Details.Kind == "namespaces":
-		return fmt.Sprintf("namespace %s does not exist: create it, or add it to the Bundle", id.Namespace)
-	case id.GroupKind != manifest.SecretKind && status.Reason == metav1.StatusReasonForbidden:
-		return "forbidden: " + status.Message
-	case id.GroupKind != manifest.SecretKind:
-		return status.Message
-	}
-	words := []string{strings.ToLower(cmp.Or(string(status.Reason), "refused"))}
-	if status.Details != nil {
-		for _, cause := range status.Details.Causes {
-			if cause.Field != "" {
-				words = append(words, fmt.Sprintf("%s: %s", cause.Field, cause.Type))
-			}
-		}
-	}
-	return strings.Join(words, "; ") + " (the server's message is withheld, since it may quote the Secret; try kubectl apply --dry-run=server)"
 }

@@ -8,8 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
 )
 
@@ -19,13 +17,19 @@ import (
 // It goes through the stages backwards, and starts on one only when the later ones are gone, so that a
 // controller outlives the objects that it must finalize. It reports whether it had to stop.
 func (p *Pass) Remove(ctx context.Context, items []*Item, kept *Set, step string) (blocked bool) {
+	stageOf := map[*Item]int{}
+	for _, i := range items {
+		stageOf[i] = p.removalStage(i)
+	}
 	for stage := stages - 1; stage >= 0 && !blocked; stage-- {
-		staged := slices.DeleteFunc(slices.Clone(items), func(i *Item) bool { return stageOf(i.GVK().GroupKind()) != stage })
+		staged := slices.DeleteFunc(slices.Clone(items), func(i *Item) bool { return stageOf[i] != stage })
 		removed := map[*Item]bool{}
 		for n, r := range inParallel(staged, func(i *Item) Result { return p.remove(ctx, i, kept, step) }) {
 			p.Outcome.Add(r)
 			removed[staged[n]] = r.Reason == ""
-			blocked = blocked || r.Reason != "" && !r.Contended
+			// What stays for a neighbour holds nothing up, unless it is a custom resource that may yet need its controller.
+			holdsUp := !r.Contended || stage == stageCustom
+			blocked = blocked || r.Reason != "" && holdsUp
 		}
 		*p.Inventory = slices.DeleteFunc(*p.Inventory, func(i *Item) bool { return removed[i] })
 	}
@@ -41,8 +45,23 @@ func (p *Pass) remove(ctx context.Context, i *Item, kept *Set, stepFormat string
 	step := fmt.Sprintf(stepFormat, id)
 	whole, err := p.readAnyVersion(ctx, i.GVK(), id)
 	for attempt := 0; err == nil; attempt++ {
-		if r, done := p.mustNotDelete(i, observe(whole), kept, step); done {
+		live := observe(whole)
+		if live != nil && live.outcomePending && p.owns(i, live) {
+			if err = p.dropFinalizer(ctx, whole); err == nil {
+				whole, err = p.readAnyVersion(ctx, whole.GroupVersionKind(), id)
+			}
+			if live = observe(whole); err != nil {
+				break
+			}
+		}
+		if r, done := p.mustNotDelete(i, live, kept, step); done {
 			return r
+		}
+		var claimed bool
+		if claimed, err = p.stillClaimed(ctx, whole); err != nil {
+			break
+		} else if claimed {
+			return Result{}
 		}
 		if attempt == maxAttempts {
 			return Result{Reason: ReasonWaiting, Message: step + ": someone keeps changing it", Retry: true}
@@ -79,15 +98,6 @@ func (p *Pass) mustNotDelete(i *Item, live *observed, kept *Set, step string) (R
 		return Result{Reason: ReasonWaiting, Message: step + ": it stays while the Bundle has objects that depend on it", Contended: true}, true
 	}
 	return Result{}, false
-}
-
-// spares reports whether an object is left in the cluster when nobody wants it any more.
-func (p *Pass) spares(id manifest.ID) bool {
-	if id.GroupKind == namespaceKind && slices.Contains(p.Policy.SparedNamespaces, id.Name) {
-		return true
-	}
-	holdsData := id.GroupKind == namespaceKind || id.GroupKind == crdKind || id.GroupKind == pvcKind
-	return holdsData && !slices.Contains(p.Policy.AlsoDelete, v1alpha1.SparedKind(id.Kind))
 }
 
 // owns reports whether the object is the owner's to delete: marked with its UID, or the very object that it wrote, unless

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 )
@@ -9,6 +11,7 @@ var (
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 	podKind       = schema.GroupKind{Kind: "Pod"}
 	jobKind       = schema.GroupKind{Group: "batch", Kind: "Job"}
+	pvKind        = schema.GroupKind{Kind: "PersistentVolume"}
 	pvcKind       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
@@ -34,7 +37,7 @@ func stageOf(kind schema.GroupKind) int {
 		return stageWorkloads
 	}
 	switch {
-	case kind == namespaceKind, kind == crdKind:
+	case kind == namespaceKind, kind == crdKind, kind == pvKind:
 		return stageContainers
 	case !clientgoscheme.Scheme.IsGroupRegistered(kind.Group):
 		return stageCustom
@@ -51,4 +54,13 @@ func (s *Set) stageOf(kind schema.GroupKind) int {
 		return stageAdmitted
 	}
 	return stage
+}
+
+// removalStage is the stage in which an item is deleted. A Service or an Ingress with a finalizer waits for a controller,
+// as a custom resource does, and that may be among the workloads.
+func (p *Pass) removalStage(i *Item) int {
+	if live := p.Applier.watches.cached(i); live != nil && live.finalized && slices.Contains([]string{"Service", "Ingress"}, i.Kind) {
+		return stageCustom
+	}
+	return stageOf(i.GVK().GroupKind())
 }

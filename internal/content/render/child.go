@@ -15,6 +15,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/fairlead-io/fairlead/internal/platform/pool"
 )
 
 // childName, as the only argument, makes any program that links this package serve one job and exit.
@@ -32,8 +34,8 @@ type limits struct {
 // limitsKey lets a test's context carry smaller limits.
 type limitsKey struct{}
 
-// children bounds how many run at once, and so their memory.
-var children = make(chan struct{}, 4)
+// children bounds how many run at once, and so their memory. Slow ones make room for as many again.
+var children = pool.New(4, 3*time.Second, 8)
 
 // job is a chart to render, manifests to patch, or else a path to pack.
 type job struct {
@@ -84,12 +86,11 @@ func runChild(ctx context.Context, task job, helm Helm, has parent) (result mess
 	if given, ok := ctx.Value(limitsKey{}).(limits); ok {
 		task.Limits = given
 	}
-	select {
-	case children <- struct{}{}:
-		defer func() { <-children }()
-	case <-ctx.Done():
-		return message{}, fmt.Errorf("%w: %w", ErrInterrupted, ctx.Err())
+	leave, err := children.Enter(ctx)
+	if err != nil {
+		return message{}, fmt.Errorf("%w: %w", ErrInterrupted, err)
 	}
+	defer leave()
 	timed, cancel := context.WithTimeout(ctx, task.Limits.Time)
 	defer cancel()
 	var stderr firstBytes // only searched: it may quote values
@@ -114,9 +115,9 @@ func runChild(ctx context.Context, task job, helm Helm, has parent) (result mess
 	case ctx.Err() != nil:
 		return message{}, fmt.Errorf("%w: %w", ErrInterrupted, ctx.Err())
 	case timed.Err() != nil:
-		return message{}, fmt.Errorf("rendering took longer than the limit of %s: look for a loop, or split the Bundle", task.Limits.Time)
+		return message{}, fmt.Errorf("rendering took longer than the limit of %s: %w", task.Limits.Time, ErrRunaway)
 	case cmd.ProcessState.ExitCode() == exitMemory, stderr.has("out of memory"), stderr.has("stack overflow"):
-		return message{}, fmt.Errorf("rendering needs more memory than the limit of %d MiB: look for a loop, or split the Bundle", task.Limits.Memory>>20)
+		return message{}, fmt.Errorf("rendering needs more memory than the limit of %d MiB: %w", task.Limits.Memory>>20, ErrRunaway)
 	case cmd.ProcessState.Exited():
 		return message{}, fmt.Errorf("the renderer crashed on this source (%s): try it with helm template or kustomize build", cmd.ProcessState)
 	}

@@ -32,6 +32,9 @@ var (
 	// ErrInterrupted marks a failure that says nothing about the input, so that another try may succeed.
 	ErrInterrupted = errors.New("the render was interrupted")
 
+	// ErrRunaway marks a render that passed its limit of time or memory, so that another try is costly.
+	ErrRunaway = errors.New("look for a loop, or split the Bundle")
+
 	errTooLarge = fmt.Errorf("the manifests are larger than the limit of %d MiB: split the Bundle", maxBytes>>20)
 )
 

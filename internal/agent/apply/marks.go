@@ -1,0 +1,59 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+)
+
+// Rediscover finds inventories again by the marks on the cluster's objects. It passes over kinds that it cannot list,
+// hooks, and owners of which nothing is left but what a withdrawal spares.
+func (a *Applier) Rediscover(ctx context.Context, config *rest.Config) (map[string]Inventory, error) {
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	lists, err := server.ServerPreferredResourcesWithContext(ctx)
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, fmt.Errorf("list the server's APIs: %w", err)
+	}
+	found, deletable := map[string]Inventory{}, map[string]bool{}
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
+		for _, resource := range list.APIResources {
+			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
+			objects := &metav1.PartialObjectMetadataList{}
+			objects.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+			if err := a.kube.List(ctx, objects, client.HasLabels{v1alpha1.SourceUIDKey}); passing(err) {
+				return nil, fmt.Errorf("list %s: %w", resource.Name, err)
+			}
+			for _, obj := range objects.Items {
+				id := manifest.ID{GroupKind: gvk.GroupKind(), Namespace: obj.Namespace, Name: obj.Name}
+				m := marksOf(id, obj.Annotations)
+				// One object may be served under two groups.
+				listed := slices.ContainsFunc(found[m.source], func(i *Item) bool { return i.UID == obj.UID })
+				if m.source == "" || listed || obj.Annotations[hookRunKey] != "" {
+					continue
+				}
+				found[m.source] = append(found[m.source], &Item{
+					APIVersion: list.GroupVersion, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, SourceUID: m.sourceUID, UID: obj.UID,
+				})
+				deletable[m.source] = deletable[m.source] || !holdsData(id) && !isPrecious(obj.Annotations)
+			}
+		}
+	}
+	for owner := range found {
+		if !deletable[owner] {
+			delete(found, owner)
+		}
+	}
+	return found, nil
+}

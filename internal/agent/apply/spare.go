@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/manifest"
+)
+
+// spares reports whether an object is left in the cluster when nobody wants it any more.
+func (p *Pass) spares(id manifest.ID) bool {
+	kind := v1alpha1.SparedKind(id.Kind)
+	if id.GroupKind == pvKind {
+		kind = v1alpha1.SparedKind(pvcKind.Kind) // a volume goes with its claim, or not at all
+	}
+	return p.isFairlead(id) || holdsData(id) && !slices.Contains(p.Policy.AlsoDelete, kind)
+}
+
+func holdsData(id manifest.ID) bool {
+	return id.GroupKind == namespaceKind || id.GroupKind == crdKind || id.GroupKind == pvcKind || id.GroupKind == pvKind
+}
+
+// isFairlead reports whether an object is part of an agent or a hub. It goes by names, since a manifest can drop a label.
+func (p *Pass) isFairlead(id manifest.ID) bool {
+	named := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(id.Name, prefix) })
+	}
+	switch {
+	case id.GroupKind == namespaceKind:
+		return slices.Contains(p.Policy.OwnNamespaces, id.Name)
+	case id.GroupKind == crdKind:
+		return strings.HasSuffix(id.Name, "."+v1alpha1.Group)
+	case id.Group == "rbac.authorization.k8s.io":
+		return named("fairlead-agent", "fairlead-hub", "fairlead-hooks")
+	case id.Group == "admissionregistration.k8s.io":
+		return named("fairlead-")
+	}
+	inside := slices.Contains(p.Policy.OwnNamespaces, id.Namespace) && id.Group != v1alpha1.Group
+	return inside && named("fairlead-", "record-", "content-", "journal-", "revision-")
+}
+
+// stillClaimed reports whether an object is a volume whose claim stays. Deleting it would only leave it hanging.
+func (p *Pass) stillClaimed(ctx context.Context, volume *unstructured.Unstructured) (bool, error) {
+	ref, _, _ := unstructured.NestedStringMap(volume.Object, "spec", "claimRef")
+	if volume.GroupVersionKind().GroupKind() != pvKind || ref["name"] == "" {
+		return false, nil
+	}
+	id := manifest.ID{GroupKind: pvcKind, Namespace: ref["namespace"], Name: ref["name"]}
+	claim, err := p.readAnyVersion(ctx, corev1.SchemeGroupVersion.WithKind(pvcKind.Kind), id)
+	return claim != nil && claim.GetDeletionTimestamp() == nil, err
+}
