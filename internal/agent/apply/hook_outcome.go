@@ -50,7 +50,9 @@ func (p *Pass) judgeHook(ctx context.Context, hook Hook, live *unstructured.Unst
 	}
 	if cause := health.Cause(ctx, p.Applier.kube, live); cause != "" {
 		state.message, state.stuck = cause, true
-		// A Job that restarts its container deletes the pod when it gives up, and the log goes with that.
+	}
+	// A Job deletes its pod at its deadline, or when it gives up on restarting a container. The log goes with that.
+	if !state.failed {
 		p.Memory.hookLog = p.hookLog(ctx, live)
 	}
 	return state

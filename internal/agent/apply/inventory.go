@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,6 +48,8 @@ type Item struct {
 	UID     types.UID `json:"uid,omitempty"`
 	Applied string    `json:"applied,omitempty"`
 	Fields  string    `json:"fields,omitempty"`
+	// Unanswered is when a create of a Job that expires ended in a way that may still let it arrive.
+	Unanswered time.Time `json:"unanswered,omitzero"`
 	// Ran is set once a Job or a Pod has ended.
 	Ran *Ran `json:"ran,omitempty"`
 }

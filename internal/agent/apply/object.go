@@ -66,7 +66,7 @@ func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
 	var err error
 	if p.mayWriteUnread(t, obj, live, digest) {
 		var stored *unstructured.Unstructured
-		if stored, err = p.write(ctx, obj.DeepCopy(), live, nil); err == nil {
+		if stored, err = p.write(ctx, t.item, obj.DeepCopy(), live, nil); err == nil {
 			return p.noteWrite(ctx, t.item, observe(stored), digest)
 		}
 	}
@@ -90,7 +90,7 @@ func (p *Pass) mayWriteUnread(t target, wanted *unstructured.Unstructured, live 
 	case p.Memory.Troubled, i.Applied == digest:
 		return false
 	case live == nil:
-		return i.UID == ""
+		return i.UID == "" && i.Unanswered.IsZero()
 	case live.UID != i.UID, live.source != p.Owner.Name, live.DeletionTimestamp != nil, live.halfReshaped:
 		return false
 	}
@@ -125,7 +125,7 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 	if p.Policy.NoRepair && i.Applied == digest {
 		return Result{Settled: true, Reason: ReasonWaiting, Message: fmt.Sprintf("%s differs from its manifest", i.ID())}, nil
 	}
-	stored, err := p.write(ctx, wanted, live, whole)
+	stored, err := p.write(ctx, i, wanted, live, whole)
 	if live != nil && err != nil {
 		stored, err = p.Applier.kube.Reshape(ctx, wanted, whole, err)
 	}
@@ -140,11 +140,16 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 
 // write creates, adopts or updates an object, and may change wanted. Whole is the same as live. It may be nil if that is
 // wholly ours.
-func (p *Pass) write(ctx context.Context, wanted *unstructured.Unstructured, live *observed, whole *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (p *Pass) write(
+	ctx context.Context, i *Item, wanted *unstructured.Unstructured, live *observed, whole *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	kube := p.Applier.kube
 	keepUntilSeen(wanted, live)
 	if live == nil {
 		stored, err := kube.ApplyNew(ctx, wanted)
+		if expires(wanted) && mayArriveLate(err) {
+			i.Unanswered = time.Now().UTC()
+		}
 		if len(webhooksIn(wanted)) > 0 {
 			p.Memory.webhookMade.Store(new(time.Now()))
 		}
@@ -201,6 +206,9 @@ func (p *Pass) leaveAlone(ctx context.Context, set *Set, t target, live *observe
 	if r, gone := hasRun(t, live); gone {
 		return r, true
 	}
+	if late := awaitLateCreate(t.item.Unanswered); late != nil && live == nil {
+		return *late, true
+	}
 	prerequisite := slices.Contains(set.Prerequisites, t.manifest)
 	acceptChanges := p.Policy.AcceptChanges || live != nil && t.item.Ran != nil && live.ended()
 	switch {
@@ -240,8 +248,8 @@ func (p *Pass) noteWrite(ctx context.Context, i *Item, stored *observed, digest 
 	} else {
 		p.Applier.metrics.applied.Inc()
 	}
-	if i.UID != stored.UID {
-		i.Ran = nil
+	if i.UID != stored.UID && !stored.ended() {
+		i.Ran, i.Unanswered = nil, time.Time{}
 	}
 	i.SourceUID, i.UID, i.Applied, i.Fields = p.Owner.UID, stored.UID, digest, stored.fields
 	return r
