@@ -25,31 +25,44 @@ const maxReshapes = 5
 //
 // It returns the refusal if that has another cause, and adds ErrImmutable to it if no update can help.
 func (c *Client) Reshape(ctx context.Context, manifest, live *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
-	if !apierrors.IsInvalid(refusal) || LostRace(refusal) || Allocated(refusal) || !c.Creatable(ctx, manifest) {
-		return nil, refusal
-	}
 	next, body := live.DeepCopy(), manifest.DeepCopy().Object
 	delete(body, "metadata")
 	overlay(next.Object, body)
-	replaced := map[string]bool{}
-	replaceRefused(next.Object, body, refusal, replaced)
+	stored, err := c.UpdateRefused(ctx, manifest, next, refusal)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.TakeFields(ctx, stored, nil); err != nil {
+		return nil, err
+	}
+	return c.Apply(ctx, manifest, stored)
+}
+
+// UpdateRefused is Reshape for a caller that merges for itself, and whose merge the server refused. It updates the
+// object to merged, but with the refused fields exactly as in the manifest.
+func (c *Client) UpdateRefused(ctx context.Context, manifest, merged *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
+	if !misshapen(refusal) || !c.Creatable(ctx, manifest) {
+		return nil, refusal
+	}
+	next, replaced := merged.DeepCopy(), map[string]bool{}
+	replaceRefused(next.Object, manifest.Object, refusal, replaced)
 	for range maxReshapes {
 		stored := next.DeepCopy()
 		err := c.Update(ctx, stored)
 		switch {
 		case err == nil:
-			if err := c.TakeFields(ctx, stored, nil); err != nil {
-				return nil, err
-			}
-			return c.Apply(ctx, manifest, stored)
-		case !apierrors.IsInvalid(err) || LostRace(err) || Allocated(err):
+			return stored, nil
+		case !misshapen(err):
 			return nil, err
-		case !replaceRefused(next.Object, body, err, replaced):
+		case !replaceRefused(next.Object, manifest.Object, err, replaced):
 			return nil, raceError{ErrImmutable, err}
 		}
 	}
 	return nil, raceError{ErrImmutable, refusal}
 }
+
+// misshapen reports whether a write was refused for the object's content alone.
+func misshapen(err error) bool { return apierrors.IsInvalid(err) && !LostRace(err) && !Allocated(err) }
 
 // overlay merges maps into obj, and replaces all else.
 func overlay(obj, over map[string]any) {
@@ -79,7 +92,7 @@ func replaceRefused(obj, manifest map[string]any, refusal error, replaced map[st
 		}
 		replaced[strings.Join(path, ".")] = true
 		if value, set, _ := unstructured.NestedFieldNoCopy(manifest, path...); set {
-			_ = unstructured.SetNestedField(obj, value, path...) // overlay has made the way there
+			_ = unstructured.SetNestedField(obj, value, path...) // the merge has made the way there
 		} else {
 			unstructured.RemoveNestedField(obj, path...)
 		}
@@ -89,6 +102,11 @@ func replaceRefused(obj, manifest map[string]any, refusal error, replaced map[st
 
 // Creatable reports whether the server would create a manifest, if nothing held its name, ports or share of a quota.
 func (c *Client) Creatable(ctx context.Context, manifest *unstructured.Unstructured) bool {
+	return c.TryCreate(ctx, manifest) == nil
+}
+
+// TryCreate returns nil for a manifest that is Creatable, and otherwise the error of the trial.
+func (c *Client) TryCreate(ctx context.Context, manifest *unstructured.Unstructured) error {
 	trial := manifest.DeepCopy()
 	if trial.GetAPIVersion() == "v1" && trial.GetKind() == "Service" {
 		// The server allocates before it validates.
@@ -105,7 +123,10 @@ func (c *Client) Creatable(ctx context.Context, manifest *unstructured.Unstructu
 		}
 	}
 	err := c.DryRun().Create(ctx, trial)
-	return err == nil || errors.Is(err, ErrExists) || OverQuota(err)
+	if errors.Is(err, ErrExists) || OverQuota(err) {
+		return nil
+	}
+	return err
 }
 
 // OverQuota recognises a full quota. Only the wording tells it apart.

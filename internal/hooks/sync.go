@@ -134,8 +134,7 @@ func (p *pass) catchUp(ctx context.Context) error {
 
 func (p *pass) settleDependents(ctx context.Context) error {
 	if p.claims != nil {
-		// Parents share claims, and which is ours is not known yet.
-		if err := p.claims.Settle(ctx, store.All); err != nil {
+		if err := p.claims.SettleNeeded(ctx, p.party().Needs); err != nil {
 			return err
 		}
 	}

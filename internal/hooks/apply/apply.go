@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
@@ -101,8 +102,8 @@ func (a *Applier) delete(ctx context.Context, in *store.Store, live *store.Objec
 
 // makeWay deletes a child so that the next sync creates it anew, if a trial shows only the old one in the way.
 func (a *Applier) makeWay(ctx context.Context, in *store.Store, live, desired *store.Object) error {
-	switch err := a.Client.DryRun().Create(ctx, a.manifest(desired)); {
-	case err == nil, errors.Is(err, guard.ErrExists), overQuota(err), apierrors.IsInvalid(err) && heldByPredecessor(desired):
+	switch err := a.Client.TryCreate(ctx, a.manifest(desired)); {
+	case err == nil:
 		return a.delete(ctx, in, live)
 	case refusal(err):
 		return fmt.Errorf("it is kept, since its replacement would be refused: %w", err)
@@ -111,30 +112,52 @@ func (a *Applier) makeWay(ctx context.Context, in *store.Store, live, desired *s
 	}
 }
 
-// overQuota recognises a full quota, of which the old object holds a share. Only the wording tells it apart.
-func overQuota(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "is forbidden: exceeded quota: ")
-}
-
-// heldByPredecessor reports whether a trial create can fail only because the old object still holds an address or port.
-func heldByPredecessor(obj *store.Object) bool {
-	return obj.GetAPIVersion() == "v1" && obj.GetKind() == "Service"
-}
-
 func (a *Applier) write(ctx context.Context, in *store.Store, live, desired *store.Object) error {
-	if _, has := live.GetAnnotations()[LastApplied]; has && a.serverSide() {
-		live = live.DeepCopy()
-		delete(live.Object["metadata"].(object)["annotations"].(object), LastApplied)
+	if a.serverSide() && hasRecord(live) {
+		live = withoutRecord(live.DeepCopy())
 		if err := in.Write(ctx, a.Client.Update, live); err != nil {
 			return err
 		}
 	}
 	obj, verb := a.update(a.Client, live, desired)
-	if err := in.Write(ctx, verb, obj); err != nil {
+	err := in.Write(ctx, verb, obj)
+	if apierrors.IsInvalid(err) && !guard.LostRace(err) {
+		err = a.reshape(ctx, in, live, desired, obj, err)
+	}
+	if err != nil {
 		return err
 	}
 	a.settled(obj, desired)
 	return nil
+}
+
+// reshape follows the refusal of obj, which was to update live. It gets past what the child has that cannot stand beside
+// the hook's answer, such as a default beside a changed type. It leaves the stored child in obj.
+func (a *Applier) reshape(ctx context.Context, in *store.Store, live, desired, obj *store.Object, refused error) error {
+	err := in.Write(ctx, inPlace(func(ctx context.Context, obj *store.Object) (*store.Object, error) {
+		if a.serverSide() {
+			return a.Client.Reshape(ctx, obj, live, refused)
+		}
+		return a.Client.UpdateRefused(ctx, a.manifest(desired), obj, refused)
+	}), obj)
+	if errors.Is(err, guard.ErrImmutable) {
+		return immutableError(err)
+	}
+	if err != nil {
+		in.Doubt(store.KeyOf(live), a.Owner.UID) // the first of several writes may have landed
+	}
+	return err
+}
+
+// immutableError leaves out the server's wording, which can quote a whole pod template before it gives the reason.
+func immutableError(refused error) error {
+	fields := sets.New[string]()
+	for _, cause := range guard.Causes(refused) {
+		field, _, _ := strings.Cut(cause.Field, "[")
+		fields.Insert(field)
+	}
+	return fmt.Errorf("the change of %s needs a new object, since it is immutable: delete the child, or set its updateStrategy.method to Recreate",
+		strings.Join(sets.List(fields), ", "))
 }
 
 // manifest is what creates a child, and under server-side apply also what updates it.
@@ -159,7 +182,7 @@ func (a *Applier) update(c *guard.Client, live, desired *store.Object) (*store.O
 	if a.serverSide() {
 		return a.manifest(desired), inPlace(func(ctx context.Context, obj *store.Object) (*store.Object, error) { return c.Apply(ctx, obj, live) })
 	}
-	merged := mergeMaps(essence(live.Object), recorded(live), essence(desired.Object))
+	merged := mergeMaps(essence(live.Object), recorded(live).Fields, essence(desired.Object))
 	return record(own(rebuild(merged, live), a.Owner), desired), c.Update
 }
 
@@ -177,5 +200,5 @@ func failed(action string, obj *store.Object, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s %s: %w", action, store.Describe(obj), kube.Redact(obj, err))
+	return fmt.Errorf("%s %s: %s%w", action, store.Describe(obj), recordRemedy(err), kube.Redact(obj, err))
 }

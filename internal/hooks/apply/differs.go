@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -48,7 +47,7 @@ func (a *Applier) madeFromAnother(live, desired *store.Object) bool {
 	if a.serverSide() {
 		return a.Memory.answerChanged(live, desired)
 	}
-	return !same(recorded(live), essence(desired.Object))
+	return !recorded(live).isOf(desired)
 }
 
 // originKnown reports whether there is a record of the answer that live stems from.
@@ -56,7 +55,7 @@ func (a *Applier) originKnown(live *store.Object) bool {
 	if a.serverSide() {
 		return a.Memory[live.GetUID()].answer != Digest{}
 	}
-	return json.Valid([]byte(live.GetAnnotations()[LastApplied]))
+	return recorded(live).known
 }
 
 // Differs reports whether live may need a change to match desired.
@@ -100,7 +99,7 @@ func (a *Applier) plainlyMatches(live, desired *store.Object) bool {
 		return false
 	}
 	have := essence(live.Object)
-	return reflect.DeepEqual(have, mergeMaps(have, recorded(live), essence(desired.Object)))
+	return reflect.DeepEqual(have, mergeMaps(have, recorded(live).Fields, essence(desired.Object)))
 }
 
 // settled notes that live is what the server makes of desired.
@@ -114,7 +113,7 @@ func (a *Applier) settled(live, desired *store.Object) {
 
 // question covers all that a comparison depends on, so that an edit elsewhere in the child does not reopen it.
 func (a *Applier) question(live, desired *store.Object) Digest {
-	have, want, last := essence(live.Object), essence(desired.Object), recorded(live)
+	have, want, last := essence(live.Object), essence(desired.Object), recorded(live).Fields
 	return DigestOf(want, last, project(have, want), project(have, last), a.appliedFields(live))
 }
 
@@ -132,7 +131,7 @@ func (a *Applier) updateChangesNothing(ctx context.Context, live, desired *store
 // createGivesTheSame catches what admission injects at creation only, which an update would try to take out again.
 func (a *Applier) createGivesTheSame(ctx context.Context, live, desired *store.Object) (bool, error) {
 	have, want := essence(live.Object), essence(desired.Object)
-	if !a.serverSide() && !same(mergeMaps(have, recorded(live), want), mergeMaps(have, nil, want)) {
+	if !a.serverSide() && !same(mergeMaps(have, recorded(live).Fields, want), mergeMaps(have, nil, want)) {
 		return false, nil // the hook has dropped a field
 	}
 	const nameRoom = 40

@@ -13,9 +13,6 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
-// LastApplied is the annotation that holds a child as its hook last described it.
-const LastApplied = "metacontroller.k8s.io/last-applied-configuration"
-
 // serverFields are the metadata that only the server sets. Hooks that echo a child send them back.
 var serverFields = []string{
 	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
@@ -33,6 +30,7 @@ func clean(obj object) object {
 	}
 	if annotations := maps.Clone(as[object](metadata["annotations"])); annotations != nil {
 		delete(annotations, LastApplied)
+		delete(annotations, lastOutline)
 		metadata["annotations"] = annotations
 	}
 	return cleaned
@@ -66,16 +64,6 @@ func essence(obj object) object {
 	return e
 }
 
-// recorded is the essence of a child's LastApplied. One that is missing or unreadable claims no field.
-func recorded(live *store.Object) object {
-	var last object
-	annotations := as[object](as[object](live.Object["metadata"])["annotations"])
-	if json.Unmarshal([]byte(as[string](annotations[LastApplied])), &last) != nil {
-		last = nil
-	}
-	return essence(last)
-}
-
 // rebuild makes an update for live out of an essence.
 func rebuild(e object, live *store.Object) *store.Object {
 	obj := &store.Object{Object: runtime.DeepCopyJSON(e)}
@@ -89,16 +77,6 @@ func rebuild(e object, live *store.Object) *store.Object {
 			obj.Object["metadata"].(object)[field] = value
 		}
 	}
-	return obj
-}
-
-func record(obj, desired *store.Object) *store.Object {
-	annotations := obj.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[LastApplied] = string(encode(clean(desired.Object)))
-	obj.SetAnnotations(annotations)
 	return obj
 }
 

@@ -20,11 +20,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 var claimKind = v1alpha1.GroupVersion.WithKind("Claim")
@@ -56,6 +59,17 @@ type Party struct {
 	Enlist func(ctx context.Context, key, value string) error
 }
 
+// Needs is a store.Need for the Claims that the parent holds, waits for or names.
+func (p *Party) Needs(claim store.Key, _ sets.Set[types.UID]) bool {
+	if held := p.held(); held != nil && held.Name == claim.Name {
+		return true
+	}
+	if key, err := p.Policy.Key(p.Parent); err == nil && Name(key) == claim.Name {
+		return true
+	}
+	return receiptOf(p.Parent, p.Controller).Claim == claim.Name
+}
+
 // Hold takes the parent's claim unless it has it. It fails with a *Denied while the parent must wait. A parent that
 // holds its claim, through this controller alone, costs no request.
 func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
@@ -77,9 +91,9 @@ func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 	}
 	var granted *protocol.Claim
 	cached := true
-	err = guard.Retry(ctx, func() (err error) {
-		current := decode(p.Claims.Get(store.Key{Name: Name(key)}))
-		if !cached {
+	err = guard.Retry(ctx, func() error {
+		current, err := decode(p.Claims.Get(store.Key{Name: Name(key)}))
+		if !cached || err != nil {
 			if current, err = p.read(ctx, Name(key)); err != nil {
 				return err
 			}
@@ -252,13 +266,16 @@ func (p *Party) sign(ctx context.Context, r receipt) error {
 }
 
 func (p *Party) awaitsRebinding(name string, old receipt) bool {
-	c := decode(p.Claims.Get(store.Key{Name: name}))
+	c := salvage(p.Claims.Get(store.Key{Name: name}))
 	return c != nil && slices.ContainsFunc(c.Spec.Holders, func(h v1alpha1.ClaimHolder) bool { return h.UID == old.UID })
 }
 
 func (p *Party) read(ctx context.Context, name string) (*v1alpha1.Claim, error) {
 	live, err := p.Claims.Refresh(ctx, store.Key{Name: name})
-	return decode(live), err
+	if err != nil {
+		return nil, err
+	}
+	return decode(live)
 }
 
 // save creates or updates a Claim. Any lost race is ErrStale.
@@ -273,14 +290,26 @@ func (p *Party) save(ctx context.Context, c *v1alpha1.Claim) error {
 	return nil
 }
 
-// The CRD's schema guarantees that both conversions succeed.
-
-func decode(obj *store.Object) *v1alpha1.Claim {
+// decode fails for what an earlier schema let in. Acting on a part of a Claim could drop a holder.
+func decode(obj *store.Object) (*v1alpha1.Claim, error) {
 	if obj == nil {
-		return nil
+		return nil, nil
 	}
 	c := &v1alpha1.Claim{}
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, c)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, c); err != nil {
+		return nil, fmt.Errorf("the Claim %s cannot be read (%.300v): correct it with kubectl", obj.GetName(), err)
+	}
+	return c, nil
+}
+
+// salvage returns what can be read of a Claim. That is good for finding it, and for nothing that writes it.
+func salvage(obj *store.Object) *v1alpha1.Claim {
+	c, err := decode(obj)
+	if err != nil {
+		c = &v1alpha1.Claim{}
+		data, _ := obj.MarshalJSON() // it came from JSON
+		_ = kube.Salvage(data, c)
+	}
 	return c
 }
 

@@ -89,7 +89,7 @@ func (p *Party) succeed(ctx context.Context, c *v1alpha1.Claim) (changed bool, e
 // held is the Claim that lists the parent, as far as the cache knows.
 func (p *Party) held() *v1alpha1.Claim {
 	for _, obj := range p.Claims.Tagged(holderTag(p.holder())) {
-		if c := decode(obj); p.place(c) >= 0 {
+		if c := salvage(obj); p.place(c) >= 0 {
 			return c
 		}
 	}

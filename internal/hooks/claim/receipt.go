@@ -57,7 +57,7 @@ func receiptOf(parent *store.Object, controller string) receipt {
 // Tags finds Claims by their holders, and parents by the Claims they have receipts for.
 func Tags(obj *store.Object) (tags []string) {
 	if obj.GroupVersionKind() == claimKind {
-		for _, holder := range decode(obj).Spec.Holders {
+		for _, holder := range salvage(obj).Spec.Holders {
 			tags = append(tags, holderTag(holder))
 		}
 	}

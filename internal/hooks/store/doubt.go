@@ -24,9 +24,6 @@ type doubt struct {
 // Need tells whether a caller of Settle depends on an object in doubt.
 type Need func(key Key, owners sets.Set[types.UID]) bool
 
-// All needs every object.
-func All(Key, sets.Set[types.UID]) bool { return true }
-
 // Named needs one object.
 func Named(name Key) Need {
 	return func(key Key, _ sets.Set[types.UID]) bool { return key == name }
@@ -57,12 +54,21 @@ func ownerOf(obj *Object) types.UID {
 // Settle reads live each object that a failed write has left in doubt. With none it makes no request. An object that
 // cannot be read fails only the callers that need it, and only they try it again.
 func (s *Store) Settle(ctx context.Context, need Need) error {
+	return s.settle(ctx, need, true)
+}
+
+// SettleNeeded is Settle for a kind of which nobody reads more than they need. It spends no time on the rest.
+func (s *Store) SettleNeeded(ctx context.Context, need Need) error {
+	return s.settle(ctx, need, false)
+}
+
+func (s *Store) settle(ctx context.Context, need Need, tryOthers bool) error {
 	s.mu.RLock()
 	doubts := maps.Clone(s.doubts)
 	s.mu.RUnlock()
 	for key, d := range doubts {
 		needed := need(key, d.owners)
-		if d.unreadable && !needed {
+		if worthATry := tryOthers && !d.unreadable; !needed && !worthATry {
 			continue
 		}
 		// A kind that was uninstalled must not keep parents from finalizing.
