@@ -1,0 +1,3 @@
+{{- define "shop.pod" -}}
+{spec: {restartPolicy: Never, containers: [{name: main, image: shop}]}}
+{{- end -}}

@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+data:
+  version: {{ .Values.version }}
+  revision: "{{ .Release.Revision }}"
