@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 const (
 	// grace is how long a Bundle may stay failed, or unready after its release is deployed.
 	grace = 20 * time.Second
-	poll  = 50 * time.Millisecond
+	poll  = 100 * time.Millisecond
 )
 
 // awaitDelivery returns once the Bundle is ready. Helm calls the same step a success, so it is a complaint if the
@@ -25,18 +25,18 @@ func (t *trial) awaitDelivery(ctx context.Context, revision int) (complaints []s
 	go func() { deployed <- t.rig.Ours.AwaitDeployed(ctx, t.chart, revision) }()
 	var deployedAt, failedAt time.Time
 	for {
-		ready, err := t.rig.Readiness(ctx, t.chart)
+		status, err := t.rig.Status(ctx, t.chart)
 		if err != nil {
 			return nil, err
 		}
-		state := fmt.Sprintf("the Bundle said %s: %s", ready.Reason, ready.Message)
+		state := describe(status)
 		isDeployed := !deployedAt.IsZero()
 		switch {
-		case ready.Status == metav1.ConditionTrue, isDeployed && waitsForAPIService(ready):
+		case status.Ready, isDeployed && waitsForAPIService(status):
 			return complaints, nil
 		case isDeployed && time.Since(deployedAt) > grace:
 			return append(complaints, "the release was deployed, but "+state), nil
-		case !hasFailed(ready):
+		case !hasFailed(status):
 			failedAt = time.Time{}
 		case failedAt.IsZero():
 			failedAt, complaints = time.Now(), append(complaints, "on the way, "+state)
@@ -54,11 +54,23 @@ func (t *trial) awaitDelivery(ctx context.Context, revision int) (complaints []s
 	}
 }
 
-// waitsForAPIService is true of a Bundle that is rightly unready here, where no pod serves an aggregated API.
-func waitsForAPIService(ready metav1.Condition) bool {
-	return ready.Reason == "Progressing" && strings.Contains(ready.Message, "APIService")
+// waitsForAPIService is true of a Bundle that is rightly unready here, where no pod serves its aggregated API.
+func waitsForAPIService(status restapi.BundleStatus) bool {
+	return status.Reason == "Progressing" && len(status.Clusters) == 1 && isOnlyAPIService(status.Clusters[0])
 }
 
-func hasFailed(ready metav1.Condition) bool {
-	return slices.Contains([]string{"Failed", "FetchFailed", "InvalidManifest"}, ready.Reason)
+func isOnlyAPIService(d restapi.Delivery) bool {
+	return d.ReadyObjects == d.Objects-1 && strings.Contains(d.Message, "APIService")
+}
+
+func describe(status restapi.BundleStatus) string {
+	text := fmt.Sprintf("the Bundle said %s: %s", status.Reason, status.Message)
+	for _, d := range status.Clusters {
+		text += fmt.Sprintf(" (%d of %d objects are ready: %s)", d.ReadyObjects, d.Objects, d.Message)
+	}
+	return text
+}
+
+func hasFailed(status restapi.BundleStatus) bool {
+	return slices.Contains([]string{"Failed", "FetchFailed", "InvalidManifest"}, status.Reason)
 }

@@ -7,14 +7,15 @@ import (
 	"net/http"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 var configMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
@@ -47,13 +48,12 @@ func (r *Rig) Adopt(ctx context.Context, chart *Chart, values Values) error {
 // Upgrade replaces the Bundle's values.
 func (r *Rig) Upgrade(ctx context.Context, chart *Chart, values Values) error {
 	patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec/helm/values","value":%s}]`, values)
-	return r.site.Kube.Patch(ctx, r.bundle(chart, nil), client.RawPatch("application/json-patch+json", patch))
+	return r.site.Kube.Patch(ctx, r.bundle(chart, nil), client.RawPatch(types.JSONPatchType, patch))
 }
 
 // RollBack does what 'fairlead bundle rollback --to 1' does.
 func (r *Rig) RollBack(ctx context.Context, chart *Chart) error {
-	path := fmt.Sprintf("/bundles/%s/%s/rollback?to=1", v1alpha1.HubNamespace, chart.Name)
-	return r.site.API.Do(ctx, http.MethodPost, path, nil, nil)
+	return r.site.API.Do(ctx, http.MethodPost, bundlePath(chart)+"/rollback?to=1", nil, nil)
 }
 
 // Remove deletes the Bundle, and returns once the agent has dropped its record, which is the last thing it does.
@@ -75,15 +75,16 @@ func (r *Rig) Remove(ctx context.Context, chart *Chart) error {
 	})
 }
 
-// Readiness returns the Bundle's Ready condition. It is empty until the hub has seen the Bundle's last edit.
-func (r *Rig) Readiness(ctx context.Context, chart *Chart) (metav1.Condition, error) {
+// Status returns what 'fairlead bundle status' shows. It is empty until the hub has seen the Bundle's last edit.
+func (r *Rig) Status(ctx context.Context, chart *Chart) (restapi.BundleStatus, error) {
 	var live v1alpha1.Bundle
-	if err := r.site.Kube.Get(ctx, client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: chart.Name}, &live); err != nil {
-		return metav1.Condition{}, err
+	err := r.site.Kube.Get(ctx, client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: chart.Name}, &live)
+	if err != nil || live.Status.ObservedGeneration != live.Generation {
+		return restapi.BundleStatus{}, err
 	}
-	ready := meta.FindStatusCondition(live.Status.Conditions, "Ready")
-	if ready == nil || live.Status.ObservedGeneration != live.Generation {
-		return metav1.Condition{}, nil
-	}
-	return *ready, nil
+	var status restapi.BundleStatus
+	err = r.site.API.Do(ctx, http.MethodGet, bundlePath(chart), nil, &status)
+	return status, err
 }
+
+func bundlePath(chart *Chart) string { return "/bundles/" + v1alpha1.HubNamespace + "/" + chart.Name }
