@@ -22,7 +22,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
-const allRows = "edit,objects,memory,fanout,scale,restart,failover"
+const allRows = "edit,objects,memory,fanout,scale,restart,failover,tenants"
 
 var (
 	binary   = flag.String("fairlead", "bin/fairlead", "the program to measure")
@@ -85,7 +85,7 @@ func run(ctx context.Context) error {
 	defer os.RemoveAll(dir)
 	b := &bench{dir: dir, began: time.Now()}
 	load, _ := os.ReadFile("/proc/loadavg")
-	for _, part := range []func(context.Context) error{b.realCluster, b.fleets, b.failover} {
+	for _, part := range []func(context.Context) error{b.realCluster, b.fleets, b.failover, b.tenants} {
 		if err = part(ctx); err != nil {
 			break
 		}

@@ -139,26 +139,35 @@ func (e edge) edit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ours, bare, err := e.timeEdits(ctx, bundle, floor, "edit")
+	if err == nil {
+		e.against("edit on the hub to object on a real cluster, median", millis(ours), millis(bare), "two bare writes", 2)
+	}
+	return err
+}
+
+// timeEdits returns the median times of an edit of the Bundle and, in turns with it, of two bare writes. Each call
+// needs a mark of its own.
+func (e edge) timeEdits(ctx context.Context, bundle *v1alpha1.Bundle, floor client.Object, mark string) (_, _ time.Duration, err error) {
 	const warmUps = 3
 	var ours, bare []time.Duration
 	for i := range warmUps + *edits {
-		value := fmt.Sprint("edit-", i)
+		value := fmt.Sprint(mark, "-", i)
 		took, err := e.timed(ctx, value, 1, func() error { return e.site.Edit(ctx, bundle, fleetsim.ConfigMap("edited", value)) })
 		if ours = append(ours, took); err != nil {
-			return err
+			return 0, 0, err
 		}
-		value = fmt.Sprint("bare-", i)
+		value = fmt.Sprint(mark, "-bare-", i)
 		took, err = e.timed(ctx, value, 1, func() error {
 			manifest := fleetsim.ConfigMap("bare", value)
 			patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"resources":[%s]}}`, manifest.Raw))
 			return errors.Join(e.site.Kube.Patch(ctx, floor, patch), e.applyAll(ctx, []runtime.RawExtension{manifest}, 1))
 		})
 		if bare = append(bare, took); err != nil {
-			return err
+			return 0, 0, err
 		}
 	}
-	e.against("edit on the hub to object on a real cluster, median", millis(median(ours[warmUps:])), millis(median(bare[warmUps:])), "two bare writes", 2)
-	return nil
+	return median(ours[warmUps:]), median(bare[warmUps:]), nil
 }
 
 func (e edge) many(ctx context.Context, idle fleetsim.Usage) error {
