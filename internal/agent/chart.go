@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -38,7 +39,7 @@ func (p *pass) revisionDue() bool {
 
 // refreshDue reports whether the cluster has changed in a way that the running revision's render may depend on.
 func (p *pass) refreshDue() bool {
-	if !p.record.Release.Done() {
+	if !p.record.Release.Done() || p.offer.Keep || p.record.suspendedFor() > 0 {
 		return false
 	}
 	now := p.capabilities.known()
@@ -59,8 +60,8 @@ func (p *pass) stopHooks(ctx context.Context) (stopped bool, err error) {
 	return stopped, err
 }
 
-// beginRevision makes the offer the release's next revision, and reports whether it did. A refresh that gives the same
-// output needs none.
+// beginRevision makes the offer the release's next revision, and reports whether it did. A refresh needs none if
+// the chart is unaffected.
 func (p *pass) beginRevision(ctx context.Context, refresh bool) bool {
 	c := p.renderNow(ctx, refresh)
 	switch {
@@ -72,7 +73,7 @@ func (p *pass) beginRevision(ctx context.Context, refresh bool) bool {
 	case c.plan.Obstacle.Reason != "":
 		p.outcome.Add(c.plan.Obstacle)
 		return false
-	case refresh && c.chart.SameOutput(p.d.content.chart):
+	case refresh && c.chart.Unaffected():
 		p.record.Release.Running.Basis = c.chart.Basis()
 		return false
 	}
@@ -141,6 +142,9 @@ func (p *pass) renderChart(ctx context.Context, chart *render.Chart, in render.I
 	name.Namespace, name.Name = chart.Release()
 	plan := p.plan(ctx, name, refresh)
 	in.Capabilities, in.Cluster, in.Revision = p.capabilities.discover, p.kube, plan.Render
+	if plan.Render.Stored != nil {
+		in.Revision.Secrets = slices.Concat(p.d.content.rendered().Secrets(), p.d.next.rendered().Secrets())
+	}
 	data, err := chart.Render(ctx, in)
 	if err != nil {
 		return &content{release: name}, err

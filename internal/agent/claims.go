@@ -77,7 +77,7 @@ func (r *reconciler) keepsRelease(owner string, name release.Name) bool {
 }
 
 // releaseWantedBy names another delivery that has, or is offered, the same release. If that is not known yet, it names
-// one that has yet to render.
+// one that has yet to render, or fails to.
 func (p *pass) releaseWantedBy(state *release.State) (other link.Source, known bool) {
 	if state.Latest() == nil {
 		return "", true
@@ -89,10 +89,13 @@ func (p *pass) releaseWantedBy(state *release.State) (other link.Source, known b
 		o := p.offered(source)
 		switch offered := o != nil && o.rendering != nil; {
 		case source == p.d.source:
-		case d.active && d.has(same), offered && o.rendering.content != nil && same(o.rendering.content):
+		case d.active && d.has(same):
 			return source, true
-		case offered && o.rendering.content == nil:
+		case !offered:
+		case o.rendering.content == nil:
 			other = source
+		case same(o.rendering.content):
+			return source, o.rendering.content.err == nil // only its render tells which objects it takes
 		}
 	}
 	return other, other == ""

@@ -128,7 +128,19 @@ func (s situation) holdID() string {
 	return link.Fingerprint(s.record.UID, s.record.Epoch, s.record.Digest, s.record.Ground, s.view.past.ClusterUID, s.view.past.Epoch, offered)
 }
 
-func (s situation) released() bool { return slices.Contains(s.view.released, s.holdID()) }
+func (s situation) released() bool { return slices.Contains(s.view.released, s.holdID()) || s.waived() }
+
+// waiverID stands for one failure of a delete hook, so that no earlier release covers it. It is empty without one.
+func (s situation) waiverID() string {
+	if run := s.record.Release.FailedDeleteRun(); run != "" {
+		return link.Fingerprint(s.holdID(), run)
+	}
+	return ""
+}
+
+func (s situation) waived() bool {
+	return s.waiverID() != "" && slices.Contains(s.view.released, s.waiverID())
+}
 
 // question is what to ask the hub. A released withdrawal does not depend on the ground.
 func (s situation) question() link.Confirmation {

@@ -247,6 +247,9 @@ func (p *pass) finish(ctx context.Context) {
 	status := p.status()
 	if p.view != nil && p.record != nil && (status.State == link.Held || p.released()) {
 		status.Hold = p.holdID()
+		if status.Reason == apply.ReasonHookFailed || p.waived() {
+			status.Hold = p.waiverID()
+		}
 	}
 
 	p.mu.Lock()

@@ -93,9 +93,9 @@ func (p *pass) uninstall(ctx context.Context, items []*apply.Item, step string) 
 		// The release goes on under another Bundle, so its delete hooks would do harm.
 		done, err = rel.Stop(ctx)
 		done = done && err == nil && remove()
-	} else if done, err = rel.BeforeRemoval(ctx, p.released()); done && err == nil {
+	} else if done, err = rel.BeforeRemoval(ctx, p.waived); done && err == nil {
 		if done = remove(); done {
-			done, err = rel.AfterRemoval(ctx, p.released())
+			done, err = rel.AfterRemoval(ctx, p.waived)
 		}
 		done = done && err == nil && rel.Purge(ctx)
 	}

@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v4/pkg/release/common"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/chunk"
+	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
 )
 
@@ -156,4 +158,14 @@ func (m *member) installAsHelm(values map[string]any, manifests ...string) (obje
 		Type: "helm.sh/release.v1", Data: map[string][]byte{"release": base64.StdEncoding.AppendEncode(nil, chunk.Pack(data))},
 	}))
 	return objects
+}
+
+// restartAfter replaces an agent that is cut off from its API server, and so cannot give up its Lease.
+func (m *member) restartAfter(meanwhile func()) {
+	m.f.Helper()
+	m.stop()
+	meanwhile()
+	m.wire.Set(nil)
+	must(m.f, m.kube.DeleteAllOf(m.f.Context(), &coordinationv1.Lease{}, client.InNamespace(link.AgentNamespace)))
+	m.start()
 }

@@ -93,11 +93,10 @@ func TestAHookRunsOnceThoughTheAgentMissesItsWholeLife(t *testing.T) {
 	})
 	b := f.create(m.chartBundle(m.configMap("app", "{{ .Values.v }}"), hookJob("migrate", "pre-install,pre-upgrade")))
 	job := m.endHook("migrate", batchv1.JobComplete)
-	m.stop()
-	must(t, m.kube.Delete(t.Context(), job, client.PropagationPolicy(metav1.DeletePropagationBackground))) // as ttlSecondsAfterFinished does
-	m.wire.Set(nil)
-	must(t, m.kube.DeleteAllOf(t.Context(), kubetest.Object(t, "{apiVersion: coordination.k8s.io/v1, kind: Lease}"), client.InNamespace(link.AgentNamespace)))
-	m.start()
+	// As ttlSecondsAfterFinished does.
+	m.restartAfter(func() {
+		must(t, m.kube.Delete(t.Context(), job, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	})
 	m.awaitDelivery(b, link.Ready)
 	m.awaitGone(m.job("migrate"))
 	equal(t, m.jobsMade(), []string{"migrate"})
@@ -197,4 +196,38 @@ func TestAHookDeletesNothingThatIsNoHook(t *testing.T) {
 	m.wantSame(theirs)
 	must(t, m.kube.Delete(t.Context(), theirs))
 	m.awaitDelivery(b, link.Ready)
+}
+
+func TestAnUpgradeThatOvertakesAnInstallMakesUpForItsPostHooks(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	b := f.create(m.chartBundle(m.configMap("app", "{{ .Release.IsUpgrade }}"), hookJob("keys", "pre-install"),
+		hookJob("seed", "post-install"), hookJob("then", "post-install")))
+	m.endHook("keys", batchv1.JobComplete)
+	m.endHook("seed", batchv1.JobComplete)
+	m.endHook("then", batchv1.JobFailed)
+	m.awaitDelivery(b, link.Failed)
+	f.setValue(b, "two")
+	m.endHook("then", batchv1.JobComplete)
+	f.awaitBundle(b, v1alpha1.ReasonDelivered)
+	m.await(m.configMap("app", "true"))
+	equal(t, m.jobsMade(), []string{"keys", "seed", "then", "then"})
+}
+
+func TestAJobRunsOnceThoughTheAgentEndsRightAfterCreatingIt(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	m.wire.Once("PATCH", "/jobs/migrate", func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		m.wire.Set(kubetest.LoseRequest)
+		return send()
+	})
+	b := f.create(f.bundle(m.batchJob("ttlSecondsAfterFinished: 0,", "one"), m.configMap("probe", "x")))
+	job := m.endHook("migrate", batchv1.JobComplete)
+	m.restartAfter(func() {
+		must(t, m.kube.Delete(t.Context(), job, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	})
+	m.awaitGone(m.job("migrate"))
+	m.awaitRepair(m.configMap("probe", "x"))
+	m.awaitDelivery(b, link.Ready)
+	equal(t, m.jobsMade(), []string{"migrate"})
 }

@@ -59,7 +59,12 @@ func TestAReleaseMovesToAnotherBundleWithoutItsDeleteHooks(t *testing.T) {
 	app := m.await(m.configMap("app", "1"))
 	second = f.create(second)
 	m.awaitDelivery(second, link.Failed, "belongs to Bundle/")
+	// While the heir does not render, nobody knows what it will take.
+	f.setValue(second, "${vars.typo}")
+	m.awaitDelivery(second, link.Failed, "vars.typo")
 	f.remove(first)
+	m.awaitDelivery(first, link.Progressing, "takes the release over")
+	f.setValue(second, "two")
 	m.awaitNoDelivery(first)
 	m.awaitDelivery(second, link.Ready)
 	m.await(m.configMap("app", "2"))

@@ -49,9 +49,13 @@ func (p *Pass) ensureHook(ctx context.Context, hook Hook, run *HookRun, mayBegin
 		case run.UID != "", !mayBegin:
 			return nil, obstacle{}
 		case live == nil:
-			if live, err = p.writeHook(ctx, hook, run, nil); hook.executes() && mayArriveLate(err) {
+			if live, err = p.writeHook(ctx, hook, run, nil); hook.Executes() && mayArriveLate(err) {
 				run.Unanswered = time.Now().UTC()
 			}
+		case !p.mayReplace(live) && !p.mayDeleteHook(live):
+			return live, obstacle{} // someone else's namespace, CRD or claim serves as it is
+		case p.runsForAnother(live):
+			return nil, obstacle{Result: Result{Reason: ReasonWaiting, Message: "a hook of that name is running for " + observe(live).source}}
 		case !p.mayReplace(live):
 			return nil, obstacle{Result: Result{Reason: ReasonNotOurs, Message: "an object of that name exists and is no hook: delete it, or rename one"}}
 		case live.GetDeletionTimestamp() != nil && !slices.Contains(live.GetFinalizers(), outcomeFinalizer):
@@ -94,7 +98,7 @@ func (p *Pass) writeHook(ctx context.Context, hook Hook, run *HookRun, over *uns
 	}
 	obj := p.withMarks(hook.Object, id)
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{hookRunKey: run.mark(run.Next)}))
-	if hook.executes() {
+	if hook.Executes() {
 		controllerutil.AddFinalizer(obj, outcomeFinalizer)
 	}
 	if over == nil {
@@ -108,12 +112,17 @@ func (p *Pass) mayReplace(live *unstructured.Unstructured) bool {
 	_, isHook := live.GetAnnotations()[helmHookKey]
 	owner := observe(live).source
 	adopted := owner == "" && p.Policy.AdoptExisting
-	return isHook || adopted || owner == p.Owner.Name || !p.mayDeleteHook(live)
+	return isHook || adopted || owner == p.Owner.Name
+}
+
+func (p *Pass) runsForAnother(live *unstructured.Unstructured) bool {
+	o := observe(live)
+	return o.outcomePending && !o.ended() && o.source != p.Owner.Name
 }
 
 // mustReplace holds for every Job and Pod, since one that has ended does not run again.
 func (p *Pass) mustReplace(hook Hook, live *unstructured.Unstructured) bool {
-	return hook.executes() || hook.Replace && p.mayDeleteHook(live)
+	return hook.Executes() || hook.Replace && p.mayDeleteHook(live)
 }
 
 // mayDeleteHook spares what holds data, whatever the hook's delete policy. Helm too never deletes a CRD that is a hook.

@@ -34,7 +34,7 @@ type hookState struct {
 }
 
 func (p *Pass) judgeHook(ctx context.Context, hook Hook, live *unstructured.Unstructured) hookState {
-	if !hook.executes() {
+	if !hook.Executes() {
 		return hookState{succeeded: true}
 	}
 	state := ending(live)

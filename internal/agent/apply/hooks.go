@@ -26,8 +26,8 @@ type Hook struct {
 	DeleteOnSuccess, DeleteOnFailure bool
 }
 
-// executes reports whether the hook is a Job or a Pod.
-func (h Hook) executes() bool {
+// Executes reports whether the hook is a Job or a Pod.
+func (h Hook) Executes() bool {
 	kind := h.Object.GroupVersionKind().GroupKind()
 	return kind == jobKind || kind == podKind
 }
@@ -99,7 +99,7 @@ func (p *Pass) runHooks(ctx context.Context, hooks Hooks, run *HookRun, mayBegin
 	}
 	for run.Failure == "" && run.Next < len(hooks.List) {
 		hook := hooks.List[run.Next]
-		if hook.executes() && run.Next < run.Passed {
+		if hook.Executes() && run.Next < run.Passed {
 			run.advance()
 			continue
 		}
@@ -181,7 +181,7 @@ func (p *Pass) takeTurn(ctx context.Context, hooks Hooks, run *HookRun, mayBegin
 
 // saveFor stores a step that concerns a Job or a Pod. Any other hook can be made again without harm.
 func (p *Pass) saveFor(ctx context.Context, hook Hook) error {
-	if !hook.executes() {
+	if !hook.Executes() {
 		return nil
 	}
 	if kind := hook.Object.GroupVersionKind(); !slices.Contains(p.Memory.hookKinds, kind) {
@@ -198,7 +198,7 @@ func (p *Pass) cleanUp(ctx context.Context, hooks Hooks, run *HookRun) bool {
 		if n == run.Next {
 			remove = hook.DeleteOnFailure && run.Failure != ""
 		}
-		if !remove && !hook.executes() {
+		if !remove && !hook.Executes() {
 			continue
 		}
 		live, err := p.readHook(ctx, hook)

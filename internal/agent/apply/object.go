@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -87,7 +88,7 @@ func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
 // mayWriteUnread lets the first write of new content go out on the cache's word. The preconditions catch a cache that is wrong.
 func (p *Pass) mayWriteUnread(t target, wanted *unstructured.Unstructured, live *observed, digest string) bool {
 	switch i := t.item; {
-	case p.Memory.Troubled, i.Applied == digest:
+	case p.Memory.Troubled, i.Applied == digest, i.Ran != nil:
 		return false
 	case live == nil:
 		return i.UID == "" && i.Unanswered.IsZero()
@@ -134,8 +135,21 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 		return p.recreate(ctx, t, whole, err)
 	case err != nil:
 		return Result{}, err
+	case applied && sameContent(whole, stored):
+		i.Fields = observe(stored).fields // the manifest spells a value otherwise than the server, and nothing had drifted
+		return p.readiness(ctx, i, observe(stored)), nil
 	}
 	return p.noteWrite(ctx, i, observe(stored), digest), nil
+}
+
+// sameContent compares two versions of an object, apart from who manages its fields.
+func sameContent(a, b *unstructured.Unstructured) bool {
+	a, b = a.DeepCopy(), b.DeepCopy()
+	for _, obj := range []*unstructured.Unstructured{a, b} {
+		obj.SetManagedFields(nil)
+		obj.SetResourceVersion("")
+	}
+	return reflect.DeepEqual(a.Object, b.Object)
 }
 
 // write creates, adopts or updates an object, and may change wanted. Whole is the same as live. It may be nil if that is

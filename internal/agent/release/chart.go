@@ -42,31 +42,30 @@ func objectsOf(values []any) (objects []*unstructured.Unstructured) {
 }
 
 // Redact takes out of a message what the chart's lookups read from Secrets. The chart may be nil.
-func (c *Chart) Redact(text string) string {
-	if c == nil {
-		return text
-	}
-	return render.Redact(text, c.rendered.Secrets)
-}
+func (c *Chart) Redact(text string) string { return render.Redact(text, c.Secrets()) }
 
 // Basis is what the render learnt about the cluster.
 func (c *Chart) Basis() render.Basis { return c.rendered.Basis }
 
-// SameOutput reports whether two renders gave the same objects and hooks.
-func (c *Chart) SameOutput(other *Chart) bool {
-	ours, theirs := c.rendered.Record, other.rendered.Record
-	return ours.Manifest == theirs.Manifest &&
-		slices.EqualFunc(ours.Hooks, theirs.Hooks, func(a, b *helmrelease.Hook) bool { return a.Manifest == b.Manifest })
+// Unaffected reports whether a refresh found that the cluster's changes make no difference to the chart.
+func (c *Chart) Unaffected() bool { return c.rendered.Unaffected }
+
+// Secrets are the values that its lookups read. The chart may be nil.
+func (c *Chart) Secrets() []string {
+	if c == nil {
+		return nil
+	}
+	return c.rendered.Secrets
 }
 
-// hooks returns those of an event in Helm's order: by weight, then by name, then by kind.
-func (c *Chart) hooks(event helmrelease.HookEvent) apply.Hooks {
-	chosen := slices.DeleteFunc(slices.Clone(c.rendered.Hooks), func(h render.Hook) bool { return !slices.Contains(h.Events, event) })
+// hooks returns those of a revision's phase in Helm's order: by weight, then by name, then by kind.
+func (c *Chart) hooks(r *Revision) apply.Hooks {
+	chosen := slices.DeleteFunc(slices.Clone(c.rendered.Hooks), func(h render.Hook) bool { return !r.runs(h) })
 	name := func(h render.Hook) string { return (&unstructured.Unstructured{Object: h.Object}).GetName() }
 	slices.SortStableFunc(chosen, func(a, b render.Hook) int {
 		return cmp.Or(cmp.Compare(a.Weight, b.Weight), cmp.Compare(name(a), name(b)))
 	})
-	hooks := apply.Hooks{Event: string(event), Timeout: c.rendered.Timeout, Redact: c.Redact, RedactLog: c.redactLog}
+	hooks := apply.Hooks{Event: string(r.event()), Timeout: c.rendered.Timeout}
 	for _, h := range chosen {
 		hooks.List = append(hooks.List, apply.Hook{
 			Object:          &unstructured.Unstructured{Object: h.Object},
@@ -78,16 +77,16 @@ func (c *Chart) hooks(event helmrelease.HookEvent) apply.Hooks {
 	return hooks
 }
 
-// redactLog also hides the chart's own Secrets, which its hooks are likely to mount.
-func (c *Chart) redactLog(log string) string {
-	secrets := slices.Clone(c.rendered.Secrets)
-	for _, obj := range c.Set.Objects {
-		secrets = append(secrets, render.SecretValues(obj.Object)...)
+// objects returns those of the set and of all hooks. The chart may be nil.
+func (c *Chart) objects() []*unstructured.Unstructured {
+	if c == nil {
+		return nil
 	}
+	all := slices.Clone(c.Set.Objects)
 	for _, h := range c.rendered.Hooks {
-		secrets = append(secrets, render.SecretValues(h.Object)...)
+		all = append(all, &unstructured.Unstructured{Object: h.Object})
 	}
-	return render.Redact(log, secrets)
+	return all
 }
 
 // foundation is what must exist before the release has a record or runs a hook.
@@ -100,7 +99,5 @@ func (c *Chart) foundation() []*unstructured.Unstructured {
 
 // usesNamespace reports whether any object or hook is in the release's namespace.
 func (c *Chart) usesNamespace() bool {
-	inside := func(obj *unstructured.Unstructured) bool { return obj.GetNamespace() == c.Name.Namespace }
-	return slices.ContainsFunc(c.Set.Objects, inside) ||
-		slices.ContainsFunc(c.rendered.Hooks, func(h render.Hook) bool { return inside(&unstructured.Unstructured{Object: h.Object}) })
+	return slices.ContainsFunc(c.objects(), func(obj *unstructured.Unstructured) bool { return obj.GetNamespace() == c.Name.Namespace })
 }

@@ -170,7 +170,7 @@ func (p *Pass) afterObjects(ctx context.Context, running *Revision) error {
 	}
 	if running.Phase == phaseTests {
 		healthy := len(outcome.Waits)+len(outcome.Failures) == 0
-		if running.Hooks == nil && !healthy && len(p.Running.hooks(running.event()).List) > 0 {
+		if running.Hooks == nil && !healthy && len(p.Running.hooks(running).List) > 0 {
 			return nil
 		}
 		if passed, err := p.runHooks(ctx, running, p.Running); err != nil || !passed {
@@ -181,9 +181,27 @@ func (p *Pass) afterObjects(ctx context.Context, running *Revision) error {
 	return nil
 }
 
+// hooks returns those of a revision's phase. A hook may print any Secret that is on the cluster by then, so its log hides
+// those of the running revision too.
+func (p *Pass) hooks(r *Revision, chart *Chart) apply.Hooks {
+	hooks, lookedUp := chart.hooks(r), slices.Concat(p.Running.Secrets(), p.Next.Secrets())
+	hooks.Redact = func(text string) string { return render.Redact(text, lookedUp) }
+	hooks.RedactLog = func(log string) string {
+		objects, secrets := slices.Concat(p.Running.objects(), p.Next.objects()), slices.Clone(lookedUp)
+		if p.Unmanaged != nil {
+			objects = append(objects, p.Unmanaged.Objects...)
+		}
+		for _, obj := range objects {
+			secrets = append(secrets, render.SecretValues(obj.Object)...)
+		}
+		return render.Redact(log, secrets)
+	}
+	return hooks
+}
+
 // runHooks works on the hooks of a revision's phase, and reports whether all have passed.
 func (p *Pass) runHooks(ctx context.Context, r *Revision, chart *Chart) (passed bool, err error) {
-	hooks := chart.hooks(r.event())
+	hooks := p.hooks(r, chart)
 	if r.Hooks == nil {
 		if len(hooks.List) == 0 || r.Replayed && !r.uninstalling() {
 			return true, nil
@@ -221,7 +239,11 @@ func (p *Pass) Stop(ctx context.Context) (stopped bool, err error) {
 	if latest == nil || latest.Hooks == nil || chart == nil {
 		return true, nil
 	}
-	err = p.Objects.StopHooks(ctx, chart.hooks(latest.event()), latest.Hooks)
+	hooks := p.hooks(latest, chart)
+	err = p.Objects.StopHooks(ctx, hooks, latest.Hooks)
+	if latest.Phase == phasePostHooks {
+		latest.notePassed(hooks.List)
+	}
 	return latest.Hooks.Over, err
 }
 

@@ -109,8 +109,8 @@ func (p *Pass) recordUnmanaged(ctx context.Context, next *Revision) error {
 	return nil
 }
 
-// purgeFormer deletes the records of releases that the owner no longer has, and reports whether all are gone.
+// purgeFormer deletes the owner's records of releases that it no longer has, and reports whether all are gone.
 func (p *Pass) purgeFormer(ctx context.Context) bool {
-	p.State.Former = slices.DeleteFunc(p.State.Former, func(name Name) bool { return p.note(p.history(name).purge(ctx, true)) })
+	p.State.Former = slices.DeleteFunc(p.State.Former, func(name Name) bool { return p.note(p.history(name).purge(ctx, false)) })
 	return len(p.State.Former) == 0
 }

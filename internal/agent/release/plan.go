@@ -121,7 +121,7 @@ func decide(h History, entries []entry, req Request) Plan {
 	if unmanaged {
 		next.Number = max(next.Number, 2)
 	}
-	if unmanaged || running.installed() {
+	if unmanaged || running != nil {
 		next.Action = Upgrade
 	}
 
@@ -159,8 +159,15 @@ func decide(h History, entries []entry, req Request) Plan {
 	case base.status == common.StatusDeployed:
 		next.Action = Upgrade
 	}
-	if req.Withdrawn && next.Inherits == 0 && (newest.owner == h.Owner || running != nil) {
+	intact := running != nil && running.Phase != phaseDelete && running.Phase != phasePostDelete
+	if req.Withdrawn && !intact && next.Inherits == 0 && (newest.owner == h.Owner || running != nil) {
 		next.Action = Install
+	}
+	if next.Action != Install {
+		next.Owed = running.leavesOwed()
+	}
+	if req.Refresh && running != nil {
+		plan.Render.Since = &running.Basis
 	}
 	stored := slices.IndexFunc(entries, func(e entry) bool { return e.owner == h.Owner && e.input == req.Input })
 	if req.Rollback && !req.Refresh && next.Action == Upgrade && plan.resumes == "" && stored >= 0 {

@@ -83,6 +83,11 @@ type Revision struct {
 	// Hooks is the run that belongs to the phase, once that has begun.
 	Hooks *apply.HookRun `json:"hooks,omitempty"`
 
+	// Owed is set on an upgrade that overtook an install before its post hooks had passed. It runs those too.
+	Owed *PostInstall `json:"owed,omitempty"`
+	// Stopped is how far the post hooks had come when a later revision stopped them.
+	Stopped *PostInstall `json:"stopped,omitempty"`
+
 	// Recorded is the status that Helm's record of it was last given. Unrecorded means that it can have no record.
 	Recorded   common.Status `json:"recorded,omitempty"`
 	Unrecorded bool          `json:"unrecorded,omitempty"`
@@ -110,11 +115,6 @@ func (s *State) Retry() {
 	if r := s.Latest(); r != nil && r.hookFailed() && r.Hooks.Over {
 		r.Hooks.Retry()
 	}
-}
-
-// installed reports whether the release has been through its post-install hooks, in this revision or an earlier one.
-func (r *Revision) installed() bool {
-	return r != nil && (r.Action != Install || r.Phase == phaseTests || r.Phase == phaseDone)
 }
 
 func (r *Revision) hookFailed() bool { return r.Hooks != nil && r.Hooks.Failure != "" }

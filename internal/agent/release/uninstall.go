@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"fmt"
 	"slices"
 )
 
@@ -15,8 +16,9 @@ func (r *Revision) uninstalling() bool {
 	return slices.Contains([]phase{phasePreDelete, phaseDelete, phasePostDelete}, r.Phase)
 }
 
-// BeforeRemoval runs the pre-delete hooks, and reports whether the objects may go. With waive, a failed hook is passed over.
-func (p *Pass) BeforeRemoval(ctx context.Context, waive bool) (passed bool, err error) {
+// BeforeRemoval runs the pre-delete hooks, and reports whether the objects may go. A failed hook is passed over if
+// waived says so.
+func (p *Pass) BeforeRemoval(ctx context.Context, waived func() bool) (passed bool, err error) {
 	running := p.State.Running
 	if running == nil || !running.uninstalling() {
 		if stopped, err := p.Stop(ctx); err != nil || !stopped || running == nil {
@@ -31,7 +33,7 @@ func (p *Pass) BeforeRemoval(ctx context.Context, waive bool) (passed bool, err 
 	if running.Phase != phasePreDelete {
 		return true, nil
 	}
-	if passed, err = p.runDeleteHooks(ctx, waive); err != nil || !passed {
+	if passed, err = p.runDeleteHooks(ctx, waived); err != nil || !passed {
 		return false, err
 	}
 	running.enter(phaseDelete)
@@ -39,22 +41,22 @@ func (p *Pass) BeforeRemoval(ctx context.Context, waive bool) (passed bool, err 
 }
 
 // AfterRemoval runs the post-delete hooks, and reports whether they have passed.
-func (p *Pass) AfterRemoval(ctx context.Context, waive bool) (passed bool, err error) {
+func (p *Pass) AfterRemoval(ctx context.Context, waived func() bool) (passed bool, err error) {
 	if p.State.Running == nil {
 		return true, nil
 	}
 	if p.State.Running.Phase == phaseDelete {
 		p.State.Running.enter(phasePostDelete)
 	}
-	return p.runDeleteHooks(ctx, waive)
+	return p.runDeleteHooks(ctx, waived)
 }
 
-func (p *Pass) runDeleteHooks(ctx context.Context, waive bool) (passed bool, err error) {
+func (p *Pass) runDeleteHooks(ctx context.Context, waived func() bool) (passed bool, err error) {
 	if p.Running == nil {
 		return true, nil // its content is lost, and the hooks with it
 	}
 	passed, err = p.runHooks(ctx, p.State.Running, p.Running)
-	return passed || waive && p.State.DeleteHookFailure() != "", err
+	return passed || waived(), err
 }
 
 // DeleteHookFailure describes the failed hook that stops an uninstall, if there is one.
@@ -63,6 +65,14 @@ func (s *State) DeleteHookFailure() string {
 		return failureText(r.Hooks, "'fairlead cluster retry' runs it again, and 'fairlead cluster release' goes on without it")
 	}
 	return ""
+}
+
+// FailedDeleteRun identifies the attempt that DeleteHookFailure describes.
+func (s *State) FailedDeleteRun() string {
+	if s.DeleteHookFailure() == "" {
+		return ""
+	}
+	return fmt.Sprint(s.Latest().Hooks.ID, "/", s.Latest().Hooks.Attempt)
 }
 
 // Purge deletes the release's records, and reports whether they are gone. Helm's own go only if their objects were taken over.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"path"
 	"slices"
 	"text/template"
@@ -31,7 +32,9 @@ type chartRun struct {
 	revision     Revision
 	capabilities Capabilities
 	finder       *finder
-	patcher      patcher
+	// funcs replace those of Helm.
+	funcs   template.FuncMap
+	patcher patcher
 }
 
 // renderChart follows the steps of helm install, and returns a Release as JSON.
@@ -44,6 +47,9 @@ func renderChart(task job, helm Helm, ask func(query) ([]byte, error)) ([]byte, 
 	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask), patcher: task.Patcher}
 	if err := json.Unmarshal(task.Revision, &run.revision); err != nil {
 		return nil, err
+	}
+	for _, secret := range run.revision.Secrets {
+		run.finder.secrets[secret] = true
 	}
 	release, err := run.release()
 	if err != nil {
@@ -91,6 +97,7 @@ func (r *chartRun) release() (*Release, error) {
 		return nil, err
 	}
 	release.InstallOnly = r.installOnly(objects, where)
+	release.Unaffected = r.revision.Since != nil && r.unaffected(*r.revision.Since)
 	release.Secrets = slices.DeleteFunc(r.finder.secretValues(), func(value string) bool { return len(value) > maxSecretBytes })
 	return release, nil
 }
@@ -161,6 +168,7 @@ func (r *chartRun) runTemplates(revision Revision) (map[string]string, error) {
 		return nil, err
 	}
 	e := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": r.finder.lookup}}
+	maps.Copy(e.CustomTemplateFuncs, r.funcs)
 	rendered, err := e.RenderWithContext(context.Background(), r.chart, top)
 	switch refusal := r.finder.refusal; {
 	case refusal != nil:

@@ -19,7 +19,8 @@ var (
 // installOnly finds the fields that a chart sets on an install and not on an upgrade. That is how a chart hands a field
 // to its own controller, as Istio's does with a web hook's failurePolicy, and repairing it would start a fight.
 func (r *chartRun) installOnly(installed []manifest.Document, where placement) (fields []v1alpha1.IgnoredFields) {
-	if r.revision.Upgrade || !r.mentions(asksForAction) {
+	// Stored output may be that of an install.
+	if freshUpgrade := r.revision.Upgrade && r.revision.Stored == nil; freshUpgrade || !r.mentions(asksForAction) {
 		return nil
 	}
 	asUpgrade := r.revision

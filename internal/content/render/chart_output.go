@@ -31,7 +31,7 @@ const sourceComment = "# Source: "
 // recordOf sorts the templates' output as Helm does, into notes, hooks and one manifest.
 func recordOf(c *chart.Chart, rendered map[string]string) (Record, error) {
 	record := Record{Notes: rendered[path.Join(c.Name(), "templates", "NOTES.txt")]}
-	maps.DeleteFunc(rendered, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	maps.DeleteFunc(rendered, isNotes)
 	size := len(record.Notes)
 	for _, text := range rendered {
 		size += len(text)
@@ -64,6 +64,8 @@ func trimBeforeSeparator(document, file string) string {
 	}
 	return strings.TrimRight(document, " \t\r\n\f")
 }
+
+func isNotes(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") }
 
 // readEach reads the templates' output file by file. Lines count from the start of a rendered document.
 func readEach(rendered map[string]string) (documents []manifest.Document, err error) {

@@ -31,6 +31,10 @@ type Revision struct {
 	Answered map[string]bool
 	// Stored, if set, is taken for the templates' output, as in a rollback.
 	Stored *Record
+	// Secrets are what earlier lookups read, which stored output may hold.
+	Secrets []string
+	// Since, if set, asks whether the chart is Unaffected by what has changed since that basis.
+	Since *Basis
 }
 
 // Release is a chart as rendered for one revision on one cluster. Its JSON is a stored format.
@@ -48,6 +52,8 @@ type Release struct {
 	InstallOnly []v1alpha1.IgnoredFields `json:"installOnly,omitempty"`
 	// Basis is what the chart learnt about the cluster.
 	Basis Basis `json:"basis"`
+	// Unaffected answers Revision.Since.
+	Unaffected bool `json:"unaffected,omitempty"`
 	// Secrets are the values that lookup read from Secrets. No message may quote them.
 	Secrets []string `json:"secrets,omitempty"`
 	Record  Record   `json:"record"`

@@ -73,9 +73,29 @@ func TestARevisionIsTrueToLifeAndCanBeReplayed(t *testing.T) {
 			t.Errorf("outdated by %v: want %v", c.now, c.want)
 		}
 	}
+	back := released(t, f, Helm{}, Input{Revision: Revision{Number: 3, Upgrade: true, Stored: &first.Record, Secrets: []string{"hunter2"}}})
+	if !cmp.Equal(back.InstallOnly, first.InstallOnly) || len(back.Secrets) != 1 {
+		t.Errorf("a rollback has %v and %d secrets", back.InstallOnly, len(back.Secrets))
+	}
 	content := pack(t, f, "", Helm{})
 	expect(t, content, Input{Revision: Revision{Number: 2, Upgrade: true}}, `ConfigMap default/a {"k":"2 false true false"}`)
 	expect(t, content, Input{Revision: Revision{Number: 3, Upgrade: true, Stored: &first.Record}}, `ConfigMap default/a {"a/b":"once","k":"1 true false false"}`)
+}
+
+func TestOnlyWhatTheClusterChangesAffectsAChart(t *testing.T) {
+	t.Parallel()
+	f := chartWith(configMap("a", "k: {{ randAlphaNum 9 }} {{ now | date `05.000000` }} {{ (genCA `a` 1).Cert | sha1sum }} {{ .Release.Revision }}",
+		"minor: {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `x/v1` }}"))
+	was := Basis{"v1.34.0", map[string]bool{"x/v1": false}}
+	for _, c := range []struct {
+		version, api string
+		want         bool
+	}{{"v1.34.1", "y/v1", true}, {"v1.35.0", "y/v1", false}, {"v1.34.0", "x/v1", false}} {
+		r := released(t, f, Helm{}, Input{Capabilities: cluster(c.version, c.api), Revision: Revision{Number: 2, Upgrade: true, Since: &was}})
+		if r.Unaffected != c.want || r.Basis.Outdated(Capabilities{c.version, []string{c.api}}) {
+			t.Errorf("%+v: got %v, %+v", c, r.Unaffected, r.Basis)
+		}
+	}
 }
 
 func TestLookupReadsTheClusterAndLetsNoSecretOut(t *testing.T) {
