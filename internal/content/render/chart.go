@@ -32,19 +32,20 @@ type chartRun struct {
 	revision     Revision
 	capabilities Capabilities
 	finder       *finder
+	ask          askParent
 	// funcs replace those of Helm.
 	funcs   template.FuncMap
 	patcher patcher
 }
 
 // renderChart follows the steps of helm install, and returns a Release as JSON.
-func renderChart(task job, helm Helm, ask func(query) ([]byte, error)) ([]byte, error) {
+func renderChart(task job, helm Helm, ask askParent) ([]byte, error) {
 	c, err := loadChart(task.Chart)
 	if err != nil {
 		return nil, err
 	}
 	helm.ReleaseName, helm.Namespace = cmp.Or(helm.ReleaseName, c.Name()), cmp.Or(helm.Namespace, "default")
-	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask), patcher: task.Patcher}
+	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask), patcher: task.Patcher, ask: ask}
 	if err := json.Unmarshal(task.Revision, &run.revision); err != nil {
 		return nil, err
 	}
@@ -114,7 +115,7 @@ func (r *chartRun) prerequisites() (documents []manifest.Document, err error) {
 	if r.helm.SkipCRDs {
 		return documents, nil
 	}
-	crds, err := readCRDs(r.chart)
+	crds, err := readCRDs(r.chart, r.ask)
 	return append(documents, crds...), err
 }
 

@@ -129,23 +129,6 @@ func ReadManifest(name, text string) (documents []manifest.Document, err error) 
 	}
 }
 
-// readCRDs returns what is in crds/. Of two with one name the first counts, as when a subchart has two aliases.
-func readCRDs(c *chart.Chart) (crds []manifest.Document, err error) {
-	seen := map[manifest.ID]bool{}
-	for _, file := range c.CRDObjects() {
-		documents, err := manifest.ReadLoosely(file.Filename, file.File.Data)
-		if err != nil {
-			return nil, err
-		}
-		for _, document := range manifest.Flatten(documents) {
-			if id := manifest.IDOf(object(document)); !seen[id] {
-				seen[id], crds = true, append(crds, document)
-			}
-		}
-	}
-	return crds, nil
-}
-
 // placement completes a chart's objects as the API server and Helm's client would.
 type placement struct {
 	namespace string

@@ -51,7 +51,7 @@ func (s *source) packChart(dir filetree.Entry, helm Helm, options PackOptions) (
 	if err != nil || packer.lacksArchives() {
 		return result, err
 	}
-	if err := checkChart(loaded, helm); err != nil {
+	if err := checkChart(loaded, helm, s.ask); err != nil {
 		return result, err
 	}
 	p := options.Patching.content()
@@ -61,7 +61,7 @@ func (s *source) packChart(dir filetree.Entry, helm Helm, options PackOptions) (
 }
 
 // checkChart checks what values and capabilities cannot change.
-func checkChart(loaded *chart.Chart, helm Helm) error {
+func checkChart(loaded *chart.Chart, helm Helm, ask askParent) error {
 	if loaded.Metadata.Type == "library" {
 		return fmt.Errorf("%s is a library chart, which cannot be installed: name a chart that uses it", loaded.Name())
 	}
@@ -74,7 +74,7 @@ func checkChart(loaded *chart.Chart, helm Helm) error {
 	if _, err := compileSchema(loaded); err != nil {
 		return err
 	}
-	if _, err := readCRDs(loaded); err != nil {
+	if _, err := readCRDs(loaded, ask); err != nil {
 		return err
 	}
 	return checkSyntax(loaded)

@@ -59,15 +59,19 @@ type job struct {
 	Pack  PackOptions
 }
 
-// message asks for a file or a lookup, or ends the job.
+// message asks the parent for something, or ends the job.
 type message struct {
 	Want   string
 	Lookup *query
+	Kept   *keptFile
 
 	Output []byte
 	Packed PackResult
 	Error  string
 }
+
+// askParent sends a child's question, and returns the answer.
+type askParent func(message) ([]byte, error)
 
 // parent is what a child may ask for.
 type parent struct {
@@ -153,6 +157,8 @@ func converse(ctx context.Context, task job, has parent, in io.Writer, out io.Re
 		case m.Want != "":
 			data = has.files[m.Want]
 			data = data[:min(len(data), maxFileBytes+1)]
+		case m.Kept != nil:
+			data = m.Kept.exchange()
 		case m.Lookup != nil:
 			if data, err = has.lookups.answer(ctx, *m.Lookup); err != nil {
 				return m, lookupFailed{err}
@@ -197,6 +203,7 @@ func serve() error {
 		return err
 	}
 	debug.SetMemoryLimit(int64(task.Limits.Memory / 4 * 3))
+	debug.SetGCPercent(200) // it lives for a moment
 	go watch(parent, task.Limits.Memory)
 
 	ask := func(m message) (data []byte, err error) {
@@ -209,13 +216,13 @@ func serve() error {
 	var err error
 	switch {
 	case task.Chart != nil:
-		result.Output, err = renderChart(task, helm, func(q query) ([]byte, error) { return ask(message{Lookup: &q}) })
+		result.Output, err = renderChart(task, helm, ask)
 	case task.Manifests != nil:
 		result.Output, err = patchManifests(task.Manifests, task.TargetNamespace, task.Patcher)
 	default:
-		result.Packed, err = newSource(task.Names, func(name string) ([]byte, error) {
-			return ask(message{Want: name})
-		}).pack(helm, task.Pack)
+		files := newSource(task.Names, func(name string) ([]byte, error) { return ask(message{Want: name}) })
+		files.ask = ask
+		result.Packed, err = files.pack(helm, task.Pack)
 	}
 	if err != nil {
 		result = message{Error: fmt.Sprintf("%.2000s", err)}

@@ -121,7 +121,7 @@ type Cluster interface {
 type finder struct {
 	// mode is that of Helm.Lookup.
 	mode string
-	ask  func(query) ([]byte, error)
+	ask  askParent
 
 	answers map[query][]byte
 	secrets map[string]bool
@@ -129,7 +129,7 @@ type finder struct {
 	refusal error
 }
 
-func newFinder(mode string, ask func(query) ([]byte, error)) *finder {
+func newFinder(mode string, ask askParent) *finder {
 	return &finder{mode: mode, ask: ask, answers: map[query][]byte{}, secrets: map[string]bool{}}
 }
 
@@ -143,7 +143,7 @@ func (f *finder) lookup(apiVersion, kind, namespace, name string) (found map[str
 	}
 	q := query{apiVersion, kind, namespace, name}
 	if f.answers[q] == nil {
-		if f.answers[q], err = f.ask(q); err != nil {
+		if f.answers[q], err = f.ask(message{Lookup: &q}); err != nil {
 			return nil, err
 		}
 	}

@@ -74,6 +74,8 @@ func PackInline(list []byte, targetNamespace string, patching Patching) ([]byte,
 type source struct {
 	filetree.Tree
 	load func(name string) ([]byte, error)
+	// ask is needed for charts only.
+	ask askParent
 	// seen and total are the files read so far, and their size.
 	seen  map[string][]byte
 	total int
