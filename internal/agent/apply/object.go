@@ -91,7 +91,7 @@ func (p *Pass) mayWriteUnread(t target, wanted *unstructured.Unstructured, live 
 	case p.Memory.Troubled, i.Applied == digest, i.Ran != nil:
 		return false
 	case live == nil:
-		return i.UID == "" && i.Unanswered.IsZero()
+		return i.UID == "" && i.Unanswered.IsZero() && !p.Policy.AdoptExisting // what is to be adopted mostly exists
 	case live.UID != i.UID, live.source != p.Owner.Name, live.DeletionTimestamp != nil, live.halfReshaped:
 		return false
 	}
