@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -49,6 +50,10 @@ func noteEnding(t target, live *observed, digest string) {
 	}
 	if live.ending.succeeded || live.ending.failed && expires(t.manifest) {
 		t.item.Ran = &Ran{Manifest: manifestDigest(t.manifest), Failed: live.ending.failed}
+		// If its create was never noted, the item would pass for one that has yet to be made.
+		if i := t.item; i.UID != live.UID {
+			i.SourceUID, i.UID, i.Applied, i.Fields, i.Unanswered = live.sourceUID, live.UID, digest, live.fields, time.Time{}
+		}
 	}
 }
 
