@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -43,6 +44,8 @@ func TestAClaimThatCannotBeReadHoldsUpOnlyItsHolders(t *testing.T) {
 				first, _ = s.holder("first", "k")
 			}
 			mended := make(chan struct{})
+			mend := sync.OnceFunc(func() { close(mended) })
+			defer mend()
 			var reads atomic.Int32
 			s.wire.Once(c.write, "/claims", func(req *http.Request, send sender) (*http.Response, error) {
 				s.wire.Set(func(req *http.Request, send sender) (*http.Response, error) {
@@ -77,12 +80,12 @@ func TestAClaimThatCannotBeReadHoldsUpOnlyItsHolders(t *testing.T) {
 			s.remove(bystander)
 			s.awaitGone(bystander)
 			if c.write == http.MethodDelete {
-				close(mended)
+				mend()
 				s.awaitGone(unlucky)
 				return
 			}
 			s.equal("calls while the Claim is in doubt", len(s.calls(about(unlucky))), 0)
-			close(mended)
+			mend()
 			s.equal("the id", s.awaitCalls(1, about(unlucky))[0].Claim.ID, field(s.live(s.claimRef("k")), "spec.id"))
 		})
 	}

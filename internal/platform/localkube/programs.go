@@ -1,6 +1,7 @@
 package localkube
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"time"
@@ -18,11 +20,16 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// KubernetesVersion is the version that gets installed when none is found.
+// KubernetesVersion is the version that gets installed when none is found or chosen.
 const KubernetesVersion = "1.34.3"
 
+// versionVariable chooses another version.
+const versionVariable = "FAIRLEAD_KUBERNETES_VERSION"
+
+var versionPattern = regexp.MustCompile(`^1\.\d{1,3}\.\d{1,3}$`)
+
 const (
-	releaseURL      = "https://dl.k8s.io/release/v" + KubernetesVersion + "/bin/linux/" + runtime.GOARCH
+	releasesURL     = "https://dl.k8s.io/release"
 	maxProgramBytes = 512 << 20
 	installTimeout  = 15 * time.Minute
 )
@@ -36,23 +43,31 @@ func programsIn(dir string) (programs, bool) {
 	return programs{api, kcm}, err1 == nil && err2 == nil
 }
 
-// findPrograms tries KUBEBUILDER_ASSETS, PATH and the cache, and then installs into the cache. Both programs come
-// from one place, so that their versions match.
+// findPrograms tries KUBEBUILDER_ASSETS, PATH and the cache, and then installs into the cache. A chosen version passes
+// over PATH. Both programs come from one place, so that their versions match.
 func findPrograms(ctx context.Context, progress io.Writer) (programs, error) {
-	for _, dir := range []string{os.Getenv("KUBEBUILDER_ASSETS"), ""} {
-		if found, ok := programsIn(dir); ok {
+	chosen := os.Getenv(versionVariable)
+	version := cmp.Or(strings.TrimPrefix(chosen, "v"), KubernetesVersion)
+	if !versionPattern.MatchString(version) {
+		return programs{}, fmt.Errorf("%s is %.50q: give a whole version, such as %s", versionVariable, chosen, KubernetesVersion)
+	}
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
+		if found, ok := programsIn(assets); ok {
 			return found, nil
 		}
+	}
+	if found, ok := programsIn(""); ok && chosen == "" {
+		return found, nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return programs{}, fmt.Errorf("find a cache directory for Kubernetes: %w", err)
 	}
-	dir := filepath.Join(cache, "fairlead", "kubernetes-"+KubernetesVersion)
+	dir := filepath.Join(cache, "fairlead", "kubernetes-"+version)
 	if _, ok := programsIn(dir); !ok {
-		if err := install(ctx, dir, progress); err != nil {
-			return programs{}, fmt.Errorf("install Kubernetes %s: %w\nPut %s and %s on PATH, or name their directory in KUBEBUILDER_ASSETS",
-				KubernetesVersion, err, apiServer, controllerManager)
+		if err := install(ctx, releasesURL, version, dir, progress); err != nil {
+			return programs{}, fmt.Errorf("install Kubernetes %s: %w\nName a directory with %s and %s in KUBEBUILDER_ASSETS",
+				version, err, apiServer, controllerManager)
 		}
 	}
 	found, _ := programsIn(dir)
@@ -66,7 +81,7 @@ func ProgramsDir(ctx context.Context, progress io.Writer) (string, error) {
 }
 
 // install fills dir in one step, so that an interrupted install leaves nothing that looks complete.
-func install(ctx context.Context, dir string, progress io.Writer) error {
+func install(ctx context.Context, releases, version, dir string, progress io.Writer) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("a local control plane needs Linux")
 	}
@@ -91,25 +106,34 @@ func install(ctx context.Context, dir string, progress io.Writer) error {
 	if err := os.Mkdir(staging, 0o700); err != nil {
 		return err
 	}
-	var err error
-	if micromamba, missing := exec.LookPath("micromamba"); missing == nil {
-		fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge into %s (once)...\n", KubernetesVersion, dir)
-		err = installFromConda(ctx, micromamba, staging)
-	} else {
-		fmt.Fprintf(progress, "Downloading Kubernetes %s into %s (once, about 160 MB)...\n", KubernetesVersion, dir)
-		err = errors.Join(download(ctx, releaseURL, apiServer, staging), download(ctx, releaseURL, controllerManager, staging))
-	}
-	if err != nil {
+	if err := obtain(ctx, releases, version, staging, progress); err != nil {
 		return err
 	}
 	return os.Rename(staging, dir)
 }
 
-func installFromConda(ctx context.Context, micromamba, dir string) error {
+// obtain prefers conda-forge. That lags behind Kubernetes, so a version other than ours may have to be downloaded.
+func obtain(ctx context.Context, releases, version, dir string, progress io.Writer) error {
+	var condaErr error
+	if micromamba, missing := exec.LookPath("micromamba"); missing == nil {
+		fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge into %s (once)...\n", version, filepath.Dir(dir))
+		if condaErr = installFromConda(ctx, micromamba, version, dir); condaErr == nil || version == KubernetesVersion {
+			return condaErr
+		}
+	}
+	fmt.Fprintf(progress, "Downloading Kubernetes %s into %s (once, about 160 MB)...\n", version, filepath.Dir(dir))
+	base := releases + "/v" + version + "/bin/linux/" + runtime.GOARCH
+	if err := errors.Join(download(ctx, base, apiServer, dir), download(ctx, base, controllerManager, dir)); err != nil {
+		return errors.Join(condaErr, err)
+	}
+	return nil
+}
+
+func installFromConda(ctx context.Context, micromamba, version, dir string) error {
 	env := filepath.Join(dir, "env")
 	// Both programs are statically linked, so they need none of the package's dependencies.
 	out, err := exec.CommandContext(ctx, micromamba, "create", "--quiet", "--yes", "--no-deps", "--prefix", env,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+KubernetesVersion).CombinedOutput()
+		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("micromamba: %w: %s", err, out)
 	}

@@ -41,6 +41,7 @@ func TestDownloadIsExecutableOnlyWithTheRightChecksum(t *testing.T) {
 func TestProgramsAreFoundInTheStatedOrder(t *testing.T) {
 	assets, onPath, cache := t.TempDir(), t.TempDir(), t.TempDir()
 	t.Setenv("KUBEBUILDER_ASSETS", assets)
+	t.Setenv(versionVariable, "")
 	t.Setenv("PATH", onPath)
 	t.Setenv("XDG_CACHE_HOME", cache)
 	for _, dir := range []string{filepath.Join(cache, "fairlead", "kubernetes-"+KubernetesVersion), onPath, assets} {
@@ -55,6 +56,43 @@ func TestProgramsAreFoundInTheStatedOrder(t *testing.T) {
 		}
 		if got, err := findPrograms(t.Context(), io.Discard); err != nil || got != want {
 			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	}
+}
+
+func TestAChosenVersionIsDownloadedIfCondaLacksItAndPassesOverPATH(t *testing.T) {
+	onPath, cache := t.TempDir(), t.TempDir()
+	t.Setenv("KUBEBUILDER_ASSETS", "")
+	t.Setenv("PATH", onPath)
+	t.Setenv("XDG_CACHE_HOME", cache)
+	for _, name := range []string{"micromamba", apiServer, controllerManager} {
+		if err := os.WriteFile(filepath.Join(onPath, name), []byte("#!/bin/sh\nexit 1\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	releases := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.HasPrefix(r.URL.Path, "/v1.99.1/bin/linux/"):
+			http.NotFound(w, r)
+		case strings.HasSuffix(r.URL.Path, ".sha256"):
+			fmt.Fprintf(w, "%x\n", sha256.Sum256([]byte("program")))
+		default:
+			fmt.Fprint(w, "program")
+		}
+	}))
+	defer releases.Close()
+	dir := filepath.Join(cache, "fairlead", "kubernetes-1.99.1")
+	if err := install(t.Context(), releases.URL, "1.99.1", dir, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv(versionVariable, "v1.99.1")
+	if got, err := findPrograms(t.Context(), io.Discard); err != nil || got.apiServer != filepath.Join(dir, apiServer) {
+		t.Errorf("got %v, %v; want the programs in %s", got, err, dir)
+	}
+	for _, bad := range []string{"1.99", "latest", "../1.99.1"} {
+		t.Setenv(versionVariable, bad)
+		if _, err := findPrograms(t.Context(), io.Discard); !strings.Contains(fmt.Sprint(err), "give a whole version") {
+			t.Errorf("%s: got %v", bad, err)
 		}
 	}
 }
