@@ -110,3 +110,58 @@ func TestASuspensionShowsInTheBundlesMessage(t *testing.T) {
 	p.say("1", link.Progressing)
 	f.awaitBundle(b, v1alpha1.ReasonProgressing, "c-a: repairs are suspended")
 }
+
+func TestSuspendedDriftStaysUntilAResumeOrTheEnd(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("one")
+	changed, deleted, witness := m.configMap("changed", "1"), m.configMap("deleted", "1"), m.configMap("witness", "1")
+	b := f.deliver(changed, deleted, m.configMap("edited", "1"))
+	f.deliver(witness)
+	suspendAndDrift := func() {
+		t.Helper()
+		until := decoded[restapi.Suspension](f.suspend(m.id, b, "1h").want(200)).Until
+		equal(t, m.awaitDelivery(b, link.Ready, until.Format(time.RFC3339)).Reason, link.ReasonSuspended)
+		must(t, m.kube.Patch(t.Context(), kubetest.Object(t, changed), mergePatch(`{"data":{"key":"by hand"}}`)))
+		must(t, m.kube.Delete(t.Context(), kubetest.Object(t, deleted)))
+		f.awaitBundle(b, v1alpha1.ReasonProgressing, m.id+": repairs are suspended", "differs")
+	}
+	wantDrift := func() {
+		t.Helper()
+		equal(t, m.find(changed).Object["data"], map[string]any{"key": "by hand"})
+		equal(t, m.find(deleted) == nil, true)
+	}
+	awaitRepairs := func() {
+		t.Helper()
+		m.await(changed)
+		m.await(deleted)
+	}
+
+	suspendAndDrift()
+	f.stop()
+	m.stop()
+	m.start()
+	m.awaitRepair(witness)
+	wantDrift()
+
+	// An edit still reaches the objects that it changes, and no others.
+	f.start()
+	f.edit(b, changed, deleted, m.configMap("edited", "2"))
+	m.await(m.configMap("edited", "2"))
+	m.awaitDelivery(b, link.Progressing, "repairs are suspended", "differs")
+	wantDrift()
+
+	f.call("POST", "/clusters/"+m.id+"/resume", "").want(200)
+	awaitRepairs()
+
+	// Nothing but the time ends this one.
+	suspendAndDrift()
+	until := decoded[restapi.Suspension](f.suspend(m.id, b, "3s").want(200)).Until
+	awaitRepairs()
+	equal(t, time.Now().Before(until), false)
+	eventually(t, func() error {
+		if d := m.awaitDelivery(b, link.Ready); d.Reason != "" {
+			return fmt.Errorf("the delivery still says %s: %s", d.Reason, d.Message)
+		}
+		return nil
+	})
+}
