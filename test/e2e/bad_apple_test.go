@@ -48,13 +48,15 @@ func (f *fleet) storeBeyondMaximum(obj *unstructured.Unstructured, parent, field
 	patch := mergePatch(fmt.Sprintf(`{"spec":{%q:{%q:2147483648}}}`, parent, field))
 	must(f, contains(fmt.Sprint(f.kube.Patch(f.Context(), obj, patch)), field, "2147483647"))
 	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: strings.ToLower(obj.GetKind()) + "s.fairlead.io"}}
-	maximum := fmt.Sprintf("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/%s/properties/%s/maximum", parent, field)
-	set := func(to int64) {
-		change := fmt.Appendf(nil, `[{"op":"replace","path":%q,"value":%d}]`, maximum, to)
+	schema := fmt.Sprintf("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/%s/properties/%s/", parent, field)
+	// Later versions of Kubernetes enforce the format as well.
+	set := func(maximum int64, format string) {
+		change := fmt.Appendf(nil, `[{"op":"replace","path":%q,"value":%d},{"op":"replace","path":%q,"value":%q}]`,
+			schema+"maximum", maximum, schema+"format", format)
 		must(f, f.kube.Patch(f.Context(), crd, client.RawPatch(types.JSONPatchType, change)))
 	}
-	set(1 << 40)
-	defer set(1<<31 - 1)
+	set(1<<40, "int64")
+	defer set(1<<31-1, "int32")
 	eventually(f, func() error { return f.kube.Patch(f.Context(), obj, patch) })
 }
 
