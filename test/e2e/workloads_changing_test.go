@@ -98,10 +98,4 @@ var changes = stories{
 		m.awaitDelivery(b, link.Failed, "it holds data")
 		m.wantSame(claim)
 	},
-
-	"empty labels arrive as kubectl sends them": func(t *testing.T, f *fleet, m *member) {
-		manifest := "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: " + m.ns + ", name: a, labels: {team: }, annotations: {note: }}}"
-		f.deliver(manifest)
-		m.awaitField(manifest, "", "metadata", "labels", "team")
-	},
 }

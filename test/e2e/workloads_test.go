@@ -28,7 +28,7 @@ func TestOrdinaryWorkloads(t *testing.T) {
 	m.install(f.register(m.id).InstallURL)
 	m.start()
 	m.awaitLinked()
-	for _, group := range []stories{deletions, repetitions, changes} {
+	for _, group := range []stories{deletions, repetitions, changes, inputs} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			t.Run(name, func(t *testing.T) {
 				own, here := *f, *m

@@ -1,0 +1,54 @@
+package release
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	helmrelease "helm.sh/helm/v4/pkg/release/v1"
+	"pgregory.net/rapid"
+
+	"github.com/fairlead-io/fairlead/internal/content/chunk"
+)
+
+func TestARecordComesBackWholeOrNotAtAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := record{Version: rapid.IntRange(1, 1000).Draw(t, "version"), Manifest: rapid.String().Draw(t, "manifest"), Info: &helmrelease.Info{}}
+		value, _, err := want.encode()
+		if got, decodeErr := decodeRecord(value); err != nil || decodeErr != nil || !cmp.Equal(*got, want) {
+			t.Fatalf("got %+v, %v, %v", got, err, decodeErr)
+		}
+		value[rapid.IntRange(0, len(value)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "damage")
+		if got, err := decodeRecord(value[:rapid.IntRange(0, len(value)).Draw(t, "length")]); err == nil && !cmp.Equal(*got, want) {
+			t.Fatalf("a damaged record reads as %+v", got)
+		}
+	})
+}
+
+func TestARecordThatUnpacksToTooMuchIsRefused(t *testing.T) {
+	bomb := base64.StdEncoding.AppendEncode(nil, bytes.Repeat(chunk.Pack(make([]byte, 1<<20)), 1000))
+	if _, err := decodeRecord(bomb); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestATooLargeRecordLosesTheChartsFilesBeforeItsOutput(t *testing.T) {
+	noise := make([]byte, 1<<20)
+	_, _ = rand.Read(noise)
+	large := base64.StdEncoding.EncodeToString(noise)
+	chart := json.RawMessage(`{"metadata":{"name":"web"},"files":"` + large + `"}`)
+	for manifest, wantOutput := range map[string]bool{"small": true, large: false} {
+		value, hasOutput, err := record{Version: 1, Info: &helmrelease.Info{}, Chart: chart, Manifest: manifest}.encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := decodeRecord(value)
+		if err != nil || hasOutput != wantOutput || (got.Manifest != "") != wantOutput || string(got.Chart) != `{"metadata":{"name":"web"}}` {
+			t.Errorf("with %d bytes of output: got %v, %v", len(manifest), hasOutput, err)
+		}
+	}
+}
