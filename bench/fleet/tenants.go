@@ -18,11 +18,10 @@ import (
 )
 
 var (
-	defaultQuota  = v1alpha1.Quota{}.WithDefaults()
-	quotaClusters = flag.Int64("quota-clusters", 100, "the greedy tenant's quota of clusters")
-	quotaBundles  = flag.Int64("quota-bundles", defaultQuota.Bundles, "its quota of Bundles")
-	quotaMiB      = flag.Int64("quota-mib", 32, "its quota of stored bytes, in MiB")
-	quotaFetches  = flag.Int64("quota-fetches", defaultQuota.FetchesPerMinute, "its quota of fetches a minute")
+	quotaClusters = flag.Int64("quota-clusters", 50, "the greedy tenant's quota of clusters")
+	quotaBundles  = flag.Int64("quota-bundles", 200, "its quota of Bundles")
+	quotaMiB      = flag.Int64("quota-mib", 16, "its quota of stored bytes, in MiB")
+	quotaFetches  = flag.Int64("quota-fetches", 300, "its quota of fetches a minute")
 )
 
 // tenants times a quiet tenant's edit, first alone and then beside a tenant that is at all its quotas.
