@@ -3,6 +3,7 @@ package helmrig
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,6 +33,9 @@ func (r *Rig) helm(ctx context.Context, input []byte, args ...string) ([]byte, e
 		"HOME=" + r.path("home"), "PATH=" + os.Getenv("PATH"), "HTTP_PROXY=" + r.repository.URL, "HTTPS_PROXY=" + r.repository.URL,
 	}
 	out, err := cmd.Output()
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("helm %s did not end within %s", args[0], r.opts.Patience)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("helm %s: %w: %s", args[0], err, strings.TrimSpace(complaints.String()))
 	}
