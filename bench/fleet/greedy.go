@@ -100,7 +100,7 @@ func (g *greedy) fillClusters(ctx context.Context) error {
 	}
 	err := g.site.API.Create(ctx, "/clusters", restapi.ClusterInput{Tenant: fleetsim.Tenant}, nil)
 	if !strings.Contains(fmt.Sprint(err), "quota") {
-		return fmt.Errorf("one cluster too many was not refused by the quota: %v", err)
+		return fmt.Errorf("one cluster too many was not refused by the quota: %v", err) //nolint:errorlint // err may be nil
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (p *pass) run(ctx context.Context) error {
 			return err
 		}
 		if stored.record == nil && stored.restore(p.d.stored) {
-			h = p.d.holding.matching(stored.record)
+			h = p.d.matching(stored.record)
 		}
 		p.d.stored = stored
 		p.hold(p.d, h)

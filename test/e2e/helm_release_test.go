@@ -40,7 +40,7 @@ func TestAReleaseIsTakenOverFromHelmAndHandedBack(t *testing.T) {
 	m.awaitNoDelivery(b)
 	m.wantSame(theirs[:2]...)
 	m.awaitHistory("1 superseded", "2 deployed")
-	left, _ := json.Marshal([]any{m.find(m.configMap("app", "")), m.secret("sh.helm.release.v1.web.v2").ObjectMeta.Annotations})
+	left, _ := json.Marshal([]any{m.find(m.configMap("app", "")), m.secret("sh.helm.release.v1.web.v2").Annotations})
 	if strings.Contains(string(left), "fairlead") {
 		t.Fatalf("our marks are left: %s", left)
 	}
@@ -73,7 +73,7 @@ func TestAReleaseMovesToAnotherBundleWithoutItsDeleteHooks(t *testing.T) {
 
 	// A namesake is a new release.
 	f.remove(second)
-	second = f.create(second)
+	f.create(second)
 	m.endHook("wipe", batchv1.JobComplete)
 	m.await(m.configMap("app", "1"))
 	m.awaitHistory("1 deployed")

@@ -24,7 +24,7 @@ var changes = stories{
 		m.awaitField(both, "map[one:x theirs:x]", "data")
 	},
 
-	"a default makes way for a changed type, and others keep their fields": func(t *testing.T, f *fleet, m *member) {
+	"a default makes way for a changed type, and others keep their fields": func(_ *testing.T, f *fleet, m *member) {
 		b := f.create(f.bundle(m.web("", "")))
 		before := m.await(m.web("", ""))
 		m.byHand(m.web("", ""), `{"spec":{"replicas":0}}`)
@@ -38,7 +38,7 @@ var changes = stories{
 		m.wantSame(before)
 	},
 
-	"a list key that was changed by hand returns": func(t *testing.T, f *fleet, m *member) {
+	"a list key that was changed by hand returns": func(_ *testing.T, f *fleet, m *member) {
 		service := m.in("v1", "Service", "web", "spec: {ports: [{name: http, port: 80}]}")
 		f.deliver(service)
 		m.byHand(service, `{"spec":{"ports":[{"name":"http","port":8080}]}}`)

@@ -10,7 +10,7 @@ import (
 )
 
 var deletions = stories{
-	"what a serving pod uses is pruned after the pod": func(t *testing.T, f *fleet, m *member) {
+	"what a serving pod uses is pruned after the pod": func(_ *testing.T, f *fleet, m *member) {
 		uses := func(n int) []string {
 			name := fmt.Sprint("settings-", n)
 			return []string{
@@ -49,7 +49,7 @@ var deletions = stories{
 		equal(t, m.find(parts[2]).Object["rules"], before[2].Object["rules"])
 	},
 
-	"a volume is spared with its claim, or goes after it": func(t *testing.T, f *fleet, m *member) {
+	"a volume is spared with its claim, or goes after it": func(_ *testing.T, f *fleet, m *member) {
 		storage := []string{
 			fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
 				storageClassName: %[1]s, hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data}}}`, m.ns),
@@ -69,7 +69,7 @@ var deletions = stories{
 		m.awaitGone(storage[0])
 	},
 
-	"a successor replaces what holds its port": func(t *testing.T, f *fleet, m *member) {
+	"a successor replaces what holds its port": func(_ *testing.T, f *fleet, m *member) {
 		service := func(name, extra string) string {
 			return m.in("v1", "Service", name, "spec: {"+extra+" type: NodePort, ports: [{port: 80, nodePort: 30011}]}")
 		}
@@ -102,7 +102,7 @@ var deletions = stories{
 		m.awaitNoDelivery(b)
 	},
 
-	"a chart that does not render keeps only what it claims": func(t *testing.T, f *fleet, m *member) {
+	"a chart that does not render keeps only what it claims": func(_ *testing.T, f *fleet, m *member) {
 		binding := func(name string) string {
 			return m.in("rbac.authorization.k8s.io/v1", "RoleBinding", name, "roleRef: {kind: ClusterRole, name: admin}")
 		}
@@ -116,7 +116,7 @@ var deletions = stories{
 		m.awaitGone(binding("claimed"))
 	},
 
-	"an operator outlives its custom resources": func(t *testing.T, f *fleet, m *member) {
+	"an operator outlives its custom resources": func(_ *testing.T, f *fleet, m *member) {
 		database, operator := m.stateful()[0], m.web("replicas: 0,", "")
 		b := f.deliver(m.stateful()[1], database, operator)
 		running := m.find(operator)
@@ -136,7 +136,7 @@ var deletions = stories{
 		m.awaitGone(operator)
 	},
 
-	"a controller outlives a Service that it finalizes, in its own Bundle or a dependant": func(t *testing.T, f *fleet, m *member) {
+	"a controller outlives a Service that it finalizes, in its own Bundle or a dependant": func(_ *testing.T, f *fleet, m *member) {
 		service, controller := m.in("v1", "Service", "front", "spec: {ports: [{port: 80}]}"), m.web("replicas: 0,", "")
 		base := f.deliver(m.configMap("base", "x"))
 		b := f.bundle(service, controller)

@@ -99,7 +99,7 @@ var repetitions = stories{
 		equal(t, m.writes("PATCH", "deployments"), 1)
 	},
 
-	"a slow fight is reported": func(t *testing.T, f *fleet, m *member) {
+	"a slow fight is reported": func(_ *testing.T, f *fleet, m *member) {
 		b := f.deliver(m.configMap("a", "ours"))
 		for range 5 {
 			m.awaitRepair(m.configMap("a", "ours"))

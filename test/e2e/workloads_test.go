@@ -31,10 +31,10 @@ func TestOrdinaryWorkloads(t *testing.T) {
 	for _, group := range []stories{deletions, repetitions, changes, inputs} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			t.Run(name, func(t *testing.T) {
-				own, here := *f, *m
-				own.T, here.f, here.ns = t, &own, kubetest.Name("story")
+				own, here := &fleet{T: t, plane: f.plane, kube: f.kube, wire: f.wire, logs: f.logs, url: f.url}, *m
+				here.f, here.ns = own, kubetest.Name("story")
 				must(t, m.kube.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: here.ns}}))
-				group[name](t, &own, &here)
+				group[name](t, own, &here)
 			})
 		}
 	}

@@ -83,7 +83,7 @@ func (s *site) awaitCause(obj *unstructured.Unstructured, want string) {
 		kubetest.Must(s, s.kube.Get(s.Context(), client.ObjectKeyFromObject(obj), obj))
 		got, err := findCause(s.Context(), s.kube, obj)
 		if err != nil || !strings.HasPrefix(got, want) || (got == "") != (want == "") {
-			return fmt.Errorf("%s: got %q, %v; want %q", obj.GetKind(), got, err, want)
+			return fmt.Errorf("%s: got %q, %v; want %q", obj.GetKind(), got, err, want) //nolint:errorlint // err may be nil
 		}
 		return nil
 	})

@@ -13,7 +13,7 @@ import (
 // byCheck judges an object by its owner's check, in place of the built-in rules. An error means that another try may do.
 func byCheck(ctx context.Context, check *healthcheck.Check, obj *unstructured.Unstructured) (Result, error) {
 	if check.Err != nil {
-		return failed(check.Err.Error()), nil
+		return failed(check.Err.Error()), nil //nolint:nilerr // another try would not help
 	}
 	if result, stale := staleStatus(obj); stale {
 		return result, nil

@@ -13,7 +13,7 @@ import (
 type problem int
 
 const (
-	noProblem problem = iota
+	_ problem = iota // none
 	// settingUp is a pod on a node with no container started. Only its Events tell whether it is stuck.
 	settingUp
 	unready
