@@ -31,8 +31,19 @@ func TestChangesRebuildTheWholeOrAreRefused(t *testing.T) {
 
 // A field that Equal overlooks would never reach the hub when it alone changes.
 func TestEqualSeesEveryFieldOfAStatus(t *testing.T) {
-	if got, want := reflect.TypeFor[Gist]().NumField(), reflect.TypeFor[Status]().NumField()-1; got != want {
-		t.Errorf("Gist has %d fields, and Status has %d besides its details", got, want)
+	for field := range reflect.TypeFor[Status]().Fields() {
+		var changed Status
+		switch value := reflect.ValueOf(&changed).Elem().FieldByIndex(field.Index); value.Kind() {
+		case reflect.String:
+			value.SetString("x")
+		case reflect.Slice:
+			value.Set(reflect.MakeSlice(value.Type(), 1, 1))
+		default:
+			value.SetInt(1)
+		}
+		if changed.Equal(&Status{}) {
+			t.Errorf("Equal overlooks %s", field.Name)
+		}
 	}
 }
 

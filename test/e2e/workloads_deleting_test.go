@@ -116,6 +116,22 @@ var deletions = stories{
 		m.awaitGone(binding("claimed"))
 	},
 
+	"an aggregated role goes before its parts": func(t *testing.T, f *fleet, m *member) {
+		role := func(name, rest string) string {
+			return fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s-%s}, %s}", m.ns, name, rest)
+		}
+		whole, part := role("whole", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}"), role("part", "rules: []")
+		b := f.deliver(whole, part)
+		m.byHand(whole, `{"metadata":{"finalizers":["example.com/slow"]}}`)
+		before := m.find(part)
+		f.remove(b)
+		m.awaitDelivery(b, link.Progressing, "waiting for its finalizers")
+		m.wantSame(before)
+		m.byHand(whole, `{"metadata":{"finalizers":null}}`)
+		m.awaitGone(part)
+		equal(t, m.find(whole) == nil, true)
+	},
+
 	"an operator outlives its custom resources": func(_ *testing.T, f *fleet, m *member) {
 		database, operator := m.stateful()[0], m.web("replicas: 0,", "")
 		b := f.deliver(m.stateful()[1], database, operator)

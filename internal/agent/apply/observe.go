@@ -32,6 +32,8 @@ type observed struct {
 	precious bool
 	// finalized means that it has finalizers, and outcomePending that outcomeFinalizer is one of them.
 	finalized, outcomePending bool
+	// aggregated marks a ClusterRole whose rules come from others.
+	aggregated bool
 	// ending is set for a Job or a Pod.
 	ending   hookState
 	replicas *int64
@@ -72,6 +74,7 @@ func observe(obj *unstructured.Unstructured) *observed {
 		},
 		marks: marksOf(id, annotations), health: healthOf(obj), defines: definedKind(obj), precious: isPrecious(annotations),
 		finalized: len(finalizers) > 0, outcomePending: slices.Contains(finalizers, outcomeFinalizer), replicas: replicasOf(obj),
+		aggregated: id.Kind == "ClusterRole" && obj.Object["aggregationRule"] != nil,
 	}
 	if id.GroupKind == jobKind || id.GroupKind == podKind {
 		o.ending = ending(obj)

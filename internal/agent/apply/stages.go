@@ -56,11 +56,14 @@ func (s *Set) stageOf(kind schema.GroupKind) int {
 	return stage
 }
 
-// removalStage is the stage in which an item is deleted. A Service or an Ingress with a finalizer waits for a controller,
-// as a custom resource does, and that may be among the workloads.
+// removalStage is the stage in which an item is deleted.
 func (p *Pass) removalStage(i *Item) int {
-	if live := p.Applier.watches.cached(i); live != nil && live.finalized && slices.Contains([]string{"Service", "Ingress"}, i.Kind) {
-		return stageCustom
+	switch live := p.Applier.watches.cached(i); {
+	case live == nil:
+	case live.finalized && slices.Contains([]string{"Service", "Ingress"}, i.Kind):
+		return stageCustom // it waits for a controller, which may be among the workloads
+	case live.aggregated:
+		return stageWorkloads // if its parts went at the same time, Kubernetes' controller could write it back into being
 	}
 	return stageOf(i.GVK().GroupKind())
 }
