@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -88,6 +89,12 @@ var repetitions = stories{
 		f.edit(b, webhook(6), secret, probe)
 		f.awaitBundle(b, v1alpha1.ReasonDelivered)
 		must(t, contains(fmt.Sprint(m.find(webhook(6)).Object["webhooks"]), certificate, "timeoutSeconds:6"))
+
+		// A certificate in the manifest is no placeholder, whatever the annotations say.
+		ours := base64.StdEncoding.EncodeToString([]byte("-----BEGIN CERTIFICATE----- ours"))
+		f.edit(b, strings.NewReplacer("Cg==", ours, "metadata: {", "metadata: {annotations: {cert-manager.io/inject-ca-from: none}, ").Replace(webhook(6)))
+		f.awaitBundle(b, v1alpha1.ReasonDelivered)
+		must(t, contains(fmt.Sprint(m.find(webhook(6)).Object["webhooks"]), ours))
 	},
 
 	"zero values that the server drops are quiet": func(t *testing.T, f *fleet, m *member) {

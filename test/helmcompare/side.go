@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/fairlead-io/fairlead/internal/testing/helmrig"
 )
@@ -87,7 +88,7 @@ func (s *side) readObjects(ctx context.Context, refs map[helmrig.Ref]bool) error
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return err
-		case !isLeaving(live) && !isRevived(live.GetManagedFields()):
+		case !isLeaving(live) && !isRevived(live):
 			s.now[ref.String()] = item{object: &ref, fields: objectFields(live.Object)}
 		}
 	}
@@ -112,9 +113,10 @@ func isLeaving(object metav1.Object) bool {
 }
 
 // isRevived is true of a deleted ClusterRole that Kubernetes' own aggregation controller made again, by applying rules
-// from a cache that lagged. That befalls either tool, by chance.
-func isRevived(writers []metav1.ManagedFieldsEntry) bool {
-	return len(writers) == 1 && writers[0].Manager == "clusterrole-aggregation-controller"
+// from a cache that lagged. That befalls Helm by chance. With no rules to apply, the role has no manager at all.
+func isRevived(object *unstructured.Unstructured) bool {
+	isOther := func(writer metav1.ManagedFieldsEntry) bool { return writer.Manager != "clusterrole-aggregation-controller" }
+	return object.GetKind() == "ClusterRole" && !slices.ContainsFunc(object.GetManagedFields(), isOther)
 }
 
 // keysOf returns the keys of either map, sorted.

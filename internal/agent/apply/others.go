@@ -118,11 +118,10 @@ func (p *Pass) autoscaled(ctx context.Context, live *unstructured.Unstructured) 
 
 // certificatePaths returns where a manifest has a placeholder for a certificate that someone is to inject.
 func certificatePaths(wanted *unstructured.Unstructured) (paths [][]string) {
-	_, injected := wanted.GetAnnotations()["cert-manager.io/inject-ca-from"]
 	check := func(holder any, at ...string) {
 		fields, _ := holder.(map[string]any)
 		text, set := fields["caBundle"].(string)
-		if decoded, _ := base64.StdEncoding.DecodeString(text); set && (injected || !bytes.Contains(decoded, []byte("-----BEGIN"))) {
+		if decoded, _ := base64.StdEncoding.DecodeString(text); set && !bytes.Contains(decoded, []byte("-----BEGIN")) {
 			paths = append(paths, append(at, "caBundle"))
 		}
 	}
