@@ -130,8 +130,7 @@ func loadReconciler(ctx context.Context, a *Agent) (*reconciler, error) {
 			r.deliveries[source] = d
 		}
 	}
-	// An agent that has never had a past has lost nothing.
-	if saved.Epoch != "" {
+	if saved.HadRecords {
 		if err := r.rebuildLost(ctx); err != nil {
 			return nil, err
 		}

@@ -30,6 +30,8 @@ type past struct {
 	Epoch      string        `json:"epoch"`
 	ClusterUID types.UID     `json:"clusterUID"`
 	Timeline   link.Timeline `json:"timeline"`
+	// HadRecords tells an agent that has lost its records from one that finds the objects of an earlier installation.
+	HadRecords bool `json:"hadRecords,omitempty"`
 }
 
 var errEarlierIndex = errors.New("the hub sent an index older than one already seen: it may be a deposed leader")
@@ -77,17 +79,21 @@ func (s *store) enter(ctx context.Context, p past) error {
 }
 
 func (p past) covers(other past) bool {
-	return p.Epoch == other.Epoch && p.Timeline.Reaches(other.Timeline)
+	knowsOfRecords := p.HadRecords || !other.HadRecords
+	return p.Epoch == other.Epoch && p.Timeline.Reaches(other.Timeline) && knowsOfRecords
 }
 
-// savePast brings the saved past up to the known one.
+// savePast brings the saved past up to the known one, ahead of a record.
 func (s *store) savePast(ctx context.Context) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	return s.writePast(ctx, s.knownPast())
+	known := s.knownPast()
+	known.HadRecords = true
+	return s.writePast(ctx, known)
 }
 
 func (s *store) writePast(ctx context.Context, p past) error {
+	p.HadRecords = p.HadRecords || s.saved.HadRecords
 	if s.saved.covers(p) {
 		return nil
 	}
