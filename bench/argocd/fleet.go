@@ -16,9 +16,9 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/argotest"
 )
 
@@ -50,7 +50,7 @@ func (b *bench) open(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if s.kube, err = client.NewWithWatch(s.plane.Config(), client.Options{Scheme: kube.Scheme}); err != nil {
+		if s.kube, err = client.NewWithWatch(s.plane.Config(), client.Options{Scheme: scheme.All}); err != nil {
 			return err
 		}
 		err = argotest.Install(ctx, s.plane.Config())

@@ -20,6 +20,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/metacontroller"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 var (
@@ -50,7 +51,7 @@ type bench struct {
 }
 
 func newBench(ctx context.Context, cp *localkube.ControlPlane, dir string) (*bench, error) {
-	admin, err := guard.New(cp.Config(), "bench")
+	admin, err := guard.New(cp.Config(), scheme.All, "bench")
 	if err != nil {
 		return nil, err
 	}

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 )
 
@@ -78,7 +78,7 @@ func startFleet(ctx context.Context) (*fleet, error) {
 		return f, err
 	}
 	f.tenant = &restapi.Client{Hub: f.admin.Hub, Token: token.Token, Transport: transport}
-	f.kube, err = client.New(plane.Config(), client.Options{Scheme: kube.Scheme})
+	f.kube, err = client.New(plane.Config(), client.Options{Scheme: scheme.All})
 	return f, err
 }
 

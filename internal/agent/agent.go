@@ -22,6 +22,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const (
@@ -58,7 +59,7 @@ type Agent struct {
 
 // New returns an agent that is not yet running.
 func New(opts Options) (*Agent, error) {
-	kube, err := guard.New(opts.Config, apply.FieldManager)
+	kube, err := guard.New(opts.Config, scheme.All, apply.FieldManager)
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ func (s situation) unchanged() bool { return s.record != nil && s.offer.input ==
 
 // inDoubt means that what the hub offers may not be anyone's decision about what we have.
 func (s situation) inDoubt() bool {
-	return s.record != nil && (s.differentPast() || s.verdict != nil && s.verdict.Finding == link.GroundGone)
+	return s.record != nil && (s.differentPast() || s.verdict != nil && s.verdict.Finding == link.ScopeGone)
 }
 
 func (s situation) differentPast() bool { return s.record.Epoch != s.view.past.Epoch }
@@ -125,7 +125,7 @@ func (s situation) holdID() string {
 	if s.offer != nil {
 		offered = s.offer.input
 	}
-	return link.Fingerprint(s.record.UID, s.record.Epoch, s.record.Digest, s.record.Ground, s.view.past.ClusterUID, s.view.past.Epoch, offered)
+	return link.Fingerprint(s.record.UID, s.record.Epoch, s.record.Digest, s.record.Scope, s.view.past.ClusterUID, s.view.past.Epoch, offered)
 }
 
 func (s situation) released() bool { return slices.Contains(s.view.released, s.holdID()) || s.waived() }
@@ -142,14 +142,14 @@ func (s situation) waived() bool {
 	return s.waiverID() != "" && slices.Contains(s.view.released, s.waiverID())
 }
 
-// question is what to ask the hub. A released withdrawal does not depend on the ground.
+// question is what to ask the hub. A released withdrawal does not depend on the scope.
 func (s situation) question() link.Confirmation {
 	q := link.Confirmation{Source: s.record.Source, UID: s.record.UID, Term: s.view.past.Timeline.Term, ClusterUID: s.view.past.ClusterUID}
 	if s.offer != nil {
 		q.Offered = s.offer.UID
 	}
 	if s.offer != nil || !s.released() {
-		q.Ground = &s.record.Ground
+		q.Scope = &s.record.Scope
 	}
 	return q
 }

@@ -28,7 +28,7 @@ var circumstances = map[string]func(*situation){
 	"removed":      func(s *situation) { s.verdict = &link.Verdict{Finding: link.Removed} },
 	"wanted":       func(s *situation) { s.verdict = &link.Verdict{Finding: link.Wanted} },
 	"no answer":    func(s *situation) { s.verdict = &link.Verdict{} },
-	"ground gone":  func(s *situation) { s.verdict = &link.Verdict{Finding: link.GroundGone} },
+	"ground gone":  func(s *situation) { s.verdict = &link.Verdict{Finding: link.ScopeGone} },
 }
 
 func situationOf(names ...string) situation {

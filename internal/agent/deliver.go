@@ -54,7 +54,7 @@ func (p *pass) accept() (same bool) {
 	rec, epoch := p.record, p.view.past.Epoch
 	same = rec.UID == p.offer.UID && rec.Epoch == epoch && !rec.Withdrawing
 	rec.UID, rec.Epoch, rec.Withdrawing, rec.HeldAt = p.offer.UID, epoch, false, nil
-	rec.Policy, rec.Ground, rec.Orphan = p.offer.Policy, p.offer.Ground, p.offer.Directives.Orphan
+	rec.Policy, rec.Scope, rec.Orphan = p.offer.Policy, p.offer.Scope, p.offer.Directives.Orphan
 	rec.DependsOn, rec.Rebuilt = p.offer.DependsOn, false
 	return same
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -72,7 +72,7 @@ func (a *Agent) enrol(ctx context.Context, s settings, transport http.RoundTripp
 		}
 	}
 	switch err := clientFor(id.Pending).Enrol(ctx, s.token); {
-	case serve.Refused(err, http.StatusUnauthorized):
+	case httperr.Refused(err, http.StatusUnauthorized):
 		a.kube.Event(ctx, s.secret, corev1.EventTypeWarning, "EnrolmentRefused", err.Error())
 		if id.Enrolled == nil || id.Enrolled.Hub != s.hub {
 			return nil, fmt.Errorf("%w as %s: %w", errEnrolmentRefused, s.cluster, err)

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // stayLinked follows the hub until ctx ends, and starts over whenever a new install document is applied.
@@ -78,7 +78,7 @@ func (a *Agent) follow(ctx context.Context, hub *link.Client, r *reconciler, rep
 			err = a.receive(ctx, hub, r, reply.Index)
 		}
 		switch {
-		case serve.Refused(err, http.StatusNotFound) && reply.Index != nil:
+		case httperr.Refused(err, http.StatusNotFound) && reply.Index != nil:
 			pause.Wait(ctx) // the index moved on before its content was fetched
 		case err != nil:
 			a.unlinked(ctx, r, err)

@@ -13,7 +13,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
-	"github.com/fairlead-io/fairlead/internal/platform/pool"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 const (
@@ -156,7 +156,7 @@ func (r *reconciler) run(ctx context.Context) {
 	var workers sync.WaitGroup
 	workers.Go(func() { r.capabilities.run(ctx) })
 	workers.Go(func() { r.store.watch(ctx, r.partDeleted) })
-	slots := pool.New(deliveryWorkers, slowSync, link.MaxDeliveries)
+	slots := worker.NewPool(deliveryWorkers, slowSync, link.MaxDeliveries)
 	for source, stop := r.queue.Get(); !stop; source, stop = r.queue.Get() {
 		leave, err := slots.Enter(ctx)
 		if err != nil {

@@ -27,7 +27,7 @@ type record struct {
 	Digest string                  `json:"digest"`
 	Input  string                  `json:"input,omitempty"`
 	Policy v1alpha1.DeliveryPolicy `json:"policy"`
-	Ground link.Ground             `json:"ground"`
+	Scope  link.Scope              `json:"ground"`
 	// Withdrawing stops drift repair from undoing a withdrawal that a restart interrupted.
 	Withdrawing bool `json:"withdrawing,omitempty"`
 	// HeldAt is the source as it stood when the hold on it began. Any later generation ends the hold.

@@ -58,7 +58,7 @@ func (r *reconciler) atHand(o *offer) *rendering {
 
 // renderManifests renders a source that is no chart.
 func renderManifests(ctx context.Context, o *offer, source []byte) *content {
-	data, err := o.Values.Render(ctx, source, nil)
+	data, err := render.ForCluster(ctx, source, o.Values, nil)
 	switch {
 	case err == nil:
 		return parseContent(data, o.input)
@@ -77,7 +77,7 @@ func (p *pass) renderSource(ctx context.Context, source []byte, refresh bool) *c
 		return renderManifests(ctx, p.offer, source)
 	}
 	c := &content{}
-	in, err := p.offer.Values.Input()
+	in, err := render.InputFor(p.offer.Values)
 	if err == nil {
 		c, err = p.renderChart(ctx, chart, in, refresh)
 	}

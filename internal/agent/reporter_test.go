@@ -1,8 +1,8 @@
 package agent
 
 import (
-	"context"
 	"crypto/ed25519"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,15 +17,16 @@ import (
 
 // slowHub takes a report only when the test does.
 type slowHub struct {
-	link.Session
 	entered chan struct{}
 	reports chan link.Report
 }
 
-func (h slowHub) Report(report link.Report) error {
+func (h slowHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var report link.Report
+	_ = json.NewDecoder(r.Body).Decode(&report) // a malformed one has no deliveries, which fails the test
 	h.entered <- struct{}{}
 	h.reports <- report
-	return nil
+	_ = json.NewEncoder(w).Encode(link.Receipt{})
 }
 
 type noNodes struct{ cache.SharedIndexInformer }
@@ -34,9 +35,8 @@ func (noNodes) HasSynced() bool       { return true }
 func (noNodes) GetStore() cache.Store { return cache.NewStore(cache.MetaNamespaceKeyFunc) }
 
 func TestChangesDuringASlowReportBecomeOneReportOfTheFinalValues(t *testing.T) {
-	hub, mux := slowHub{entered: make(chan struct{}, 1), reports: make(chan link.Report)}, http.NewServeMux()
-	link.Server{AgentRate: 50, AdmitRate: 1, Authenticate: func(context.Context, link.Caller) (link.Session, error) { return hub, nil }}.Register(mux)
-	server := httptest.NewServer(mux)
+	hub := slowHub{entered: make(chan struct{}, 1), reports: make(chan link.Report)}
+	server := httptest.NewServer(hub)
 	defer server.Close()
 	_, key, _ := ed25519.GenerateKey(nil)
 	a := &Agent{opts: Options{Nodes: noApprover{}}}

@@ -21,7 +21,7 @@ const (
 	reasonAwaitingTurn       = "AwaitingTurn"
 	reasonAwaitingDependency = "AwaitingDependency"
 	reasonDifferentPast      = "DifferentPast"
-	reasonGroundGone         = "GroundGone"
+	reasonScopeGone          = "GroundGone"
 )
 
 // status sums the pass up for the hub.

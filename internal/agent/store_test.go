@@ -18,13 +18,14 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
 
 func TestARecordHoldsTwoRevisionsOfTheLargestBundle(t *testing.T) {
-	kube, err := guard.New(kubetest.Start(t, localkube.Options{NoControllers: true}).Config(), apply.FieldManager)
+	kube, err := guard.New(kubetest.Start(t, localkube.Options{NoControllers: true}).Config(), scheme.All, apply.FieldManager)
 	kubetest.Must(t, err)
 	kubetest.Must(t, kube.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: link.AgentNamespace}}))
 	s, st := &store{kube: kube, log: slog.New(slog.DiscardHandler)}, nothingStored("Bundle/a/b")

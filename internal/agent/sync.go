@@ -213,7 +213,7 @@ func (p *pass) heldStatus() *link.Status {
 	status := &link.Status{State: link.Held, Reason: reasonDifferentPast}
 	cause := "the hub was restored or rebuilt, or this cluster was registered anew"
 	if !p.differentPast() {
-		status.Reason, cause = reasonGroundGone, p.verdict.Reason
+		status.Reason, cause = reasonScopeGone, p.verdict.Reason
 	}
 	if p.record.Rebuilt {
 		cause = "the agent's record of it was lost"

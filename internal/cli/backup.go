@@ -17,6 +17,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/admin/backup"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const restoreManager = "fairlead-restore"
@@ -40,7 +41,7 @@ The file holds the hub key and those Secrets, and is not encrypted. With - for F
 				return err
 			}
 			return state.open(cmd, false, func(cfg *rest.Config, where string) error {
-				c, err := guard.New(cfg, restoreManager)
+				c, err := guard.New(cfg, scheme.All, restoreManager)
 				if err != nil {
 					return err
 				}
@@ -114,7 +115,7 @@ It undoes the revocations and deletions that were made after the backup. With - 
 				return err
 			}
 			return state.open(cmd, !dryRun, func(cfg *rest.Config, where string) error {
-				c, err := guard.New(cfg, restoreManager)
+				c, err := guard.New(cfg, scheme.All, restoreManager)
 				if err != nil {
 					return err
 				}

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -125,7 +125,7 @@ func (s session) watchBundle(bundle string, timeout time.Duration) error {
 		var status restapi.BundleStatus
 		var frame bytes.Buffer
 		err := s.Do(ctx, http.MethodGet, bundlePath(bundle)+"?limit=1", nil, &status)
-		refusal, refused := errors.AsType[*serve.Refusal](err)
+		refusal, refused := errors.AsType[*httperr.Refusal](err)
 		switch next := (printer{&frame, s.format}); {
 		case err == nil:
 			status.Clusters, status.Next = []restapi.Delivery{}, ""

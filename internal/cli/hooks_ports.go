@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
@@ -36,7 +37,7 @@ func (p *hooksPorts) add(cmd *cobra.Command) {
 func (p *hooksPorts) open(ctx context.Context, ready *atomic.Bool, log *slog.Logger) error {
 	observe := serve.NewMux(ctrlmetrics.Registry, func(context.Context) error {
 		if !ready.Load() {
-			return serve.Refuse(http.StatusServiceUnavailable, "the CRDs are being installed")
+			return httperr.Refuse(http.StatusServiceUnavailable, "the CRDs are being installed")
 		}
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/admin/lieutenant"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const importManager = "fairlead-import"
@@ -57,7 +58,7 @@ func (f *lieutenantFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	var results []lieutenant.Result
 	err = f.state.open(cmd, false, func(cfg *rest.Config, where string) error {
-		target, err := guard.New(cfg, importManager)
+		target, err := guard.New(cfg, scheme.All, importManager)
 		if err != nil {
 			return err
 		}
@@ -99,7 +100,7 @@ func (f *lieutenantFlags) read(cmd *cobra.Command) (all lieutenant.Objects, err 
 		if err != nil {
 			return nil, err
 		}
-		source, err := guard.New(cfg, importManager)
+		source, err := guard.New(cfg, scheme.All, importManager)
 		if err != nil {
 			return nil, err
 		}

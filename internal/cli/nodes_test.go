@@ -25,8 +25,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
@@ -130,7 +130,7 @@ func TestARealBootstrapTokenJoinsUnderTheExampleRole(t *testing.T) {
 	cfg := s.plane.Config()
 	cfg.BearerToken = "abc123.0123456789abcdef"
 	kubetest.Eventually(t, func() error {
-		token, err := client.New(cfg, client.Options{Scheme: kube.Scheme})
+		token, err := client.New(cfg, client.Options{Scheme: scheme.All})
 		must(t, err)
 		return token.Create(s.ctx, kubelet.Bootstrap("real"))
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub/capi"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 type uninstallFlags struct {
@@ -72,7 +73,7 @@ func (f *uninstallFlags) run(cmd *cobra.Command, namespace string, do func(unins
 	if err != nil {
 		return err
 	}
-	c, err := guard.New(cfg, "fairlead-uninstall")
+	c, err := guard.New(cfg, scheme.All, "fairlead-uninstall")
 	if err != nil {
 		return err
 	}

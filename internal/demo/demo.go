@@ -25,6 +25,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/child"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const stepTimeout = 2 * time.Minute
@@ -134,7 +135,7 @@ func (d *demo) start(ctx context.Context) error {
 	for _, c := range d.all() {
 		planes.Go(func() (err error) {
 			if c.plane, err = localkube.Start(starting, localkube.Options{Dir: filepath.Join(d.dir, c.id), Disposable: true, Progress: d.Out}); err == nil {
-				c.kube, err = guard.New(c.plane.Config(), "fairlead-demo")
+				c.kube, err = guard.New(c.plane.Config(), scheme.All, "fairlead-demo")
 			}
 			return err
 		})

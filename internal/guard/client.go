@@ -12,12 +12,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
 // requestTimeout bounds every request but a watch.
@@ -29,48 +28,48 @@ type Client struct {
 	manager string
 	kube    client.Client
 	watcher client.WithWatch
-	own     ownKinds
+	custom  customKinds
 }
 
 // New returns a client whose writes are recorded under the given field manager. It makes no request.
-func New(cfg *rest.Config, manager string) (*Client, error) {
+func New(cfg *rest.Config, scheme *runtime.Scheme, manager string) (*Client, error) {
 	bounded := rest.CopyConfig(cfg)
 	bounded.Timeout = requestTimeout
-	c, err := client.New(bounded, client.Options{Scheme: kube.Scheme})
+	c, err := client.New(bounded, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, fmt.Errorf("set up a Kubernetes client: %w", err)
 	}
-	watcher, err := client.NewWithWatch(cfg, client.Options{Scheme: kube.Scheme, Mapper: c.RESTMapper()})
+	watcher, err := client.NewWithWatch(cfg, client.Options{Scheme: scheme, Mapper: c.RESTMapper()})
 	if err != nil {
 		return nil, fmt.Errorf("set up a Kubernetes client: %w", err)
 	}
-	own, err := newOwnKinds(cfg, c.RESTMapper(), manager)
+	custom, err := newCustomKinds(cfg, scheme, c.RESTMapper(), manager)
 	if err != nil {
 		return nil, fmt.Errorf("set up a Kubernetes client: %w", err)
 	}
-	return &Client{config: bounded, manager: manager, kube: client.WithFieldOwner(c, manager), watcher: watcher, own: own}, nil
+	return &Client{config: bounded, manager: manager, kube: client.WithFieldOwner(c, manager), watcher: watcher, custom: custom}, nil
 }
 
 // Get reads one object from the API server.
 func (c *Client) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
-	if isOwnKind(obj) {
-		return c.own.get(ctx, key, obj, opts...)
+	if c.custom.has(obj) {
+		return c.custom.get(ctx, key, obj, opts...)
 	}
 	return c.kube.Get(ctx, key, obj, opts...)
 }
 
 // List reads a list from the API server.
 func (c *Client) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	if isOwnKind(list) {
-		return c.own.list(ctx, list, opts...)
+	if c.custom.has(list) {
+		return c.custom.list(ctx, list, opts...)
 	}
 	return c.kube.List(ctx, list, opts...)
 }
 
 // Watch opens a watch.
 func (c *Client) Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
-	if isOwnKind(list) {
-		return c.own.watch(ctx, list, opts...)
+	if c.custom.has(list) {
+		return c.custom.watch(ctx, list, opts...)
 	}
 	return c.watcher.Watch(ctx, list, opts...)
 }
@@ -80,7 +79,7 @@ func (c *Client) RESTMapper() meta.RESTMapper { return c.kube.RESTMapper() }
 
 // ServedKind asks the server afresh in which version it serves a kind. RESTMapper never forgets a version.
 func (c *Client) ServedKind(kind schema.GroupKind) (schema.GroupVersionKind, error) {
-	fresh, err := client.New(c.config, client.Options{Scheme: kube.Scheme})
+	fresh, err := client.New(c.config, client.Options{Scheme: c.kube.Scheme()})
 	if err != nil {
 		return schema.GroupVersionKind{}, err
 	}

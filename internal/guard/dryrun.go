@@ -10,6 +10,6 @@ import (
 func (c *Client) DryRun() *Client {
 	dry := *c
 	dry.kube = client.NewDryRunClient(c.kube)
-	dry.own.dryRun = []string{metav1.DryRunAll}
+	dry.custom.dryRun = []string{metav1.DryRunAll}
 	return &dry
 }

@@ -14,7 +14,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
-// Ways to lose a race. Each is routine, and wraps the server's own error.
+// Ways to lose a race. Each is routine, and wraps the server's custom error.
 var (
 	// ErrStale means that the object changed or was replaced since it was read. Read again and decide again.
 	ErrStale = errors.New("the object changed since it was read")

@@ -14,6 +14,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -25,7 +26,7 @@ func leadForever(kubeconfig string) {
 	if err != nil {
 		panic(err)
 	}
-	c, err := guard.New(cfg, "leader")
+	c, err := guard.New(cfg, scheme.All, "leader")
 	if err != nil {
 		panic(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -47,7 +48,7 @@ func newStage(t *testing.T, kind string) stage {
 	cp := kubetest.Shared(t, "only")
 	s := stage{T: t, wire: &kubetest.Wire{}, rival: kubetest.Client(t, cp)}
 	var err error
-	s.guard, err = guard.New(s.wire.Config(cp.Config()), "guarded")
+	s.guard, err = guard.New(s.wire.Config(cp.Config()), scheme.All, "guarded")
 	must(t, err)
 	must(t, s.guard.Install(t.Context(), kubetest.Object(t, widgetCRD)))
 	must(t, s.guard.AwaitCRD(t.Context(), "widgets.test.example"))

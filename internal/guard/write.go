@@ -50,8 +50,8 @@ func (c *Client) Update(ctx context.Context, obj client.Object) error {
 	if !wasRead(obj) {
 		return errUnguarded
 	}
-	if isOwnKind(obj) {
-		return classify(c.own.update(ctx, obj))
+	if c.custom.has(obj) {
+		return classify(c.custom.update(ctx, obj))
 	}
 	return classify(c.kube.Update(ctx, obj))
 }
@@ -74,8 +74,8 @@ func (c *Client) UpdateSubresource(ctx context.Context, obj client.Object, subre
 	if !wasRead(obj) {
 		return errUnguarded
 	}
-	if isOwnKind(obj) {
-		return classify(c.own.update(ctx, obj, subresource))
+	if c.custom.has(obj) {
+		return classify(c.custom.update(ctx, obj, subresource))
 	}
 	return classify(c.kube.SubResource(subresource).Update(ctx, obj))
 }

@@ -36,6 +36,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 	"github.com/fairlead-io/fairlead/internal/hooks/webhook"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // Defaults for Options, which are Metacontroller's.
@@ -98,7 +99,7 @@ func Run(ctx context.Context, cfg *rest.Config, opts Options) error {
 		opts.Selector = labels.Everything()
 	}
 	// Neither the start nor a Lease's renewal waits behind the rate limit.
-	unlimited, err := guard.New(cfg, Manager)
+	unlimited, err := guard.New(cfg, scheme.All, Manager)
 	if err != nil {
 		return err
 	}
@@ -107,10 +108,10 @@ func Run(ctx context.Context, cfg *rest.Config, opts Options) error {
 		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(opts.QPS, max(opts.Burst, 1))
 	}
 	e := engine{Options: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager}, leftOver: &sync.Map{}}
-	if e.client, err = guard.New(cfg, Manager); err != nil {
+	if e.client, err = guard.New(cfg, scheme.All, Manager); err != nil {
 		return err
 	}
-	if e.strategy.Client, err = guard.New(cfg, cmp.Or(opts.ServerSideManager, Manager)); err != nil {
+	if e.strategy.Client, err = guard.New(cfg, scheme.All, cmp.Or(opts.ServerSideManager, Manager)); err != nil {
 		return err
 	}
 	if err := install(ctx, unlimited, opts.Log); err != nil {

@@ -27,6 +27,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hooks"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -91,7 +92,7 @@ func newStage(t *testing.T) *stage {
 	cp := kubetest.Shared(t, "only")
 	s := &stage{T: t, name: kubetest.Name("t"), cp: cp, user: kubetest.Client(t, cp), wire: &kubetest.Wire{}, inFlight: map[types.UID]bool{}}
 	installKinds.Do(func() {
-		admin, err := guard.New(cp.Config(), "test")
+		admin, err := guard.New(cp.Config(), scheme.All, "test")
 		must(t, err)
 		kinds := map[string]string{
 			"widgets": crd("Widget", "Namespaced", anything), "parts": crd("Part", "Namespaced", anything), "gadgets": crd("Gadget", "Cluster", anything),

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -83,7 +84,7 @@ func (l *leader) connect() error {
 }
 
 // around lets local answer first, so that a standby depends on the leader for as little as it can. A request goes to the
-// leader if local refuses it with serve.NotLeading, or if it only reads and local refuses it with any 503.
+// leader if local refuses it with httperr.NotLeading, or if it only reads and local refuses it with any 503.
 func (f *forwarder) around(local http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Two replicas that take each other for the leader must not pass a request back and forth.
@@ -100,7 +101,7 @@ func (f *forwarder) around(local http.Handler) http.Handler {
 		switch {
 		case !attempt.declined:
 		case read.overflowed:
-			serve.Error(w, serve.Refuse(http.StatusRequestEntityTooLarge,
+			serve.Error(w, httperr.Refuse(http.StatusRequestEntityTooLarge,
 				"the body is larger than the limit of %d MiB: send less", maxReplayBytes>>20))
 		default:
 			r.Body = io.NopCloser(io.MultiReader(&read.kept, body))
@@ -167,7 +168,7 @@ func (a *attempt) WriteHeader(code int) {
 		return
 	}
 	a.decided = true
-	a.declined = code == http.StatusServiceUnavailable && (a.reads || a.header.Get(serve.NotLeadingHeader) != "")
+	a.declined = code == http.StatusServiceUnavailable && (a.reads || a.header.Get(httperr.NotLeadingHeader) != "")
 	if !a.declined {
 		maps.Copy(a.ResponseWriter.Header(), a.header)
 		a.ResponseWriter.WriteHeader(code)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -28,7 +29,7 @@ func TestAStandbyForwardsOnlyWhatHadNoEffectAndOnlyToTheLeasesCertificate(t *tes
 	standby := f.around(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.ReadFull(r.Body, make([]byte, 2))
 		if r.URL.Path == "/report" {
-			serve.Error(w, serve.NotLeading("standing by"))
+			serve.Error(w, httperr.NotLeading("standing by"))
 		} else {
 			serve.Error(w, io.ErrUnexpectedEOF)
 		}

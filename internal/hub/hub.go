@@ -21,13 +21,14 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub/argocd"
 	"github.com/fairlead-io/fairlead/internal/hub/capi"
 	"github.com/fairlead-io/fairlead/internal/hub/delivery"
+	"github.com/fairlead-io/fairlead/internal/hub/gateway"
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
 	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
 	"github.com/fairlead-io/fairlead/internal/hub/web"
-	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/platform/version"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const (
@@ -117,7 +118,7 @@ type hub struct {
 }
 
 func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPAddr) (*hub, error) {
-	kube, err := guard.New(opts.Config, fieldManager)
+	kube, err := guard.New(opts.Config, scheme.All, fieldManager)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +159,7 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	mux := serve.NewMux(metrics, h.ready)
 	api.Register(mux)
 	web.Register(mux)
-	link.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
+	gateway.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
 	mux.Handle("POST "+recheckPath, rechecks(h.delivery))
 	h.handler = serve.Instrument(h.forward.around(mux), metrics, opts.Log)
 	return h, nil

@@ -9,11 +9,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // Install does to a cluster what a hub does at its start, and under the hub's name, so that the hub finds nothing to add.
 func Install(ctx context.Context, cfg *rest.Config) error {
-	kube, err := guard.New(cfg, fieldManager)
+	kube, err := guard.New(cfg, scheme.All, fieldManager)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub/delivery"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -53,7 +54,7 @@ func rechecks(service *delivery.Service) http.HandlerFunc {
 		var q recheck
 		body, err := serve.Body(r, 4<<10)
 		if err == nil && json.Unmarshal(body, &q) != nil {
-			err = serve.Refuse(http.StatusBadRequest, "the body is not a message of this route")
+			err = httperr.Refuse(http.StatusBadRequest, "the body is not a message of this route")
 		}
 		if err == nil {
 			err = service.Recheck(r.Context(), q.Cluster, q.UID, q.PublicKey, limit)

@@ -17,7 +17,7 @@ const (
 	// ArgoBatchBytes is the size at which a batch of contents takes no further item.
 	ArgoBatchBytes = 2 << 20
 	// ArgoReportBytes bounds the data in a report of more than one item. With the items' other fields, it fits one request.
-	ArgoReportBytes = maxPartBytes * 2 / 3
+	ArgoReportBytes = MaxPartBytes * 2 / 3
 )
 
 // ArgoIndex is the part of an Index that is about Argo CD. It lists the sources that a managed cluster is to have, or
@@ -28,7 +28,7 @@ type ArgoIndex struct {
 	// Problem says why the entries are not known. The agent then keeps everything.
 	Problem string      `json:"problem,omitempty"`
 	Entries []ArgoEntry `json:"entries,omitempty"`
-	Grounds []Ground    `json:"grounds,omitempty"`
+	Scopes  []Scope     `json:"grounds,omitempty"`
 
 	// Tag changes with anything above. OrderedTag leaves out requests and mirrors, which follow from statuses and
 	// which the ledger therefore does not order.
@@ -41,8 +41,8 @@ type ArgoEntry struct {
 	Source Source    `json:"source"`
 	UID    types.UID `json:"uid"`
 	Digest string    `json:"digest"`
-	// Ground is a position in Grounds.
-	Ground int `json:"ground,omitempty"`
+	// Scope is a position in Scopes.
+	Scope int `json:"ground,omitempty"`
 	// Identity is set if the source asks to be known by something other than its UID.
 	Identity string `json:"identity,omitempty"`
 	// Namespace is set if the copy belongs outside Argo CD's own.
@@ -68,7 +68,7 @@ type ArgoRequests struct {
 	Terminate string `json:"terminate,omitempty"`
 }
 
-// Terminating is the Finding that a source is being deleted together with its workloads, and its ground is intact.
+// Terminating is the Finding that a source is being deleted together with its workloads, and its scope is intact.
 const Terminating Finding = "Terminating"
 
 // ArgoContents has content by digest.
@@ -96,7 +96,7 @@ type ArgoState struct {
 	// These are for mirrors.
 	Content  ArgoPart `json:"content,omitzero"`
 	Identity string   `json:"identity,omitempty"`
-	Ground   Ground   `json:"ground,omitzero"`
+	Scope    Scope    `json:"ground,omitzero"`
 }
 
 // ArgoPart is JSON that is left out when the hub should have it already.

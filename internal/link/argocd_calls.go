@@ -2,27 +2,11 @@ package link
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
-
-const (
-	argoContentPath = "/link/v1/argocd/content"
-	argoConfirmPath = "/link/v1/argocd/confirm"
-	argoReportPath  = "/link/v1/argocd/report"
-)
-
-// ArgoSession is the part of a Session that is about Argo CD.
-type ArgoSession interface {
-	// ArgoOffer returns what the agent's own index was made from.
-	ArgoOffer() (ArgoOffer, error)
-	ArgoConfirm(ctx context.Context, question Confirmation) (Verdict, error)
-}
 
 // ArgoTerm is the hub's work on Argo CD's objects during one term of the ledger.
 type ArgoTerm interface {
@@ -57,62 +41,20 @@ type ArgoView struct {
 	SavePast func(context.Context) error
 }
 
-func (s Server) registerArgo(mux *http.ServeMux) {
-	s.route(mux, "POST "+argoConfirmPath, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, inTurn(s.door.confirmations, session.ArgoConfirm))
-	})
-	s.route(mux, "POST "+argoContentPath, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, func(_ context.Context, digests []string) (ArgoContents, error) {
-			offer, err := session.ArgoOffer()
-			if err != nil {
-				return nil, err
-			}
-			return offer.Contents(digests), nil
-		})
-	})
-	s.route(mux, "POST "+argoReportPath, func(w http.ResponseWriter, r *http.Request, session Session) {
-		var receipt ArgoReceipt
-		offer, err := session.ArgoOffer()
-		if err == nil {
-			receipt, err = offer.Accept(r.Context(), func() (ArgoReport, error) { return s.readArgoReport(r) })
-		}
-		if err != nil {
-			serve.Error(w, err)
-			return
-		}
-		serve.JSON(w, http.StatusOK, receipt)
-	})
-}
-
-func (s Server) readArgoReport(r *http.Request) (report ArgoReport, err error) {
-	if err := s.joinParts(r); err != nil {
-		return report, err
-	}
-	body, err := serve.Body(r, maxReportBytes)
-	switch {
-	case err != nil:
-	case json.Unmarshal(body, &report) != nil:
-		err = serve.Refuse(http.StatusBadRequest, "the body is not a message of this route")
-	case len(report.Items) > MaxArgoBatch:
-		err = serve.Refuse(http.StatusRequestEntityTooLarge, "the report has %d items and the limit is %d: send it in parts", len(report.Items), MaxArgoBatch)
-	}
-	return report, err
-}
-
 // ArgoContents fetches content that the index names. The answer may be partial.
 func (c *Client) ArgoContents(ctx context.Context, digests []string) (contents ArgoContents, err error) {
-	err = c.call(ctx, argoContentPath, digests, &contents)
+	err = c.call(ctx, ArgoContentPath, digests, &contents)
 	return contents, err
 }
 
 // ArgoConfirm asks what became of the source of a copy.
 func (c *Client) ArgoConfirm(ctx context.Context, question Confirmation) (verdict Verdict, err error) {
-	err = c.call(ctx, argoConfirmPath, question, &verdict)
+	err = c.call(ctx, ArgoConfirmPath, question, &verdict)
 	return verdict, err
 }
 
 // ArgoReport has the hub store the state of some objects.
 func (c *Client) ArgoReport(ctx context.Context, report ArgoReport) (receipt ArgoReceipt, err error) {
-	err = c.call(ctx, argoReportPath, report, &receipt)
+	err = c.call(ctx, ArgoReportPath, report, &receipt)
 	return receipt, err
 }

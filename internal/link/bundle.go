@@ -1,13 +1,11 @@
 package link
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/content/render"
 )
 
 // Values are what one cluster renders a source with. Its index alone carries them.
@@ -34,28 +32,12 @@ func (v *Values) SetPatches(patches []v1alpha1.Patch) {
 	v.Variables[patchesKey] = string(text)
 }
 
-// Render turns content into the manifests of the cluster that has these values, which may be nil.
-func (v *Values) Render(ctx context.Context, content []byte, capabilities func(context.Context) (render.Capabilities, error)) ([]byte, error) {
-	in, err := v.Input()
-	if err != nil {
-		return nil, err
+// Patches returns those that SetPatches added.
+func (v *Values) Patches() (patches []v1alpha1.Patch, err error) {
+	if text := v.Variables[patchesKey]; text != "" && json.Unmarshal([]byte(text), &patches) != nil {
+		return nil, errors.New("the overrides' patches have an unknown format: the agent may be older than the hub")
 	}
-	in.Capabilities = capabilities
-	return render.Render(ctx, content, in)
-}
-
-// Input is the values as a render takes them. They may be nil.
-func (v *Values) Input() (in render.Input, err error) {
-	if v != nil {
-		in.Variables = v.Variables
-		if text := v.Variables[patchesKey]; text != "" && json.Unmarshal([]byte(text), &in.Patches) != nil {
-			return in, errors.New("the overrides' patches have an unknown format: the agent may be older than the hub")
-		}
-		if len(v.Helm) > 0 {
-			in.Values, err = render.ParseValues("the overrides' values", v.Helm)
-		}
-	}
-	return in, err
+	return patches, nil
 }
 
 // Input names all that an entry is rendered from. It is the content's digest if the cluster has no values.

@@ -15,19 +15,22 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
 	// MaxContentBytes bounds one source's content, and any other reply.
 	MaxContentBytes = 32 << 20
-	// MaxCalmMillis bounds PollReply.CalmMillis.
-	MaxCalmMillis = 3000
+	// MaxReportDelayMillis bounds PollReply.ReportDelayMillis.
+	MaxReportDelayMillis = 3000
+
+	// maxFrameBytes is half of what the hub writes at once: see smallReads.
+	maxFrameBytes = 2 << 10
 
 	reportGather = 50 * time.Millisecond
 )
 
-// Client is an agent's side of the link. A refusal comes back as a *serve.Refusal. It gives up on a hub that has
+// Client is an agent's side of the link. A refusal comes back as a *httperr.Refusal. It gives up on a hub that has
 // gone silent, and holds a call back for as long as the hub asked with Retry-After.
 type Client struct {
 	Hub         string
@@ -43,8 +46,8 @@ type Client struct {
 	index  *Index
 	inline map[string][]byte
 	// reported is the last report, if the hub is known to have it and takes changes to it.
-	reported  *Report
-	calmUntil time.Time
+	reported      *Report
+	noReportUntil time.Time
 }
 
 // NewTransport returns a transport for one agent. With nil roots it trusts the system's.
@@ -57,7 +60,7 @@ func NewTransport(roots *x509.CertPool) *http.Transport {
 
 // Enrol spends an install token on the client's key.
 func (c *Client) Enrol(ctx context.Context, token string) error {
-	return c.call(ctx, enrolPath, Enrolment{Token: token, Agent: c.Credentials.Identity()}, &struct{}{})
+	return c.call(ctx, EnrolPath, Enrolment{Token: token, Agent: c.Credentials.Identity()}, &struct{}{})
 }
 
 // Poll waits for news. An index comes back whole, and must not be changed.
@@ -68,7 +71,7 @@ func (c *Client) Poll(ctx context.Context, poll Poll) (reply PollReply, err erro
 	if have != nil {
 		poll.Have = have.Tag
 	}
-	if err = c.call(ctx, pollPath, poll, &reply); err == nil {
+	if err = c.call(ctx, PollPath, poll, &reply); err == nil {
 		err = reply.complete(have)
 	}
 	if err != nil {
@@ -82,25 +85,26 @@ func (c *Client) Poll(ctx context.Context, poll Poll) (reply PollReply, err erro
 	}
 	if reply.Index != nil {
 		c.index, c.inline = reply.Index, reply.Contents
-		// A calm is not drawn out, or a stream of edits would hold reports back for good.
-		if calm := time.Duration(min(reply.CalmMillis, MaxCalmMillis)) * time.Millisecond; calm > 0 && time.Now().After(c.calmUntil) {
-			c.calmUntil = time.Now().Add(calm + rand.N(calm))
+		delay := time.Duration(min(reply.ReportDelayMillis, MaxReportDelayMillis)) * time.Millisecond
+		// A delay is not drawn out, or a stream of edits would hold reports back for good.
+		if delay > 0 && time.Now().After(c.noReportUntil) {
+			c.noReportUntil = time.Now().Add(delay + rand.N(delay))
 		}
 	}
 	return reply, nil
 }
 
-// Gather is the pause before a report. It merges a burst of changes, and keeps the calm that the hub asked for.
+// Gather is the pause before a report. It merges a burst of changes, and keeps the delay that the hub asked for.
 func (c *Client) Gather(ctx context.Context) {
 	c.mu.Lock()
-	calm := time.Until(c.calmUntil)
+	delay := time.Until(c.noReportUntil)
 	c.mu.Unlock()
-	sleep(ctx, max(calm, reportGather))
+	sleep(ctx, max(delay, reportGather))
 }
 
 // Confirm asks whether a withdrawal may go ahead.
 func (c *Client) Confirm(ctx context.Context, question Confirmation) (verdict Verdict, err error) {
-	err = c.call(ctx, confirmPath, question, &verdict)
+	err = c.call(ctx, ConfirmPath, question, &verdict)
 	return verdict, err
 }
 
@@ -111,17 +115,17 @@ func (c *Client) Report(ctx context.Context, report Report) error {
 	c.reported = nil // should the reply be lost, the hub may have either
 	c.mu.Unlock()
 	report.Deliveries = inOrder(report.Deliveries)
-	var answer receipt
+	var answer Receipt
 	err := ErrNoBase
 	if last != nil && last.ID != report.ID && report.ID.Covers(last.ID) {
 		if changed, ok := Changes(last.Deliveries, report.Deliveries, statusKey, (*Status).Equal); ok {
 			short := report
 			short.Base, short.Deliveries = last.ID, changed
-			err = c.call(ctx, reportPath, short, &answer)
+			err = c.call(ctx, ReportPath, short, &answer)
 		}
 	}
-	if serve.Refused(err, http.StatusConflict) {
-		err = c.call(ctx, reportPath, report, &answer)
+	if httperr.Refused(err, http.StatusConflict) {
+		err = c.call(ctx, ReportPath, report, &answer)
 	}
 	if err == nil && answer.TakesChanges {
 		c.mu.Lock()
@@ -139,7 +143,7 @@ func (c *Client) Content(ctx context.Context, digest string) ([]byte, error) {
 	if content != nil && Digest(content) == digest {
 		return content, nil
 	}
-	content, err := c.do(ctx, http.MethodGet, contentPath+digest, nil)
+	content, err := c.do(ctx, http.MethodGet, ContentPath+digest, nil)
 	if err == nil && Digest(content) != digest {
 		return nil, fmt.Errorf("content %s arrived damaged", digest)
 	}
@@ -171,8 +175,8 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]by
 
 func (c *Client) try(ctx context.Context, method, path string, body []byte) (reply []byte, err error) {
 	route, _, _ := strings.Cut(path, "?")
-	if strings.HasPrefix(path, contentPath) {
-		route = contentPath
+	if strings.HasPrefix(path, ContentPath) {
+		route = ContentPath
 	}
 	terms, err := c.pace.begin(ctx, route)
 	if err != nil {
@@ -198,12 +202,12 @@ func (c *Client) try(ctx context.Context, method, path string, body []byte) (rep
 	if err != nil {
 		return nil, err
 	}
-	if len(body) > serve.ChunkBytes/2 {
+	if len(body) > maxFrameBytes {
 		req.Body = io.NopCloser(smallReads{bytes.NewReader(body)})
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
 	req.Header.Set("Content-Type", "application/json")
-	if path == pollPath {
+	if path == PollPath {
 		req.Header.Set("Prefer", fmt.Sprintf("wait=%d", terms.hold/time.Second))
 	}
 	resp, err := c.Transport.RoundTrip(req) // no redirects: the tokens are for this hub alone
@@ -212,7 +216,7 @@ func (c *Client) try(ctx context.Context, method, path string, body []byte) (rep
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return nil, serve.ReadRefusal(resp)
+		return nil, httperr.ReadRefusal(resp)
 	}
 	return io.ReadAll(dog.fedBy(http.MaxBytesReader(nil, resp.Body, MaxContentBytes)))
 }
@@ -222,7 +226,7 @@ func (c *Client) currentToken() (string, error) {
 	defer c.mu.Unlock()
 	now := time.Now().Round(0) // by the wall clock, as the hub judges it
 	if c.token == "" || now.Sub(c.signed).Abs() > tokenUse {
-		token, err := c.Credentials.sign(now)
+		token, err := c.Credentials.Sign(now)
 		if err != nil {
 			return "", err
 		}
@@ -235,5 +239,5 @@ func (c *Client) currentToken() (string, error) {
 type smallReads struct{ io.Reader }
 
 func (s smallReads) Read(p []byte) (int, error) {
-	return s.Reader.Read(p[:min(len(p), serve.ChunkBytes/2)])
+	return s.Reader.Read(p[:min(len(p), maxFrameBytes)])
 }

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // An index or a report may travel as its differences from one that the other side is known to have. Each is whole again
@@ -17,7 +17,7 @@ import (
 const MaxInlineBytes = 16 << 10
 
 // ErrNoBase refuses the differences from a report that the hub does not have.
-var ErrNoBase = serve.Refuse(http.StatusConflict, "the hub lacks the report that this one builds on: send it whole")
+var ErrNoBase = httperr.Refuse(http.StatusConflict, "the hub lacks the report that this one builds on: send it whole")
 
 // Changes returns the items of next that base lacks or has otherwise. Both must be in key order. It returns false if
 // next cannot be rebuilt from base and those items.

@@ -1,5 +1,8 @@
 // Package link is the protocol between hub and agent. It carries state, never events: the agent long-polls for its
 // cluster's complete index and reports its complete state, so a lost, repeated or late message changes nothing.
+//
+// It has the messages and the agent's Client. An agent enrols, polls for an Index, fetches the content that its entries
+// name, has each withdrawal confirmed, and sends a Report. The hub's end of these routes is hub/gateway.
 package link
 
 import (
@@ -54,7 +57,7 @@ type Entry struct {
 	// Digest names the content.
 	Digest string                  `json:"digest"`
 	Policy v1alpha1.DeliveryPolicy `json:"policy"`
-	Ground Ground                  `json:"ground"`
+	Scope  Scope                   `json:"ground"`
 	// Values is nil if the cluster has none of its own.
 	Values *Values `json:"values,omitempty"`
 	// DependsOn must be ready on the cluster before new content is applied.
@@ -85,8 +88,8 @@ func (e Entry) ID() string {
 	return Fingerprint(e)
 }
 
-// Ground is what a source stands on. When one of these goes, the source goes with it, and nobody meant to withdraw it.
-type Ground struct {
+// Scope is the namespace, CRD and Tenant that a source lives in. When one of these goes, the source goes with it, and nobody meant to withdraw it.
+type Scope struct {
 	NamespaceUID types.UID `json:"namespaceUID"`
 	CRDUID       types.UID `json:"crdUID"`
 	Tenant       string    `json:"tenant,omitempty"`
@@ -125,8 +128,8 @@ type PollReply struct {
 	Since string `json:"since,omitempty"`
 	// Contents has small content that is new in the index, by digest.
 	Contents map[string][]byte `json:"contents,omitempty"`
-	// CalmMillis asks for no report in that time, in which other agents are still being given the same news.
-	CalmMillis int `json:"calmMillis,omitempty"`
+	// ReportDelayMillis asks for no report in that time, in which other agents are still being given the same news.
+	ReportDelayMillis int `json:"calmMillis,omitempty"`
 	// SlackMillis is how much longer than usual a hub with this many agents may take to answer, and still be alive.
 	SlackMillis int `json:"slackMillis,omitempty"`
 }
@@ -137,8 +140,8 @@ type Confirmation struct {
 	UID    types.UID `json:"uid"`
 	// Offered is the UID that the agent's index has under that name, if any.
 	Offered types.UID `json:"offered,omitempty"`
-	// Ground is what the source stood on when it was last delivered. It is nil once an operator has released the hold.
-	Ground *Ground `json:"ground,omitempty"`
+	// Scope is what the source lived in when it was last delivered. It is nil once an operator has released the hold.
+	Scope *Scope `json:"ground,omitempty"`
 	// Term and ClusterUID are those of the index that raised the question.
 	Term       string    `json:"term"`
 	ClusterUID types.UID `json:"clusterUID"`
@@ -157,14 +160,14 @@ type Finding string
 
 // The findings.
 const (
-	// Removed means that the source is gone or does not select the cluster, and its ground is intact.
+	// Removed means that the source is gone or does not select the cluster, and its scope is intact.
 	Removed Finding = "Removed"
 	// Orphaned is Removed for a source whose objects are to stay. An agent that does not know it keeps them too.
 	Orphaned Finding = "Orphaned"
 	// Wanted means that the source still selects the cluster, or may.
 	Wanted Finding = "Wanted"
-	// GroundGone means that the source's namespace, CRD or Tenant went away.
-	GroundGone Finding = "GroundGone"
+	// ScopeGone means that the source's namespace, CRD or Tenant went away.
+	ScopeGone Finding = "GroundGone"
 )
 
 // Enrolment asks the hub to record an agent's key. Repeating it with the same key succeeds.

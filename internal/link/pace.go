@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -72,12 +72,12 @@ func (p *pace) begin(ctx context.Context, route string) (terms, error) {
 	if wait := time.Until(last.notBefore); wait > 0 && !sleep(ctx, wait) {
 		return terms{}, ctx.Err()
 	}
-	if route != pollPath && route != contentPath && route != reportPath {
+	if route != PollPath && route != ContentPath && route != ReportPath {
 		return terms{patience: patience[len(patience)-1]}, nil // the hub asks Kubernetes before it answers these
 	}
 	t := terms{patience: patience[last.silences] + slack, slack: slack, searching: time.Now().Before(searchUntil)}
 	// After a failure the poll is not held, so that a silent replica is soon told from one with no news.
-	if route == pollPath && !last.failed {
+	if route == PollPath && !last.failed {
 		t.hold = pollWait
 	}
 	return t, nil
@@ -98,7 +98,7 @@ func (p *pace) end(route string, dog *watchdog, err error) {
 		r.silences = 0
 	}
 	// Every 503 of a hub says one second, which the caller's back-off covers better.
-	if refusal, ok := errors.AsType[*serve.Refusal](err); ok && refusal.RetryAfter > 0 &&
+	if refusal, ok := errors.AsType[*httperr.Refusal](err); ok && refusal.RetryAfter > 0 &&
 		(refusal.Code == http.StatusTooManyRequests || refusal.RetryAfter > time.Second) {
 		r.notBefore = time.Now().Add(refusal.RetryAfter + rand.N(time.Second))
 	}

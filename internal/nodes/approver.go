@@ -17,6 +17,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const (
@@ -72,7 +73,7 @@ func newQueue[T comparable]() workqueue.TypedRateLimitingInterface[T] {
 
 // newApprover calls onRequest for each change to a request that the policy covers. Neither callback may block.
 func newApprover(opts Options, policy *Policy, onRequest func(before, after Request), changed func()) (*approver, error) {
-	client, err := guard.New(opts.Config, fieldManager)
+	client, err := guard.New(opts.Config, scheme.All, fieldManager)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 	"path"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 	createTries    = 4
 )
 
-// Client calls a hub. A refusal comes back as a *serve.Refusal.
+// Client calls a hub. A refusal comes back as a *httperr.Refusal.
 type Client struct {
 	Hub, Token string
 	// Transport is http.DefaultTransport if nil.
@@ -39,7 +39,7 @@ func (c *Client) Create(ctx context.Context, path string, in, out any) error {
 	key := rand.Text()
 	for try := 1; ; try++ {
 		err := c.do(ctx, http.MethodPost, path, key, in, out)
-		if refusal, refused := errors.AsType[*serve.Refusal](err); err == nil || refused && refusal.Code < 500 || try == createTries {
+		if refusal, refused := errors.AsType[*httperr.Refusal](err); err == nil || refused && refusal.Code < 500 || try == createTries {
 			return err
 		}
 		select {
@@ -66,7 +66,7 @@ func (c *Client) do(ctx context.Context, method, path, key string, in, out any) 
 	defer cancel()
 	for {
 		err := c.send(ctx, method, path, key, in, out)
-		refusal, refused := errors.AsType[*serve.Refusal](err)
+		refusal, refused := errors.AsType[*httperr.Refusal](err)
 		if !refused || refusal.Code != http.StatusTooManyRequests || refusal.RetryAfter == 0 {
 			return err
 		}
@@ -107,7 +107,7 @@ func (c *Client) send(ctx context.Context, method, path, key string, in, out any
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		return serve.ReadRefusal(resp)
+		return httperr.ReadRefusal(resp)
 	}
 	if out == nil {
 		return nil

@@ -18,6 +18,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/chartrepo"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/pretend"
 )
 
@@ -39,7 +40,7 @@ func run(ctx context.Context, listen string) error {
 	if err != nil {
 		return err
 	}
-	c, err := guard.New(config, "jobs")
+	c, err := guard.New(config, scheme.All, "jobs")
 	if err != nil {
 		return err
 	}

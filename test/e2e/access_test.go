@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -71,7 +71,7 @@ func TestEnteringATenantNeedsUse(t *testing.T) {
 
 	cfg := f.plane.Config()
 	cfg.BearerToken = token
-	kubectl, err := client.New(cfg, client.Options{Scheme: kube.Scheme})
+	kubectl, err := client.New(cfg, client.Options{Scheme: scheme.All})
 	must(t, err)
 	create := func(tenant string, opts ...client.CreateOption) string {
 		cluster := clusterNamed(kubetest.Name("c"))

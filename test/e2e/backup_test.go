@@ -20,6 +20,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -159,7 +160,7 @@ func TestARestoreOverALivingHubAsksFirstAndIsNoEdit(t *testing.T) {
 		}
 		return send()
 	})
-	c, err := guard.New(wire.Config(f.plane.Config()), "test")
+	c, err := guard.New(wire.Config(f.plane.Config()), scheme.All, "test")
 	must(t, err)
 	_, err = loadBackup(t, file).Restore(t.Context(), c, backup.Replace, func(context.Context) error { return nil })
 	must(t, contains(fmt.Sprint(err), "restore Cluster c-revoked", "repeat it"))

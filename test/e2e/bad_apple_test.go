@@ -186,10 +186,10 @@ func TestAnAgentLearnsNothingOfABundleThatItWasNotGiven(t *testing.T) {
 	for _, b := range []*v1alpha1.Bundle{foreign, unselected} {
 		b.Spec.AdoptExisting, b.Spec.OnSourceReplaced, b.Spec.DeletionPolicy = true, v1alpha1.ReplaceAdopt, v1alpha1.DeletionOrphan
 		f.create(b)
-		for _, ground := range []*link.Ground{nil, &own.Ground} {
+		for _, scope := range []*link.Scope{nil, &own.Scope} {
 			ask := func(name string) link.Verdict {
 				verdict, err := p.hub.Confirm(t.Context(), link.Confirmation{
-					Source: link.BundleSource(b.Namespace, name), UID: "guess", Ground: ground, Term: index.Timeline.Term, ClusterUID: index.ClusterUID,
+					Source: link.BundleSource(b.Namespace, name), UID: "guess", Scope: scope, Term: index.Timeline.Term, ClusterUID: index.ClusterUID,
 				})
 				must(t, err)
 				return verdict

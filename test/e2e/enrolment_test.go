@@ -14,7 +14,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -122,7 +122,7 @@ func TestASpentURLIsReplacedWithOneCall(t *testing.T) {
 	defer f.wire.HoldWatches("clusters")()
 	must(t, f.linkClient("c-a").Enrol(t.Context(), tokenOf(fresh)))
 	_, err := first.Poll(t.Context(), link.Poll{})
-	equal(t, serve.Refused(err, 401), true)
+	equal(t, httperr.Refused(err, 401), true)
 }
 
 func TestAnExpiredURLIsReplacedWithOneCall(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest/kubelet"
 )
@@ -179,7 +179,7 @@ func TestAStrangersClusterUnderTheImportsNameIsLeftAlone(t *testing.T) {
 
 	cfg := f.plane.Config()
 	cfg.BearerToken = kubetest.Token(t, f.kube, may("create", "clusters"), may("use", "tenants", "t-lab"))
-	kubectl, err := client.New(cfg, client.Options{Scheme: kube.Scheme})
+	kubectl, err := client.New(cfg, client.Options{Scheme: scheme.All})
 	must(t, err)
 	forged := clusterNamed("c-forged")
 	forged.Spec = v1alpha1.ClusterSpec{Tenant: "t-lab", Origin: &v1alpha1.Origin{Namespace: s.namespace, Name: s.name, UID: "x"}}

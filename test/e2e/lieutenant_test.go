@@ -16,6 +16,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/admin/lieutenant"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -42,7 +43,7 @@ func importFrom(t *testing.T, hub *guard.Client, objects lieutenant.Objects) (ou
 func TestAFleetComesOverFromLieutenant(t *testing.T) {
 	f := newFleet(t, forSyn)
 	var wire kubetest.Wire
-	hub, err := guard.New(wire.Config(f.plane.Config()), "import")
+	hub, err := guard.New(wire.Config(f.plane.Config()), scheme.All, "import")
 	must(t, err)
 	run := func(want string, oldNew ...string) string {
 		t.Helper()
@@ -115,7 +116,7 @@ func TestAFleetComesOverFromLieutenant(t *testing.T) {
 // The hub's Kubernetes then knows Steward's token, as that of a ServiceAccount with no rights on Fairlead's kinds.
 func TestAFleetComesOverFromALieutenantOnTheHubsOwnCluster(t *testing.T) {
 	f := newFleet(t)
-	hub, err := guard.New(f.plane.Config(), "import")
+	hub, err := guard.New(f.plane.Config(), scheme.All, "import")
 	must(t, err)
 	for _, kind := range []string{"Tenant", "Cluster"} {
 		name := strings.ToLower(kind) + "s"

@@ -36,7 +36,7 @@ func (p *puppet) ask(entry link.Entry) (link.Verdict, error) {
 		return link.Verdict{}, err
 	}
 	return p.hub.Confirm(p.f.Context(), link.Confirmation{
-		Source: entry.Source, UID: entry.UID, Ground: &entry.Ground, Term: reply.Index.Timeline.Term, ClusterUID: reply.Index.ClusterUID,
+		Source: entry.Source, UID: entry.UID, Scope: &entry.Scope, Term: reply.Index.Timeline.Term, ClusterUID: reply.Index.ClusterUID,
 	})
 }
 

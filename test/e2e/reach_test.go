@@ -10,7 +10,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -47,7 +47,7 @@ func TestATenantsBundleReachesOnlyItsClusters(t *testing.T) {
 	must(t, err)
 	equal(t, len(f.index(theirs).Entries), 0)
 	_, err = theirs.Content(t.Context(), digest)
-	equal(t, serve.Refused(err, 404), true)
+	equal(t, httperr.Refused(err, 404), true)
 }
 
 func TestAMistakeInReachFreezesABundle(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
@@ -25,7 +26,7 @@ func (f *fleet) offered(agent *link.Client) (manifests, sent string) {
 	if err != nil { // the index has moved on
 		return "", ""
 	}
-	list, err := entries[0].Values.Render(f.Context(), content, nil)
+	list, err := render.ForCluster(f.Context(), content, entries[0].Values, nil)
 	must(f, err)
 	return string(list), fmt.Sprintf("%s %s", content, entries[0].Values)
 }

@@ -16,9 +16,9 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
@@ -133,7 +133,7 @@ func TestMakingATenantsTokenNeedsUse(t *testing.T) {
 	cfg := f.plane.Config()
 	cfg.BearerToken = kubetest.Token(t, f.kube, may("get update patch", "tenants"))
 	f.call("POST", "/tenants/t-lab/tokens", "", as(cfg.BearerToken)...).want(403, "may not use")
-	kubectl, err := client.New(cfg, client.Options{Scheme: kube.Scheme})
+	kubectl, err := client.New(cfg, client.Options{Scheme: scheme.All})
 	must(t, err)
 	own := mergePatch(fmt.Sprintf(`{"spec":{"tokens":[{"id":"a","digest":%q,"expires":"2100-01-01T00:00:00Z"}]}}`, v1alpha1.DigestOf("mine")))
 	eventually(t, func() error {

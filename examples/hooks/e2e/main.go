@@ -23,8 +23,8 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 func main() {
@@ -54,7 +54,7 @@ func run(ctx context.Context) (err error) {
 			}
 		}
 	}()
-	if w.kube, err = client.New(w.cp.Config(), client.Options{Scheme: kube.Scheme}); err != nil {
+	if w.kube, err = client.New(w.cp.Config(), client.Options{Scheme: scheme.All}); err != nil {
 		return err
 	}
 	r := &repositories{world: w}

@@ -21,6 +21,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 type object = unstructured.Unstructured
@@ -81,7 +82,7 @@ func checked(obj *object) (*object, error) {
 		return nil, errors.New("the ledger is never restored, since agents must see that the hub has another past: remove it")
 	}
 	obj = portable(obj)
-	if typed, err := kube.Scheme.New(obj.GroupVersionKind()); err == nil {
+	if typed, err := scheme.All.New(obj.GroupVersionKind()); err == nil {
 		switch err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(obj.Object, typed, true); {
 		case runtime.IsStrictDecodingError(err):
 			return nil, fmt.Errorf("%s: %w: restore with the version that took the backup", kube.Describe(obj), err)

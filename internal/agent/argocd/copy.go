@@ -117,9 +117,9 @@ func (w *work) isReleased(hold func() string) bool {
 func (w *work) ask(ctx context.Context, s situation) (link.Verdict, error) {
 	q := link.Confirmation{Source: s.stamp.Source, UID: s.stamp.UID, Term: w.plan.Term, ClusterUID: w.plan.ClusterUID}
 	if s.deletedSinceHeld() {
-		q.Source, q.UID, q.Ground = s.entry.Source, s.entry.UID, &s.entry.ground
+		q.Source, q.UID, q.Scope = s.entry.Source, s.entry.UID, &s.entry.scope
 	} else if s.entry != nil || !s.released {
-		q.Ground = &s.stamp.Ground
+		q.Scope = &s.stamp.Scope
 	}
 	about := link.Fingerprint(q)
 	if about == w.goneAbout {
@@ -129,7 +129,7 @@ func (w *work) ask(ctx context.Context, s situation) (link.Verdict, error) {
 	if err != nil {
 		return verdict, fmt.Errorf("%w of %s: %w", errUnconfirmed, w.key, err)
 	}
-	if verdict.Finding == link.GroundGone {
+	if verdict.Finding == link.ScopeGone {
 		w.gone, w.goneAbout = verdict, about
 	}
 	return verdict, nil

@@ -46,7 +46,7 @@ func (s situation) decide() action {
 		return actWithdraw
 	case !s.linked, s.entry != nil && s.entry.content == nil:
 		return actKeep
-	case s.stamp.Epoch != s.epoch, s.found(link.GroundGone):
+	case s.stamp.Epoch != s.epoch, s.found(link.ScopeGone):
 		return s.decideInDoubt()
 	case same && !s.missing && (!s.entry.Cascade || s.entry.UID != s.stamp.UID):
 		return actApply
@@ -103,7 +103,7 @@ func (s situation) editedSinceHeld() bool {
 	return was.Epoch == is.Epoch && was.UID == is.UID && was.Digest != is.Digest
 }
 
-// deletedSinceHeld is for a restored hub. It counts as an edit once the hub confirms that it was not the ground's doing.
+// deletedSinceHeld is for a restored hub. It counts as an edit once the hub confirms that it was not the scope's doing.
 func (s situation) deletedSinceHeld() bool {
 	was, is := s.stamp.HeldAt, s.heldAt()
 	return s.stamp.Epoch != s.epoch && was.Epoch == is.Epoch && was.UID == is.UID && is.Cascade && !was.Cascade
@@ -115,12 +115,12 @@ func (s situation) holdID() string {
 	if s.entry != nil {
 		offered = s.heldAt()
 	}
-	return link.Fingerprint(s.stamp.On, s.stamp.UID, s.stamp.Epoch, s.stamp.Digest, s.stamp.Ground, s.epoch, offered)
+	return link.Fingerprint(s.stamp.On, s.stamp.UID, s.stamp.Epoch, s.stamp.Digest, s.stamp.Scope, s.epoch, offered)
 }
 
 func (s situation) holdMessage() string {
 	cause := "the hub was restored or rebuilt, or this cluster was registered anew"
-	if s.found(link.GroundGone) {
+	if s.found(link.ScopeGone) {
 		cause = s.verdict.Reason
 	}
 	switch {

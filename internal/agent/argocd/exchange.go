@@ -15,7 +15,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -61,12 +61,12 @@ type item struct {
 	stored string
 	// repairs slows down a fight with another controller.
 	repairs *rate.Limiter
-	// gone is the last verdict that a ground is gone, which holds for as long as the question is the same.
+	// gone is the last verdict that a scope is gone, which holds for as long as the question is the same.
 	gone      link.Verdict
 	goneAbout string
 
-	// ground is what a mirror's source of that UID stands on.
-	ground link.Ground
+	// scope is what a mirror's source of that UID stands on.
+	scope link.Scope
 }
 
 // outcome is the state of one object. It is zero until the first sync, and for an object that is none of our business.
@@ -190,7 +190,7 @@ func (e *exchange) sync(ctx context.Context, key argo.Key) {
 		return
 	}
 	passing := guard.LostRace(err) || guard.OutcomeUnknown(err) || errors.Is(err, errUnconfirmed)
-	if passing && e.queue.NumRequeues(key) < quietRetries || serve.Refused(err, http.StatusTooManyRequests) {
+	if passing && e.queue.NumRequeues(key) < quietRetries || httperr.Refused(err, http.StatusTooManyRequests) {
 		e.queue.AddRateLimited(key)
 		return
 	}

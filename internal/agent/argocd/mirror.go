@@ -28,13 +28,13 @@ func (w *work) mirror(ctx context.Context) (outcome, error) {
 		return w.removeMirror(ctx)
 	}
 	if w.uid != w.obj.GetUID() {
-		ground, first, err := w.store.Ground(ctx, w.obj)
+		scope, first, err := w.store.ReadScope(ctx, w.obj)
 		if err != nil || first > 0 {
 			return progressing("the object is being replaced"), err
 		}
-		w.uid, w.ground = w.obj.GetUID(), ground
+		w.uid, w.scope = w.obj.GetUID(), scope
 	}
-	state := link.ArgoState{Source: w.key.Source(), UID: w.uid, Ground: w.ground, Identity: argo.Annotation(w.obj, argo.SourceUIDKey)}
+	state := link.ArgoState{Source: w.key.Source(), UID: w.uid, Scope: w.scope, Identity: argo.Annotation(w.obj, argo.SourceUIDKey)}
 	var status map[string]any
 	var err error
 	if w.key.Kind == argo.Application {
@@ -78,7 +78,7 @@ func withChildrenIn(namespace string, status map[string]any) map[string]any {
 	return renamed
 }
 
-// removeMirror has the hub delete a mirror, if live reads show that its source was removed and not the ground under it.
+// removeMirror has the hub delete a mirror, if live reads show that its source was removed and not the scope under it.
 func (w *work) removeMirror(ctx context.Context) (outcome, error) {
 	w.outbox.put(w.key, nil)
 	if w.forget(); w.entry == nil {
@@ -92,10 +92,10 @@ func (w *work) removeMirror(ctx context.Context) (outcome, error) {
 		return progressing("waiting for the cache").polled(), unserved
 	}
 	result := progressing("removing the mirror")
-	if hold := link.Fingerprint(w.entry.Source, w.entry.UID, w.entry.ground); w.isReleased(func() string { return hold }) {
+	if hold := link.Fingerprint(w.entry.Source, w.entry.UID, w.entry.scope); w.isReleased(func() string { return hold }) {
 		result.hold = hold
 	} else {
-		lost, err := w.entry.ground.Lost(ctx, w.kube, w.key.Namespace, w.key.Kind.CRD())
+		lost, err := w.entry.scope.Lost(ctx, w.kube, w.key.Namespace, w.key.Kind.CRD())
 		switch {
 		case err != nil:
 			return outcome{}, err

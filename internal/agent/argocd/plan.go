@@ -20,7 +20,7 @@ type plan struct {
 
 type entry struct {
 	link.ArgoEntry
-	ground link.Ground
+	scope link.Scope
 	// content is nil for a mirror, and for a source that moved on before it was fetched.
 	content *argo.Content
 	essence string
@@ -34,7 +34,7 @@ func (e *entry) same(other *entry) bool {
 	if e == nil || other == nil {
 		return e == other
 	}
-	return e.ArgoEntry == other.ArgoEntry && e.ground == other.ground && e.essence == other.essence
+	return e.ArgoEntry == other.ArgoEntry && e.scope == other.scope && e.essence == other.essence
 }
 
 func (p *plan) sameHub(view *link.ArgoView) bool {
@@ -107,11 +107,11 @@ func (e *exchange) newPlan(ctx context.Context, view *link.ArgoView, last *plan)
 	lacking := map[string][]*entry{}
 	for _, offered := range view.Index.Entries {
 		key := argo.Split(offered.Source)
-		if _, watched := e.store.Scope[key.Kind]; !watched || offered.Ground < 0 || offered.Ground >= len(view.Index.Grounds) {
+		if _, watched := e.store.Scope[key.Kind]; !watched || offered.Scope < 0 || offered.Scope >= len(view.Index.Scopes) {
 			return nil, errors.New("the hub sent an index that this agent cannot read: upgrade the agent")
 		}
-		next := &entry{ArgoEntry: offered, ground: view.Index.Grounds[offered.Ground], savePast: view.SavePast}
-		next.Ground, key.Namespace = 0, cmp.Or(offered.Namespace, e.spec.Namespace) // the position may shift
+		next := &entry{ArgoEntry: offered, scope: view.Index.Scopes[offered.Scope], savePast: view.SavePast}
+		next.Scope, key.Namespace = 0, cmp.Or(offered.Namespace, e.spec.Namespace) // the position may shift
 		if p.entries[key] = next; !e.managed() {
 			continue
 		}

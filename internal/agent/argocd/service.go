@@ -18,6 +18,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const retryPause = time.Second
@@ -39,7 +40,7 @@ type Service struct {
 
 // New returns a Service that is not yet running. It makes no request.
 func New(config *rest.Config, log *slog.Logger) (*Service, error) {
-	client, err := guard.New(config, "fairlead-agent")
+	client, err := guard.New(config, scheme.All, "fairlead-agent")
 	return &Service{kube: client, log: log, news: kube.NewSignal()}, err
 }
 

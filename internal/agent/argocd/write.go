@@ -42,7 +42,7 @@ func (w *work) recall(stamp argo.Stamp) {
 func (w *work) stampFor() argo.Stamp {
 	e := w.entry
 	return argo.Stamp{
-		Source: e.Source, UID: e.UID, Identity: e.identity(), On: w.key.Source(), Digest: e.Digest, Ground: e.ground, Epoch: w.plan.Epoch, Essence: e.essence,
+		Source: e.Source, UID: e.UID, Identity: e.identity(), On: w.key.Source(), Digest: e.Digest, Scope: e.scope, Epoch: w.plan.Epoch, Essence: e.essence,
 	}
 }
 

@@ -25,7 +25,7 @@ type Stamp struct {
 	// On names the object itself, so that one made from its export is not taken for it.
 	On     link.Source `json:"on"`
 	Digest string      `json:"digest"`
-	Ground link.Ground `json:"ground"`
+	Scope  link.Scope  `json:"ground"`
 
 	// These are on copies.
 	Epoch   string `json:"epoch,omitempty"`

@@ -128,22 +128,22 @@ func (s *Store) DeleteAlone(ctx context.Context, obj *Object) error {
 	return s.Delete(ctx, obj)
 }
 
-// Ground finds what objects of one kind and namespace stand on. They are in the order in which they were taken from
+// ReadScope finds what objects of one kind and namespace stand on. They are in the order in which they were taken from
 // the cache. Those before the one numbered first are gone by now.
-func (s *Store) Ground(ctx context.Context, objects ...*Object) (ground link.Ground, first int, err error) {
+func (s *Store) ReadScope(ctx context.Context, objects ...*Object) (scope link.Scope, first int, err error) {
 	key := KeyOf(objects[0])
-	ground.CRDUID = s.of(key.Kind).crd
+	scope.CRDUID = s.of(key.Kind).crd
 	var namespace corev1.Namespace
 	if err := s.Kube.Get(ctx, client.ObjectKey{Name: key.Namespace}, &namespace); client.IgnoreNotFound(err) != nil {
-		return ground, 0, fmt.Errorf("read Namespace %s: %w", key.Namespace, err)
+		return scope, 0, fmt.Errorf("read Namespace %s: %w", key.Namespace, err)
 	}
-	ground.NamespaceUID = namespace.UID
-	// An object that still lives shows that this is its ground and no namesake. It shows the same for all that the cache
+	scope.NamespaceUID = namespace.UID
+	// An object that still lives shows that this is its scope and no namesake. It shows the same for all that the cache
 	// had with it or later, since an earlier namespace was empty before this one was made.
 	for i, obj := range objects {
 		if live, err := s.Live(ctx, KeyOf(obj)); err != nil || live != nil && live.GetUID() == obj.GetUID() {
-			return ground, i, err
+			return scope, i, err
 		}
 	}
-	return ground, len(objects), nil
+	return scope, len(objects), nil
 }

@@ -16,7 +16,7 @@ import (
 	"runtime/metrics"
 	"time"
 
-	"github.com/fairlead-io/fairlead/internal/platform/pool"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 // childName, as the only argument, makes any program that links this package serve one job and exit.
@@ -35,7 +35,7 @@ type limits struct {
 type limitsKey struct{}
 
 // children bounds how many run at once, and so their memory. Slow ones make room for as many again.
-var children = pool.New(4, 3*time.Second, 8)
+var children = worker.NewPool(4, 3*time.Second, 8)
 
 // job is a chart to render, manifests to patch, or else a path to pack.
 type job struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // Writers are handed out first come, first served, so a busy agent delays another by one write at most.
@@ -37,7 +37,7 @@ func newDesk() *desk { return &desk{turn: make(chan struct{}, 1)} }
 func (o *offer) Accept(ctx context.Context, read func() (link.ArgoReport, error)) (link.ArgoReceipt, error) {
 	receipt := link.ArgoReceipt{Failed: map[link.Source]string{}}
 	if o.index.Problem != "" {
-		return receipt, serve.Refuse(http.StatusServiceUnavailable, "%s", o.index.Problem)
+		return receipt, httperr.Refuse(http.StatusServiceUnavailable, "%s", o.index.Problem)
 	}
 	select {
 	case <-ctx.Done():
@@ -50,7 +50,7 @@ func (o *offer) Accept(ctx context.Context, read func() (link.ArgoReport, error)
 		return receipt, err
 	}
 	if o.desk.last.Covers(report.ID) {
-		return receipt, serve.Refuse(http.StatusConflict, "a later report has overtaken this one")
+		return receipt, httperr.Refuse(http.StatusConflict, "a later report has overtaken this one")
 	}
 	o.desk.last = report.ID
 

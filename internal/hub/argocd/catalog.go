@@ -20,9 +20,9 @@ const (
 	restPerSource = 200 * time.Microsecond
 	longestRest   = 200 * time.Millisecond
 
-	retryPause    = time.Second
-	groundReaders = 8
-	stillReading  = "the hub " + argo.StillReading
+	retryPause   = time.Second
+	scopeReaders = 8
+	stillReading = "the hub " + argo.StillReading
 )
 
 // catalog turns the cached objects into sources. A change of status alone ends here.
@@ -135,9 +135,9 @@ func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Ke
 			continue
 		case s == nil:
 		case s.mirror.Cluster != "":
-			s.ground = s.mirror.Ground
+			s.scope = s.mirror.Scope
 		case known != nil && known.uid == s.uid && known.mirror.Cluster == "":
-			s.ground = known.ground
+			s.scope = known.scope
 		default:
 			place := argo.Key{Kind: key.Kind, Namespace: key.Namespace}
 			unseen[place] = append(unseen[place], obj)
@@ -145,16 +145,16 @@ func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Ke
 		news[key] = s
 	}
 	var readers errgroup.Group
-	readers.SetLimit(groundReaders)
+	readers.SetLimit(scopeReaders)
 	for place, objects := range unseen {
 		readers.Go(func() (err error) {
-			ground, known := c.groundBeside(place)
+			scope, known := c.scopeBeside(place)
 			first := 0
 			if !known {
-				ground, first, err = c.term.store.Ground(ctx, objects...)
+				scope, first, err = c.term.store.ReadScope(ctx, objects...)
 			}
 			for _, obj := range objects[first:] {
-				news[argo.KeyOf(obj)].ground = ground
+				news[argo.KeyOf(obj)].scope = scope
 			}
 			return err
 		})
@@ -163,24 +163,24 @@ func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Ke
 		return nil, err
 	}
 	for key, s := range news {
-		if s != nil && s.mirror.Cluster == "" && s.ground.NamespaceUID == "" {
+		if s != nil && s.mirror.Cluster == "" && s.scope.NamespaceUID == "" {
 			news[key] = nil
 		}
 	}
 	return news, nil
 }
 
-// groundBeside saves new Applications two live reads. One on file that the cache still has was there together with
-// them, and so stands on the same ground. One that is terminating may have outlived a namespace removed by force.
-func (c *catalog) groundBeside(place argo.Key) (link.Ground, bool) {
+// scopeBeside saves new Applications two live reads. One on file that the cache still has was there together with
+// them, and so stands on the same scope. One that is terminating may have outlived a namespace removed by force.
+func (c *catalog) scopeBeside(place argo.Key) (link.Scope, bool) {
 	if place.Kind == argo.Application {
 		for key, s := range c.shelves[shelf{byNamespace, place.Namespace}] {
 			if obj := c.term.store.Cached(key); obj != nil && obj.GetUID() == s.uid && !argo.Terminating(obj) {
-				return s.ground, true
+				return s.scope, true
 			}
 		}
 	}
-	return link.Ground{}, false
+	return link.Scope{}, false
 }
 
 func (c *catalog) file(news map[argo.Key]*source, problem string) {

@@ -64,7 +64,7 @@ func (t *term) doChore(ctx context.Context, key argo.Key) error {
 	}
 	// Deleting a mirror deletes no workloads, and neither does deleting a namespace or CRD, which would wait for ever.
 	if s.mirror.Cluster == "" {
-		lost, err := s.ground.Lost(ctx, t.Kube, key.Namespace, key.Kind.CRD())
+		lost, err := s.scope.Lost(ctx, t.Kube, key.Namespace, key.Kind.CRD())
 		if err != nil {
 			return err
 		}

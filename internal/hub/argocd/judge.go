@@ -9,7 +9,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // Judge says, from live reads alone, what became of the source of a copy.
@@ -18,23 +18,23 @@ func (o *offer) Judge(ctx context.Context, cluster *v1alpha1.Cluster, q link.Con
 	key, ok := argo.ParseSource(q.Source)
 	switch {
 	case !ok:
-		return link.Verdict{}, serve.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
+		return link.Verdict{}, httperr.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
 	case cluster.Spec.ArgoCD == nil || cluster.Spec.ArgoCD.Mode != v1alpha1.ArgoCDManaged:
 		return link.Verdict{Finding: link.Wanted, Reason: "the Cluster is no longer in mode Managed"}, nil
-	case key.Kind != argo.Application && key.Namespace != t.Namespace && q.Ground != nil:
-		return link.Verdict{Finding: link.GroundGone, Reason: "the hub's Argo CD namespace is no longer " + key.Namespace}, nil
+	case key.Kind != argo.Application && key.Namespace != t.Namespace && q.Scope != nil:
+		return link.Verdict{Finding: link.ScopeGone, Reason: "the hub's Argo CD namespace is no longer " + key.Namespace}, nil
 	case key.Kind != argo.Application && key.Namespace != t.Namespace:
 		return link.Verdict{Finding: link.Removed}, nil
 	}
 	verdict, unserved := t.find(ctx, key, targetOf(cluster), q)
-	if unserved != nil && !guard.NotServed(unserved) || verdict.Finding == link.Wanted || q.Ground == nil && unserved == nil {
+	if unserved != nil && !guard.NotServed(unserved) || verdict.Finding == link.Wanted || q.Scope == nil && unserved == nil {
 		return verdict, unserved
 	}
-	if q.Ground == nil {
+	if q.Scope == nil {
 		return link.Verdict{Finding: link.Removed}, nil
 	}
-	if lost, err := q.Ground.Lost(ctx, t.Kube, key.Namespace, key.Kind.CRD()); err != nil || lost != "" {
-		return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
+	if lost, err := q.Scope.Lost(ctx, t.Kube, key.Namespace, key.Kind.CRD()); err != nil || lost != "" {
+		return link.Verdict{Finding: link.ScopeGone, Reason: lost + " was deleted on the hub"}, err
 	}
 	return verdict, unserved // a living CRD that is not served says nothing about its objects
 }
@@ -43,7 +43,7 @@ func (o *offer) Judge(ctx context.Context, cluster *v1alpha1.Cluster, q link.Con
 func (t *term) find(ctx context.Context, key argo.Key, to target, q link.Confirmation) (link.Verdict, error) {
 	obj, err := t.store.Live(ctx, key)
 	// A release covers the absence of any source of the name, since a restored one has another UID.
-	if err != nil || obj == nil || obj.GetUID() != q.UID && q.Ground != nil {
+	if err != nil || obj == nil || obj.GetUID() != q.UID && q.Scope != nil {
 		return link.Verdict{Finding: link.Removed}, err
 	}
 	if _, newer := argo.StampOf(obj); newer != nil {
@@ -76,9 +76,9 @@ func (t *term) find(ctx context.Context, key argo.Key, to target, q link.Confirm
 	case route == frozen:
 		return link.Verdict{Finding: link.Wanted, Reason: "the source is frozen: two Tenants list its namespace, or its project has a malformed pattern"}, nil
 	case s != nil && s.key.Kind == argo.Application && to.Mapping == v1alpha1.ArgoCDByDestination && s.aim == to.name &&
-		q.Ground != nil && q.Ground.Tenant == "" && len(r.owners[key.Namespace]) == 0:
+		q.Scope != nil && q.Scope.Tenant == "" && len(r.owners[key.Namespace]) == 0:
 		// No Tenant gave it its reach, and none took it away: the hub's flag or the Cluster's mapping changed.
-		return link.Verdict{Finding: link.GroundGone, Reason: "namespace " + key.Namespace + " on the hub no longer reaches this cluster"}, nil
+		return link.Verdict{Finding: link.ScopeGone, Reason: "namespace " + key.Namespace + " on the hub no longer reaches this cluster"}, nil
 	}
 	return link.Verdict{Finding: link.Removed}, nil
 }

@@ -27,11 +27,11 @@ func (o *offer) mirrorKey(kind argo.Kind, name string) argo.Key {
 // mirror stores one state of an autonomous cluster.
 func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoState) error {
 	store, key := o.term.store, o.mirrorKey(source.Kind, source.Name)
-	ground := link.Ground{NamespaceUID: state.Ground.NamespaceUID, CRDUID: state.Ground.CRDUID}
+	scope := link.Scope{NamespaceUID: state.Scope.NamespaceUID, CRDUID: state.Scope.CRDUID}
 	if !store.Serves(key.Kind) {
 		return fmt.Errorf("the hub lacks CustomResourceDefinition %s: install Argo CD's CRDs there", key.Kind.CRD())
 	}
-	if max(len(state.UID), len(state.Identity), len(ground.NamespaceUID), len(ground.CRDUID)) > maxIdentity {
+	if max(len(state.UID), len(state.Identity), len(scope.NamespaceUID), len(scope.CRDUID)) > maxIdentity {
 		return fmt.Errorf("an id is longer than %d bytes: shorten the annotation %s", maxIdentity, argo.SourceUIDKey)
 	}
 	obj, err := store.Get(ctx, key)
@@ -41,7 +41,7 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 	was, err := argo.StampOf(obj)
 	own := was != nil && was.Cluster == o.name
 	stamp := argo.Stamp{
-		Source: state.Source, UID: state.UID, Identity: cmp.Or(state.Identity, string(state.UID)), Digest: state.Content.Digest, Ground: ground, Cluster: o.name,
+		Source: state.Source, UID: state.UID, Identity: cmp.Or(state.Identity, string(state.UID)), Digest: state.Content.Digest, Scope: scope, Cluster: o.name,
 	}
 	switch {
 	case err != nil:
@@ -74,8 +74,8 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 	}
 	next := key.New()
 	switch {
-	// On other ground the cluster was rebuilt or restored, and nobody replaced anything.
-	case own && was.Identity != stamp.Identity && was.Ground == ground && !content.Upserts():
+	// On other scope the cluster was rebuilt or restored, and nobody replaced anything.
+	case own && was.Identity != stamp.Identity && was.Scope == scope && !content.Upserts():
 		if err := store.DeleteAlone(ctx, obj); err != nil {
 			return fmt.Errorf("delete the previous %s on the hub before creating its replacement: %w", key, err)
 		}

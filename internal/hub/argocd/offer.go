@@ -77,11 +77,11 @@ func (t *term) newOffer(from inputs, r *rules, last *offer) *offer {
 				rest, ordered[i].Requests = append(rest, e), link.ArgoRequests{}
 			}
 		}
-		o.index.OrderedTag = link.Fingerprint(o.index.Spec, o.index.Problem, ordered, o.index.Grounds)
+		o.index.OrderedTag = link.Fingerprint(o.index.Spec, o.index.Problem, ordered, o.index.Scopes)
 	} else {
 		o.index.OrderedTag = link.Fingerprint(o.index.Spec, o.index.Problem)
 	}
-	o.index.Tag = link.Fingerprint(o.index.OrderedTag, rest, o.index.Grounds)
+	o.index.Tag = link.Fingerprint(o.index.OrderedTag, rest, o.index.Scopes)
 	return o
 }
 
@@ -102,7 +102,7 @@ func compareKeys(a, b argo.Key) int {
 
 func (o *offer) addSources(r *rules) {
 	for _, s := range o.inOrder(sharedShelf, o.shelf()) {
-		routed, content, ground := s, s.content, r.ground(s, o.target)
+		routed, content, scope := s, s.content, r.scope(s, o.target)
 		if s.key.Kind == argo.Secret {
 			routed = o.term.catalog.sources[argo.Key{Kind: argo.Project, Namespace: s.key.Namespace, Name: s.aim}]
 		}
@@ -114,7 +114,7 @@ func (o *offer) addSources(r *rules) {
 		case s.key.Kind == argo.Project:
 			content = s.project.contentFor(o.target)
 		case s.key.Kind == argo.Secret:
-			ground.CRDUID = routed.ground.CRDUID
+			scope.CRDUID = routed.scope.CRDUID
 		case o.Mapping == v1alpha1.ArgoCDByNamespace:
 		case s.key.Namespace != r.namespace:
 			entry.Namespace = s.key.Namespace
@@ -122,21 +122,21 @@ func (o *offer) addSources(r *rules) {
 			content = s.remapped()
 		}
 		entry.Digest, o.contents[content.Digest] = content.Digest, content.Data
-		o.add(s, entry, ground)
+		o.add(s, entry, scope)
 	}
 }
 
 func (o *offer) addMirrors() {
 	for _, s := range o.inOrder(o.shelf()) {
 		// The agent compares the digest with nothing but the last it saw: any change has it report again.
-		o.add(s, link.ArgoEntry{Source: s.mirror.Source, UID: s.mirror.UID, Digest: link.Fingerprint(s.uid, s.digest), Requests: s.requests}, s.ground)
+		o.add(s, link.ArgoEntry{Source: s.mirror.Source, UID: s.mirror.UID, Digest: link.Fingerprint(s.uid, s.digest), Requests: s.requests}, s.scope)
 	}
 }
 
 // add also orders the source's chore: only what belongs to some cluster is ours to write to.
-func (o *offer) add(s *source, entry link.ArgoEntry, ground link.Ground) {
-	if entry.Ground = slices.Index(o.index.Grounds, ground); entry.Ground < 0 {
-		entry.Ground, o.index.Grounds = len(o.index.Grounds), append(o.index.Grounds, ground)
+func (o *offer) add(s *source, entry link.ArgoEntry, scope link.Scope) {
+	if entry.Scope = slices.Index(o.index.Scopes, scope); entry.Scope < 0 {
+		entry.Scope, o.index.Scopes = len(o.index.Scopes), append(o.index.Scopes, scope)
 	}
 	o.index.Entries = append(o.index.Entries, entry)
 	if s.chore != "" && !s.ordered.Swap(true) {

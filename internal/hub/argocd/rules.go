@@ -98,11 +98,11 @@ func (r *rules) route(s *source, to target) answer {
 	return r.reach(s.key.Namespace, to, no)
 }
 
-// ground adds the cluster's Tenant to a source's ground, if the route depends on it.
-func (r *rules) ground(s *source, to target) link.Ground {
-	ground := s.ground
+// scope adds the cluster's Tenant to a source's scope, if the route depends on it.
+func (r *rules) scope(s *source, to target) link.Scope {
+	scope := s.scope
 	if uid := r.tenants[to.tenant]; uid != "" && (s.key.Kind != argo.Application || len(r.owners[s.key.Namespace]) > 0) {
-		ground.Tenant, ground.TenantUID = to.tenant, uid
+		scope.Tenant, scope.TenantUID = to.tenant, uid
 	}
-	return ground
+	return scope
 }

@@ -22,7 +22,7 @@ const (
 // source is an object on the hub, without its status. It does not change once it is in the catalog.
 type source struct {
 	facts
-	ground  link.Ground
+	scope   link.Scope
 	content link.ArgoPart
 	// remapped is an Application's content for a cluster whose Argo CD has another namespace than the hub's.
 	remapped func() link.ArgoPart

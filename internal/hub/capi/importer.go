@@ -25,8 +25,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 const workers = 4
@@ -168,7 +168,7 @@ func (r *run) work(ctx context.Context) {
 func (i *Importer) States() ([]v1alpha1.ImportState, error) {
 	r := i.current.Load()
 	if r == nil {
-		return nil, serve.Refuse(http.StatusServiceUnavailable, "this hub is not importing at the moment: it is starting, stopping or standing by")
+		return nil, httperr.Refuse(http.StatusServiceUnavailable, "this hub is not importing at the moment: it is starting, stopping or standing by")
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

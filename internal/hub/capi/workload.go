@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 func (r *run) task(w world, kind errandKind) func(context.Context) errandResult {
@@ -67,7 +68,7 @@ func (r *run) connect(ctx context.Context, s *source) (*guard.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("key 'value' of Secret %s: %w", key, err)
 	}
-	workload, err := guard.New(cfg, "fairlead-hub")
+	workload, err := guard.New(cfg, scheme.All, "fairlead-hub")
 	if err != nil {
 		return nil, fmt.Errorf("key 'value' of Secret %s: its certificates or key cannot be read", key)
 	}

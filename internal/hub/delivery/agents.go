@@ -35,8 +35,8 @@ type agent struct {
 	// sent is what the last index was made from, and sentTag is its tag.
 	sent    *member
 	sentTag string
-	// calmMillis goes out with the next index.
-	calmMillis int
+	// reportDelayMillis goes out with the next index.
+	reportDelayMillis int
 }
 
 func newAgents(silence time.Duration) *agents {
@@ -81,7 +81,7 @@ func (as *agents) admit(next *snapshot, changed []string, swap func()) {
 	for _, name := range changed {
 		a, current := as.byName[name], next.members[name].credential()
 		if a != nil {
-			a.calmMillis = min(len(changed)/servedPerMilli, link.MaxCalmMillis)
+			a.reportDelayMillis = min(len(changed)/servedPerMilli, link.MaxReportDelayMillis)
 			a.wakeUp()
 		}
 		switch {

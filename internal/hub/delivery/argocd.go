@@ -7,8 +7,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // argoOffers is the part of a snapshot that is about Argo CD. It is empty in a fleet that does not use it.
@@ -78,7 +78,7 @@ func (s session) ArgoOffer() (link.ArgoOffer, error) {
 	if offer := snap.argo.byCluster[s.cluster]; offer != nil {
 		return offer, nil
 	}
-	return nil, serve.Refuse(http.StatusNotFound, "this Cluster has no spec.argocd")
+	return nil, httperr.Refuse(http.StatusNotFound, "this Cluster has no spec.argocd")
 }
 
 // ArgoConfirm is Confirm for Argo CD's objects.

@@ -20,7 +20,7 @@ func TestAFullClusterLeavesOutTheNewestBundleOfATenant(t *testing.T) {
 	var m *member
 	add := func(namespace, name string, second int64) {
 		meta := metav1.ObjectMeta{Namespace: namespace, Name: name, CreationTimestamp: metav1.NewTime(time.Unix(second, 0))}
-		d := declare(&v1alpha1.Bundle{ObjectMeta: meta}, reach{everywhere: true}, link.Ground{})
+		d := declare(&v1alpha1.Bundle{ObjectMeta: meta}, reach{everywhere: true}, link.Scope{})
 		plans[d.key] = newPlan(d, nil)
 		if next := m.updated(cluster, map[link.Source]*plan{d.key: plans[d.key]}); next != nil {
 			m = next

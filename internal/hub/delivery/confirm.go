@@ -13,14 +13,14 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // Confirm says, from live reads, whether a source was removed from the agent's cluster.
 func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict, error) {
 	key, ok := q.Source.Bundle()
 	if !ok {
-		return link.Verdict{}, serve.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
+		return link.Verdict{}, httperr.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
 	}
 	published, err := s.timelineFor(q)
 	if err != nil {
@@ -42,7 +42,7 @@ func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict
 func (s session) timelineFor(q link.Confirmation) (link.Timeline, error) {
 	published := s.published.Load().timeline
 	if q.Term != published.Term || q.ClusterUID != s.credential.clusterUID {
-		return link.Timeline{}, serve.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
+		return link.Timeline{}, httperr.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
 	}
 	return published, nil
 }
@@ -71,14 +71,14 @@ func (s session) judge(ctx context.Context, key client.ObjectKey, q link.Confirm
 	// A namesake that is to adopt the objects must find them, however late it reaches the index.
 	heir := bundle.Spec.OnSourceReplaced == v1alpha1.ReplaceAdopt && bundle.UID != q.Offered
 	// A release covers the absence of any Bundle of the name, since a restored one has another UID.
-	standsIn := bundle.UID == q.UID || q.Ground == nil || heir
+	standsIn := bundle.UID == q.UID || q.Scope == nil || heir
 	if wanted && standsIn && bundle.DeletionTimestamp == nil {
 		return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, nil
 	}
-	// The ground is read after the source: whatever took the source with it was marked for deletion before that.
-	if q.Ground != nil {
-		if lost, err := q.Ground.Lost(ctx, s.kube, key.Namespace, bundleCRD); err != nil || lost != "" {
-			return link.Verdict{Finding: link.GroundGone, Reason: lost + " was deleted on the hub"}, err
+	// The scope is read after the source: whatever took the source with it was marked for deletion before that.
+	if q.Scope != nil {
+		if lost, err := q.Scope.Lost(ctx, s.kube, key.Namespace, bundleCRD); err != nil || lost != "" {
+			return link.Verdict{Finding: link.ScopeGone, Reason: lost + " was deleted on the hub"}, err
 		}
 	}
 	orphaned, err := s.isOrphaned(ctx, bundle, q)
@@ -100,7 +100,7 @@ func (s session) isOrphaned(ctx context.Context, live *v1alpha1.Bundle, q link.C
 	switch {
 	case live.UID != "" && live.UID == q.UID:
 		return orphans(live), nil
-	case q.Ground == nil && orphans(live): // after a restore, this is the same Bundle under another UID
+	case q.Scope == nil && orphans(live): // after a restore, this is the same Bundle under another UID
 		return true, nil
 	}
 	return s.wasOrphaned(ctx, q.Source, q.UID)
@@ -124,7 +124,7 @@ func (s session) liveBundle(ctx context.Context, key client.ObjectKey, cluster *
 	d := &declared{bundle: bundle}
 	frozen := d.parseSelectors().reason != ""
 	wanted := inReach && (frozen || d.selector.Matches(selectable(cluster)))
-	released := q.Ground == nil && len(cluster.Spec.ReleasedHolds) > 0
+	released := q.Scope == nil && len(cluster.Spec.ReleasedHolds) > 0
 	if given := bundle.UID == q.UID; given || wanted || inReach && released {
 		return bundle, wanted, nil
 	}

@@ -34,8 +34,8 @@ func readMeta(ctx context.Context, kube *guard.Client, kind schema.GroupVersionK
 	return obj, nil
 }
 
-// readGrounds finds the namespace and CRD that each Bundle lives in, and leaves out Bundles that are gone by now.
-func readGrounds(ctx context.Context, kube *guard.Client, bundles []*v1alpha1.Bundle) (map[*v1alpha1.Bundle]link.Ground, error) {
+// readScopes finds the namespace and CRD that each Bundle lives in, and leaves out Bundles that are gone by now.
+func readScopes(ctx context.Context, kube *guard.Client, bundles []*v1alpha1.Bundle) (map[*v1alpha1.Bundle]link.Scope, error) {
 	if len(bundles) == 0 {
 		return nil, nil
 	}
@@ -43,7 +43,7 @@ func readGrounds(ctx context.Context, kube *guard.Client, bundles []*v1alpha1.Bu
 	if err != nil {
 		return nil, err
 	}
-	grounds, namespaces := map[*v1alpha1.Bundle]link.Ground{}, map[string]types.UID{}
+	scopes, namespaces := map[*v1alpha1.Bundle]link.Scope{}, map[string]types.UID{}
 	for _, bundle := range bundles {
 		if _, known := namespaces[bundle.Namespace]; !known {
 			namespace, err := readMeta(ctx, kube, namespaceKind, client.ObjectKey{Name: bundle.Namespace})
@@ -52,14 +52,14 @@ func readGrounds(ctx context.Context, kube *guard.Client, bundles []*v1alpha1.Bu
 			}
 			namespaces[bundle.Namespace] = namespace.UID
 		}
-		// The Bundle is read last. If it still lives, what we read before was its ground and no namesake of that.
+		// The Bundle is read last. If it still lives, what we read before was its scope and no namesake of that.
 		live, err := readMeta(ctx, kube, bundleKind, client.ObjectKeyFromObject(bundle))
 		if err != nil {
 			return nil, err
 		}
 		if live.UID == bundle.UID {
-			grounds[bundle] = link.Ground{NamespaceUID: namespaces[bundle.Namespace], CRDUID: crd.UID}
+			scopes[bundle] = link.Scope{NamespaceUID: namespaces[bundle.Namespace], CRDUID: crd.UID}
 		}
 	}
-	return grounds, nil
+	return scopes, nil
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
 func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
 
 func TestALongOutageIsNoRestore(t *testing.T) {
-	kube, err := guard.New(kubetest.Shared(t, "hub").Config(), "test")
+	kube, err := guard.New(kubetest.Shared(t, "hub").Config(), scheme.All, "test")
 	kubetest.Must(t, err)
 	kubetest.Must(t, kube.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.HubNamespace}}))
 	begin := func() *ledger {

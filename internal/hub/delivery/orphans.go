@@ -11,8 +11,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // An agent may ask about a Bundle long after it is gone, without ever having seen its deletionPolicy. So the hub notes
@@ -115,7 +115,7 @@ func (p *plan) orphanUnstored() bool {
 func (t *term) wasOrphaned(ctx context.Context, source link.Source, uid types.UID) (bool, error) {
 	key, _ := source.Bundle()
 	if cached := kube.Cached[v1alpha1.Bundle](t.bundles, key.String()); cached != nil && cached.UID == uid {
-		return false, serve.Refuse(http.StatusServiceUnavailable, "the hub has yet to see the Bundle's last state")
+		return false, httperr.Refuse(http.StatusServiceUnavailable, "the hub has yet to see the Bundle's last state")
 	}
 	if orphan, noted := t.unstored.of(source)[uid]; noted {
 		return orphan, nil

@@ -37,11 +37,11 @@ type declared struct {
 	fault fault
 }
 
-func declare(bundle *v1alpha1.Bundle, reach reach, ground link.Ground) *declared {
+func declare(bundle *v1alpha1.Bundle, reach reach, scope link.Scope) *declared {
 	spec := &bundle.Spec
-	ground.Tenant, ground.TenantUID = reach.tenant, reach.tenantUID
+	scope.Tenant, scope.TenantUID = reach.tenant, reach.tenantUID
 	d := &declared{key: link.BundleSource(bundle.Namespace, bundle.Name), bundle: bundle, reach: reach}
-	d.entry = link.Entry{Source: d.key, UID: bundle.UID, Generation: bundle.Generation, Policy: spec.DeliveryPolicy, Ground: ground}
+	d.entry = link.Entry{Source: d.key, UID: bundle.UID, Generation: bundle.Generation, Policy: spec.DeliveryPolicy, Scope: scope}
 	d.entry.Directives = link.Directives{
 		HealthChecks: spec.HealthChecks, Recreate: spec.Recreate, Orphan: orphans(bundle), Retries: spec.Retries,
 	}
@@ -258,15 +258,15 @@ func (t *term) computePlans(ctx context.Context, last map[link.Source]*plan) (ma
 		case known.bundle.Generation == bundle.Generation && known.reach == reach:
 			add(known.declared)
 		default:
-			add(declare(bundle, reach, known.entry.Ground))
+			add(declare(bundle, reach, known.entry.Scope))
 		}
 	}
-	grounds, err := readGrounds(ctx, t.kube, unseen)
+	scopes, err := readScopes(ctx, t.kube, unseen)
 	if err != nil {
 		return nil, err
 	}
-	for bundle, ground := range grounds {
-		add(declare(bundle, reaches[bundle], ground))
+	for bundle, scope := range scopes {
+		add(declare(bundle, reaches[bundle], scope))
 	}
 	return plans, nil
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // Preview renders a Bundle, which need not be stored, as one cluster would, beside what that cluster is offered now.
@@ -23,7 +23,7 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	reach := ownersOf(kube.Items[*v1alpha1.Tenant](t.tenants)).reach(bundle.Namespace)
 	m := t.published.Load().members[clusterName]
 	if m == nil || !reach.covers(m.cluster) {
-		return out, serve.Refuse(http.StatusNotFound, "no cluster '%.100s' is in the reach of Bundles in namespace '%.100s'", clusterName, bundle.Namespace)
+		return out, httperr.Refuse(http.StatusNotFound, "no cluster '%.100s' is in the reach of Bundles in namespace '%.100s'", clusterName, bundle.Namespace)
 	}
 	if report := t.agents.presence(m).report; report != nil {
 		if status := report.find(link.BundleSource(bundle.Namespace, bundle.Name)); status != nil {
@@ -37,8 +37,8 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 		}
 		return c, nil
 	}
-	unusable := func(err any) error { return serve.Refuse(http.StatusUnprocessableEntity, "%.2000v", err) }
-	d := declare(bundle, reach, link.Ground{})
+	unusable := func(err any) error { return httperr.Refuse(http.StatusUnprocessableEntity, "%.2000v", err) }
+	d := declare(bundle, reach, link.Scope{})
 	if d.fault.reason != "" {
 		return out, unusable(d.fault.message)
 	}
@@ -46,7 +46,7 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	if next == nil {
 		if !s.fetchRates.limiter(reach).Allow() {
 			quota := reach.quota.FetchesPerMinute
-			return out, serve.TooMany(time.Minute, "tenant '%s' has reached its quota of %d fetches a minute", reach.tenant, quota)
+			return out, httperr.TooMany(time.Minute, "tenant '%s' has reached its quota of %d fetches a minute", reach.tenant, quota)
 		}
 		if next, err = (&resolver{Service: s, bundle: bundle, reach: reach}).resolve(ctx); err != nil {
 			return out, unusable(err)
@@ -60,13 +60,13 @@ func (s *Service) Preview(ctx context.Context, bundle *v1alpha1.Bundle, clusterN
 	if out.Selected = d.targets(m.cluster, m.visible); out.Selected {
 		c, values := next.forCluster(m.cluster, m.visible)
 		out.IsChart = render.OpenChart(c.data) != nil
-		if out.After, err = values.Render(ctx, c.data, capabilities); err != nil {
+		if out.After, err = render.ForCluster(ctx, c.data, values, capabilities); err != nil {
 			return out, unusable(err)
 		}
 	}
 	if now := m.source(d.key); now != nil && now.content != nil {
 		// A preview is most wanted when what is offered now is broken.
-		if out.Before, err = now.entry.Values.Render(ctx, now.content, capabilities); err != nil {
+		if out.Before, err = render.ForCluster(ctx, now.content, now.entry.Values, capabilities); err != nil {
 			out.BeforeError = err.Error()
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // OnCluster returns the state of each source that a cluster has or is to have, in name order.
@@ -107,7 +107,7 @@ func (s *Service) History(ctx context.Context, bundle *v1alpha1.Bundle) (h link.
 			return h, nil
 		}
 		if ctx.Err() != nil {
-			return h, serve.Refuse(http.StatusServiceUnavailable, "the hub has not recorded this generation of the Bundle yet: try again")
+			return h, httperr.Refuse(http.StatusServiceUnavailable, "the hub has not recorded this generation of the Bundle yet: try again")
 		}
 		select {
 		case <-snap.superseded:

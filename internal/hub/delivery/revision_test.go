@@ -35,7 +35,7 @@ func TestABundleThatUsesNothingNewKeepsItsFingerprints(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte("{"+c.spec+"}"), &bundle.Spec); err != nil {
 			t.Fatal(err)
 		}
-		d := declare(bundle, reach{}, link.Ground{})
+		d := declare(bundle, reach{}, link.Scope{})
 		r := d.inline
 		if r == nil {
 			bundle.Spec.Git.URL = git.PlainURL

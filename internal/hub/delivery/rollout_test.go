@@ -16,7 +16,7 @@ func rollingPlan(t *rapid.T) (*plan, []candidate) {
 	for _, percent := range rapid.SliceOfN(rapid.Int32Range(1, 100), 0, 3).Draw(t, "percents") {
 		rollout.Waves = append(rollout.Waves, v1alpha1.Wave{Percent: &percent})
 	}
-	d := declare(&v1alpha1.Bundle{Spec: v1alpha1.BundleSpec{Rollout: rollout}}, reach{everywhere: true}, link.Ground{})
+	d := declare(&v1alpha1.Bundle{Spec: v1alpha1.BundleSpec{Rollout: rollout}}, reach{everywhere: true}, link.Scope{})
 	clusters := make([]candidate, rapid.IntRange(1, 12).Draw(t, "clusters"))
 	for i := range clusters {
 		clusters[i] = candidate{name: fmt.Sprint(i), id: fmt.Sprint(i), state: link.Progressing}

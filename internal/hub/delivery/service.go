@@ -1,7 +1,7 @@
 // Package delivery is the hub's side of delivery. It computes each cluster's index in memory, orders all indexes with
 // one ledger, and rolls the agents' reports up into statuses. It stores no object per cluster and Bundle.
 //
-// It upholds no-deletion-on-doubt, by confirming a withdrawal only from live reads of the source and the ground under
+// It upholds no-deletion-on-doubt, by confirming a withdrawal only from live reads of the source and the scope under
 // it; gated-rollout, by storing each admission before it is published; and quiet: at rest it writes nothing, and a
 // restart adds only the ledger's new term.
 package delivery
@@ -19,7 +19,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // Options configure a Service.
@@ -80,7 +80,7 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 }
 
-var errNotLeading = serve.NotLeading("this hub is not delivering at the moment: it is starting, stopping or standing by. Try again")
+var errNotLeading = httperr.NotLeading("this hub is not delivering at the moment: it is starting, stopping or standing by. Try again")
 
 func (s *Service) current() (*term, error) {
 	if t := s.term.Load(); t != nil {

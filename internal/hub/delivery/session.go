@@ -11,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub/gateway"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -29,7 +31,7 @@ type session struct {
 }
 
 // Authenticate checks an agent's token against its Cluster.
-func (s *Service) Authenticate(ctx context.Context, caller link.Caller) (link.Session, error) {
+func (s *Service) Authenticate(ctx context.Context, caller gateway.Caller) (gateway.Session, error) {
 	t, err := s.current()
 	if err != nil {
 		return nil, err
@@ -131,8 +133,8 @@ func (s session) offer(reply *link.PollReply, snap *snapshot, m *member, poll li
 		if poll.Have == a.sentTag {
 			base = a.sent
 		}
-		a.sent, a.sentTag, reply.CalmMillis = m, tag, a.calmMillis
-		a.calmMillis = 0
+		a.sent, a.sentTag, reply.ReportDelayMillis = m, tag, a.reportDelayMillis
+		a.reportDelayMillis = 0
 	})
 	if poll.Have == tag {
 		base = m
@@ -170,5 +172,5 @@ func (s session) Content(digest string) ([]byte, error) {
 			return source.content, nil
 		}
 	}
-	return nil, serve.Refuse(http.StatusNotFound, "this cluster's index does not name that content, or no longer does")
+	return nil, httperr.Refuse(http.StatusNotFound, "this cluster's index does not name that content, or no longer does")
 }

@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -67,9 +67,9 @@ func (a *access) authenticate(ctx context.Context, token string) (user.Info, err
 	var network *url.Error
 	switch {
 	case errors.As(err, &status), errors.As(err, &network), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return nil, serve.Refuse(http.StatusServiceUnavailable, "the token could not be checked: %v", err)
+		return nil, httperr.Refuse(http.StatusServiceUnavailable, "the token could not be checked: %v", err)
 	case !known:
-		return nil, serve.Refuse(http.StatusUnauthorized, "the hub's Kubernetes does not accept this token: it is wrong or has expired")
+		return nil, httperr.Refuse(http.StatusUnauthorized, "the hub's Kubernetes does not accept this token: it is wrong or has expired")
 	}
 	return result.User, nil
 }
@@ -89,7 +89,7 @@ func (c *call) may(r right) (bool, error) {
 		Verb: r.verb, Resource: r.resource, Namespace: r.namespace, Name: r.name,
 	})
 	if decision != authorizer.DecisionAllow && err != nil {
-		return false, serve.Refuse(http.StatusServiceUnavailable, "the caller's rights could not be checked: %v", err)
+		return false, httperr.Refuse(http.StatusServiceUnavailable, "the caller's rights could not be checked: %v", err)
 	}
 	return decision == authorizer.DecisionAllow, nil
 }
@@ -114,5 +114,5 @@ func (c *call) forbid(r right) error {
 	case c.ownCluster != nil:
 		remedy = "a Steward's token is for reporting on its own cluster alone"
 	}
-	return serve.Refuse(http.StatusForbidden, "%s may not %s %s: %s", c.user.GetName(), r.verb, what, remedy)
+	return httperr.Refuse(http.StatusForbidden, "%s may not %s %s: %s", c.user.GetName(), r.verb, what, remedy)
 }

@@ -12,6 +12,7 @@ import (
 
 	kjson "sigs.k8s.io/json"
 
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
@@ -32,7 +33,7 @@ type body struct {
 
 func (c *call) readBody(mediaType string) (body, error) {
 	if got, _, _ := mime.ParseMediaType(c.req.Header.Get("Content-Type")); got != mediaType {
-		return body{}, serve.Refuse(http.StatusBadRequest, "the Content-Type is %.100q: send %s", got, mediaType)
+		return body{}, httperr.Refuse(http.StatusBadRequest, "the Content-Type is %.100q: send %s", got, mediaType)
 	}
 	data, err := serve.Body(c.req, maxBodyBytes)
 	if err != nil {
@@ -46,15 +47,15 @@ func parseBody(data []byte) (body, error) {
 	err := json.Unmarshal(b.data, &b.fields)
 	if syntax, malformed := errors.AsType[*json.SyntaxError](err); malformed {
 		line := 1 + bytes.Count(b.data[:syntax.Offset], []byte("\n"))
-		return b, serve.Refuse(http.StatusBadRequest, "the body is not valid JSON: %v, on line %d", err, line)
+		return b, httperr.Refuse(http.StatusBadRequest, "the body is not valid JSON: %v, on line %d", err, line)
 	}
 	switch {
 	case b.fields == nil:
-		return b, serve.Refuse(http.StatusBadRequest, "the body is not a JSON object")
+		return b, httperr.Refuse(http.StatusBadRequest, "the body is not a JSON object")
 	case !utf8.Valid(b.data):
-		return b, serve.Refuse(http.StatusBadRequest, "the body is not UTF-8: save it in that encoding")
+		return b, httperr.Refuse(http.StatusBadRequest, "the body is not UTF-8: save it in that encoding")
 	case nesting(b.data) > maxNesting:
-		return b, serve.Refuse(http.StatusBadRequest, "the body is nested deeper than the limit of %d levels", maxNesting)
+		return b, httperr.Refuse(http.StatusBadRequest, "the body is nested deeper than the limit of %d levels", maxNesting)
 	}
 	return b, b.refuse("installURL")
 }
@@ -78,7 +79,7 @@ func nesting(data []byte) (deepest int) {
 func (b body) refuse(fields ...string) error {
 	for _, field := range fields {
 		if _, given := b.fields[field]; given {
-			return serve.Refuse(http.StatusBadRequest, "field '%s' cannot be set by this call: leave it out", field)
+			return httperr.Refuse(http.StatusBadRequest, "field '%s' cannot be set by this call: leave it out", field)
 		}
 	}
 	return nil
@@ -91,7 +92,7 @@ func (b body) refuseNulls(fields ...string) error {
 		_ = json.Unmarshal(b.fields[field], &values) // decode reports any other mistake
 		for key, value := range values {
 			if value == nil {
-				return serve.Refuse(http.StatusBadRequest, "field '%s.%.100s' is null: give it a string, or leave it out", field, key)
+				return httperr.Refuse(http.StatusBadRequest, "field '%s.%.100s' is null: give it a string, or leave it out", field, key)
 			}
 		}
 	}
@@ -102,13 +103,13 @@ func (b body) refuseNulls(fields ...string) error {
 func decode(data []byte, into any, checks ...kjson.StrictOption) error {
 	strict, err := kjson.UnmarshalStrict(data, into, append(checks, kjson.DisallowDuplicateFields)...)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return serve.Refuse(http.StatusBadRequest, "field '%s' holds a JSON %s where %s belongs", mismatch.Field, mismatch.Value, jsonName(mismatch.Type))
+		return httperr.Refuse(http.StatusBadRequest, "field '%s' holds a JSON %s where %s belongs", mismatch.Field, mismatch.Value, jsonName(mismatch.Type))
 	}
 	if err == nil && len(strict) > 0 {
 		err = strict[0]
 	}
 	if err != nil {
-		return serve.Refuse(http.StatusBadRequest, "the body has a mistake: %.300s", strings.ReplaceAll(err.Error(), `"`, "'"))
+		return httperr.Refuse(http.StatusBadRequest, "the body has a mistake: %.300s", strings.ReplaceAll(err.Error(), `"`, "'"))
 	}
 	return nil
 }

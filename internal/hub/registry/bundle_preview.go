@@ -8,7 +8,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -26,11 +26,11 @@ func previewBundle(c *call, namespace, name string) (reply, error) {
 	switch {
 	case err != nil:
 	case in.Cluster == "":
-		err = serve.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster to render for")
+		err = httperr.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster to render for")
 	case in.Spec == nil:
 		err = bundleMissing(bundle, c.Kube.Refresh(c.ctx, bundle))
 	case in.Spec.Git != nil && in.Spec.Chart != nil, in.Spec.Resources != nil && (in.Spec.Git != nil || in.Spec.Chart != nil):
-		err = serve.Refuse(http.StatusUnprocessableEntity, "a Bundle has one source: keep resources, git or chart")
+		err = httperr.Refuse(http.StatusUnprocessableEntity, "a Bundle has one source: keep resources, git or chart")
 	default:
 		bundle.Spec = *in.Spec
 	}
@@ -44,7 +44,7 @@ func previewBundle(c *call, namespace, name string) (reply, error) {
 	before, _ := parseRendered(preview.Before) // a cluster is offered bad manifests too
 	after, err := parseRendered(preview.After)
 	if err != nil {
-		return reply{}, serve.Refuse(http.StatusUnprocessableEntity, "%v", err)
+		return reply{}, httperr.Refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
 	var caveat string
 	if preview.IsChart {

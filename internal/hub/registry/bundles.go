@@ -15,7 +15,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -53,7 +53,7 @@ func (c *call) bundleFor(verb, namespace, name string) (*v1alpha1.Bundle, error)
 
 func bundleMissing(bundle *v1alpha1.Bundle, err error) error {
 	if errors.Is(err, guard.ErrGone) {
-		return serve.Refuse(http.StatusNotFound, "bundle '%.300s' not found in namespace '%.100s'", bundle.Name, bundle.Namespace)
+		return httperr.Refuse(http.StatusNotFound, "bundle '%.300s' not found in namespace '%.100s'", bundle.Name, bundle.Namespace)
 	}
 	return err
 }
@@ -69,7 +69,7 @@ func (c *call) readBundle(verb, namespace, name string) (*v1alpha1.Bundle, error
 func bundleStatus(c *call, namespace, name string, params restapi.GetBundleStatusParams) (reply, error) {
 	limit := cmp.Or(params.Limit, defaultPage)
 	if limit < 1 || limit > maxPage {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "limit is %d: use 1 to %d", limit, maxPage)
+		return reply{}, httperr.Refuse(http.StatusBadRequest, "limit is %d: use 1 to %d", limit, maxPage)
 	}
 	bundle, err := c.readBundle("get", namespace, name)
 	if err != nil {
@@ -187,7 +187,7 @@ func rollbackTarget(h link.History, number int64, given bool) (link.PastRevision
 	case i >= 0:
 		return h.Revisions[i], nil
 	case given:
-		return link.PastRevision{}, serve.Refuse(http.StatusUnprocessableEntity, "the history has no revision %d: see 'fairlead bundle history'", number)
+		return link.PastRevision{}, httperr.Refuse(http.StatusUnprocessableEntity, "the history has no revision %d: see 'fairlead bundle history'", number)
 	}
-	return link.PastRevision{}, serve.Refuse(http.StatusUnprocessableEntity, "no earlier revision has reached every cluster: name one from 'fairlead bundle history' with --to")
+	return link.PastRevision{}, httperr.Refuse(http.StatusUnprocessableEntity, "no earlier revision has reached every cluster: name one from 'fairlead bundle history' with --to")
 }

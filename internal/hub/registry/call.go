@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -76,10 +77,10 @@ func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handl
 		defer done()
 		answer, err := handle(c)
 		if err != nil {
-			refusal, _ := errors.AsType[*serve.Refusal](r.refusal(err))
+			refusal, _ := errors.AsType[*httperr.Refusal](r.refusal(err))
 			answer.code, err = refusal.Code, refusal
 		}
-		if req.Method != http.MethodGet && req.Method != http.MethodHead && !serve.IsNotLeading(err) {
+		if req.Method != http.MethodGet && req.Method != http.MethodHead && !httperr.IsNotLeading(err) {
 			c.audit(answer.code)
 		}
 		return answer, err
@@ -88,23 +89,23 @@ func (r *Registry) authenticated(w http.ResponseWriter, req *http.Request, handl
 
 // refusal gives an error from Kubernetes its status. A lost race is never 409: that is kept for a duplicate id.
 func (r *Registry) refusal(err error) error {
-	if _, ours := errors.AsType[*serve.Refusal](err); ours {
+	if _, ours := errors.AsType[*httperr.Refusal](err); ours {
 		return err
 	}
 	message := strings.ReplaceAll(err.Error(), `"`, "'")
 	switch {
 	case apierrors.IsInvalid(err):
-		return serve.Refuse(http.StatusUnprocessableEntity, "%s", strings.ReplaceAll(invalidFields(err), `"`, "'"))
+		return httperr.Refuse(http.StatusUnprocessableEntity, "%s", strings.ReplaceAll(invalidFields(err), `"`, "'"))
 	case apierrors.IsBadRequest(err), errors.Is(err, guard.ErrUnreadable):
-		return serve.Refuse(http.StatusUnprocessableEntity, "%s", message)
+		return httperr.Refuse(http.StatusUnprocessableEntity, "%s", message)
 	case apierrors.IsForbidden(err):
-		return serve.Refuse(http.StatusForbidden, "Kubernetes refused the hub: %s", message)
+		return httperr.Refuse(http.StatusForbidden, "Kubernetes refused the hub: %s", message)
 	case apierrors.IsRequestEntityTooLargeError(err), tooLargeForEtcd(err):
-		return serve.Refuse(http.StatusRequestEntityTooLarge, "the object would be too large to store: remove some facts or annotations")
+		return httperr.Refuse(http.StatusRequestEntityTooLarge, "the object would be too large to store: remove some facts or annotations")
 	case !errors.Is(err, context.Canceled):
 		r.Log.Warn("a call failed", "cause", err)
 	}
-	return serve.Refuse(http.StatusServiceUnavailable, "Kubernetes did not complete the call, which may or may not have taken effect: try again (%s)", message)
+	return httperr.Refuse(http.StatusServiceUnavailable, "Kubernetes did not complete the call, which may or may not have taken effect: try again (%s)", message)
 }
 
 // invalidFields words the server's refusal of an object as a list of fields with their faults. It leaves out the remark

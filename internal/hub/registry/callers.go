@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // The hub's own bearer tokens are PREFIX SECRET.NAME, where the prefix carries the format's version. The secret comes
@@ -34,16 +34,16 @@ type caller struct {
 }
 
 var (
-	errDeadTenantToken = serve.Refuse(http.StatusUnauthorized,
+	errDeadTenantToken = httperr.Refuse(http.StatusUnauthorized,
 		"this tenant token is wrong, has expired or was revoked: get a new one with 'fairlead tenant token'")
-	errDeadStewardToken = serve.Refuse(http.StatusUnauthorized,
+	errDeadStewardToken = httperr.Refuse(http.StatusUnauthorized,
 		"this Steward's cluster was deleted or revoked, or another Steward replaced it: apply a new install URL ('fairlead cluster reissue')")
 )
 
 func (c *call) identify() (err error) {
 	scheme, token, _ := strings.Cut(c.req.Header.Get("Authorization"), " ")
 	if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return serve.Refuse(http.StatusBadRequest, "there is no bearer token: send 'Authorization: Bearer TOKEN' with a Kubernetes token or a tenant's")
+		return httperr.Refuse(http.StatusBadRequest, "there is no bearer token: send 'Authorization: Bearer TOKEN' with a Kubernetes token or a tenant's")
 	}
 	switch _, name, _ := strings.Cut(token, "."); {
 	case strings.HasPrefix(token, tenantTokenPrefix):
@@ -55,8 +55,8 @@ func (c *call) identify() (err error) {
 	// A Steward that came from Lieutenant has the token of a ServiceAccount named after its cluster, which the hub's
 	// Kubernetes may or may not know.
 	if id := c.req.PathValue("id"); strings.Contains(c.req.Pattern, " /clusters/") &&
-		(serve.Refused(err, http.StatusUnauthorized) || err == nil && isAccount(c.user, id)) {
-		if stewardErr := c.identifySteward(id, token); !serve.Refused(stewardErr, http.StatusUnauthorized) {
+		(httperr.Refused(err, http.StatusUnauthorized) || err == nil && isAccount(c.user, id)) {
+		if stewardErr := c.identifySteward(id, token); !httperr.Refused(stewardErr, http.StatusUnauthorized) {
 			return stewardErr
 		}
 	}

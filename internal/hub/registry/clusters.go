@@ -12,7 +12,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub/tenancy/clustertemplate"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -51,7 +51,7 @@ func storeCluster(in restapi.ClusterInput, cluster *v1alpha1.Cluster) error {
 // completeCluster keeps what other writers own, or what Lieutenant's clients do not know.
 func completeCluster(given, current restapi.ClusterInput) (restapi.ClusterInput, error) {
 	if given.Tenant == "" {
-		return given, serve.Refuse(http.StatusBadRequest, "field 'tenant' is missing: name the tenant that the cluster belongs to")
+		return given, httperr.Refuse(http.StatusBadRequest, "field 'tenant' is missing: name the tenant that the cluster belongs to")
 	}
 	if given.Labels == nil {
 		given.Labels = current.Labels
@@ -86,7 +86,7 @@ func fillCluster(c *call, cluster *v1alpha1.Cluster) (err error) {
 		return err
 	}
 	if err := clustertemplate.Fill(cluster, tenant); err != nil {
-		return serve.Refuse(http.StatusUnprocessableEntity, "the template of tenant '%s' fails for this cluster: %v", tenant.Name, err)
+		return httperr.Refuse(http.StatusUnprocessableEntity, "the template of tenant '%s' fails for this cluster: %v", tenant.Name, err)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -60,7 +60,7 @@ func (k collection[T, In]) named(id string) T {
 // missing turns the absence of an object into a 404.
 func (k collection[T, In]) missing(id string, err error) error {
 	if errors.Is(err, guard.ErrGone) {
-		return serve.Refuse(http.StatusNotFound, "%s '%.100s' not found", k.noun, id)
+		return httperr.Refuse(http.StatusNotFound, "%s '%.100s' not found", k.noun, id)
 	}
 	return err
 }

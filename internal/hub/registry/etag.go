@@ -8,7 +8,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // etag covers the UID and what callers write. The resourceVersion would fail an edit whenever an agent reconnects.
@@ -28,7 +28,7 @@ func (k collection[T, In]) etag(obj T) string {
 func (c *call) conditional() bool { return len(c.req.Header.Values("If-Match")) > 0 }
 
 func (k collection[T, In]) errChanged(id string) error {
-	return serve.Refuse(http.StatusPreconditionFailed, "%s '%.100s' does not have the ETag in If-Match: get it again, and decide again", k.noun, id)
+	return httperr.Refuse(http.StatusPreconditionFailed, "%s '%.100s' does not have the ETag in If-Match: get it again, and decide again", k.noun, id)
 }
 
 // checkMatch also takes a tag that a compressing proxy has weakened, or a shell has stripped of its quotes.

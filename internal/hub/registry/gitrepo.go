@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -17,7 +17,7 @@ var deployKeyForm = regexp.MustCompile(`^[\w@.-]+ [A-Za-z0-9+/=]+\r?\n?$`)
 // checkRepo checks what differs from the stored repository, and returns the type to store.
 func checkRepo(given, stored restapi.GitRepo) (v1alpha1.GitRepoType, error) {
 	if given.DeployKey != stored.DeployKey && given.DeployKey != "" && !deployKeyForm.MatchString(given.DeployKey) {
-		return "", serve.Refuse(http.StatusBadRequest, "gitRepo.deployKey is not of the form 'TYPE BASE64': give one key, and leave out its comment")
+		return "", httperr.Refuse(http.StatusBadRequest, "gitRepo.deployKey is not of the form 'TYPE BASE64': give one key, and leave out its comment")
 	}
 	unchanged := given.URL == stored.URL && given.Type == stored.Type
 	if unchanged || given.Type == string(v1alpha1.GitRepoUnmanaged) || given.Type == "" && given.URL == "" {
@@ -25,7 +25,7 @@ func checkRepo(given, stored restapi.GitRepo) (v1alpha1.GitRepoType, error) {
 	}
 	// The URL stays out of the message, since it may hold a password.
 	if u, err := url.Parse(given.URL); given.URL != "" && (err != nil || u.Host == "" || !strings.Contains(strings.Trim(u.Path, "/"), "/")) {
-		return "", serve.Refuse(http.StatusBadRequest, "gitRepo.url is not of the form ssh://git@HOST/GROUP/NAME.git: correct it, or set gitRepo.type to unmanaged")
+		return "", httperr.Refuse(http.StatusBadRequest, "gitRepo.url is not of the form ssh://git@HOST/GROUP/NAME.git: correct it, or set gitRepo.type to unmanaged")
 	}
 	return v1alpha1.GitRepoAuto, nil
 }

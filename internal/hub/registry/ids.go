@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const maxIDLength = 63
@@ -32,7 +32,7 @@ func withPrefix(prefix, id string) string { return prefix + strings.TrimPrefix(i
 
 func checkID(id string) error {
 	if len(id) > maxIDLength || len(validation.IsDNS1123Subdomain(id)) > 0 {
-		return serve.Refuse(http.StatusUnprocessableEntity,
+		return httperr.Refuse(http.StatusUnprocessableEntity,
 			"id '%.100s' is invalid: use at most %d lower-case letters, digits, '-' and '.', with a letter or digit at each end", id, maxIDLength)
 	}
 	return nil

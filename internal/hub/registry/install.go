@@ -16,7 +16,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -42,7 +42,7 @@ func getInstallDocument(c *call, token string) (reply, error) {
 	}
 	defer done()
 	cluster, err := clusters.read(c, name)
-	if serve.Refused(err, http.StatusNotFound) {
+	if httperr.Refused(err, http.StatusNotFound) {
 		return reply{}, errDeadToken
 	}
 	if err == nil {

@@ -9,7 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -50,7 +50,7 @@ func reportInventory(c *call) (reply, error) {
 		err = decode(b.data, &in)
 	}
 	if err == nil && in.Cluster == "" {
-		err = serve.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster that the inventory is of")
+		err = httperr.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster that the inventory is of")
 	}
 	if err != nil {
 		return reply{}, err

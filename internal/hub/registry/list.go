@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -39,11 +39,11 @@ func parsePage(limit *int, after string) (p page, err error) {
 	p.after.id, p.after.key, _ = strings.Cut(after, "/")
 	if limit != nil {
 		if p.limit = *limit; p.limit < 1 || p.limit > maxListLimit {
-			return p, serve.Refuse(http.StatusBadRequest, "limit is %d: use 1 to %d, or leave it out for the whole list", p.limit, maxListLimit)
+			return p, httperr.Refuse(http.StatusBadRequest, "limit is %d: use 1 to %d, or leave it out for the whole list", p.limit, maxListLimit)
 		}
 	}
 	if after != "" && checkID(p.after.id) != nil {
-		return p, serve.Refuse(http.StatusBadRequest, "after is '%.100s': use the URL in the Link header of the page before", after)
+		return p, httperr.Refuse(http.StatusBadRequest, "after is '%.100s': use the URL in the Link header of the page before", after)
 	}
 	return p, nil
 }
@@ -66,15 +66,15 @@ func cut[T any](c *call, items []T, p page, at func(T) position) []T {
 // clusterFilter turns a selector and KEY=VALUE facts into a test. The selector sees what a Bundle's does.
 func clusterFilter(selector string, facts []string) (func(*v1alpha1.Cluster) bool, error) {
 	if len(selector)+len(strings.Join(facts, "=")) > maxSelectorBytes {
-		return nil, serve.Refuse(http.StatusBadRequest, "the selector and facts are longer than the limit of %d bytes", maxSelectorBytes)
+		return nil, httperr.Refuse(http.StatusBadRequest, "the selector and facts are longer than the limit of %d bytes", maxSelectorBytes)
 	}
 	parsed, err := labels.Parse(selector)
 	if err != nil {
-		return nil, serve.Refuse(http.StatusBadRequest, "the selector is not of the form cloud=aws,env in (dev,test): %.200s", strings.ReplaceAll(err.Error(), `"`, "'"))
+		return nil, httperr.Refuse(http.StatusBadRequest, "the selector is not of the form cloud=aws,env in (dev,test): %.200s", strings.ReplaceAll(err.Error(), `"`, "'"))
 	}
 	for _, fact := range facts {
 		if !strings.Contains(fact, "=") {
-			return nil, serve.Refuse(http.StatusBadRequest, "fact is '%.100s': use KEY=VALUE", fact)
+			return nil, httperr.Refuse(http.StatusBadRequest, "fact is '%.100s': use KEY=VALUE", fact)
 		}
 	}
 	return func(cluster *v1alpha1.Cluster) bool {
@@ -153,7 +153,7 @@ func continueAfter(name string) string {
 
 func listClusters(c *call, params restapi.ListClustersParams) (reply, error) {
 	if params.SortBy != "" && !params.SortBy.Valid() {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "sort_by is '%.100s': use id, tenant or displayName", params.SortBy)
+		return reply{}, httperr.Refuse(http.StatusBadRequest, "sort_by is '%.100s': use id, tenant or displayName", params.SortBy)
 	}
 	matches, filterErr := clusterFilter(params.Selector, params.Fact)
 	p, pageErr := parsePage(params.Limit, params.After)

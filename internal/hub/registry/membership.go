@@ -19,7 +19,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -34,14 +34,14 @@ import (
 const closingAnnotation = "fairlead.io/closing"
 
 func errNoTenant(id string) error {
-	return serve.Refuse(http.StatusUnprocessableEntity, "tenant '%.100s' does not exist: create it first, or give its whole id, as in t-lab", id)
+	return httperr.Refuse(http.StatusUnprocessableEntity, "tenant '%.100s' does not exist: create it first, or give its whole id, as in t-lab", id)
 }
 
 // admitCluster guards entry into a tenant, whose Secrets go to whoever enrols.
 func admitCluster(c *call, before *v1alpha1.Cluster, after restapi.ClusterInput) (err error) {
 	kept := func(before, after map[string]string) bool { return maps.Equal(reserved(before), reserved(after)) }
 	if c.ownTenant != nil && (!kept(before.Labels, after.Labels) || !kept(before.Spec.Facts, after.Facts) || !kept(before.Annotations, after.Annotations)) {
-		return serve.Refuse(http.StatusForbidden, "a tenant's token cannot change labels, facts or annotations under %s: leave them as they are", v1alpha1.Group)
+		return httperr.Refuse(http.StatusForbidden, "a tenant's token cannot change labels, facts or annotations under %s: leave them as they are", v1alpha1.Group)
 	}
 	if after.Tenant == before.Spec.Tenant {
 		return nil
@@ -183,7 +183,7 @@ func deleteTenant(c *call, id string) (reply, error) {
 func (c *call) refuseIfOccupied(tenant *v1alpha1.Tenant) error {
 	member, err := c.aClusterOf(c.ctx, tenant)
 	if err == nil && member != "" {
-		err = serve.Refuse(http.StatusForbidden, "tenant '%s' still has clusters, such as '%s': delete them or move them to another tenant first", tenant.Name, member)
+		err = httperr.Refuse(http.StatusForbidden, "tenant '%s' still has clusters, such as '%s': delete them or move them to another tenant first", tenant.Name, member)
 	}
 	return err
 }
@@ -192,5 +192,5 @@ func refuseIfProtected(noun string, obj client.Object) error {
 	if !v1alpha1.Protected(obj) {
 		return nil
 	}
-	return serve.Refuse(http.StatusForbidden, "%s '%s' is protected from deletion: first set its annotation %s to false", noun, obj.GetName(), v1alpha1.ProtectedAnnotation)
+	return httperr.Refuse(http.StatusForbidden, "%s '%s' is protected from deletion: first set its annotation %s to false", noun, obj.GetName(), v1alpha1.ProtectedAnnotation)
 }

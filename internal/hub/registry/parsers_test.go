@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -28,7 +28,7 @@ func TestADamagedBodyIsReadOrRefusedWith400(t *testing.T) {
 		if err == nil {
 			err = decode(b.data, &restapi.ClusterInput{})
 		}
-		if err != nil && !serve.Refused(err, http.StatusBadRequest) {
+		if err != nil && !httperr.Refused(err, http.StatusBadRequest) {
 			t.Fatal(err)
 		}
 	})

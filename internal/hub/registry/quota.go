@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // censusLife is how long a count of a tenant's clusters is trusted at most.
@@ -50,7 +50,7 @@ func (c *call) takePlace(tenant *v1alpha1.Tenant, cluster string) error {
 		n.taken, n.counted, n.admitted = time.Now(), int64(len(names)), 0
 		// A repeated create needs no second place.
 		if n.counted >= quota && !names[cluster] {
-			return serve.Refuse(http.StatusForbidden,
+			return httperr.Refuse(http.StatusForbidden,
 				"tenant '%s' has reached its quota of %d clusters: delete one, or have its spec.quota.clusters raised", tenant.Name, quota)
 		}
 	}

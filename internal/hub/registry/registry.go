@@ -23,6 +23,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -76,7 +77,7 @@ type Registry struct {
 	// unlisted has the namespaces in which a caller was found not to list Bundles.
 	unlisted *cache.Expiring
 	// strangers limits wrong bearer tokens, and installs the uses of each cluster's install tokens, dead ones included.
-	strangers *serve.Strangers
+	strangers *serve.AuthThrottle
 	installs  *serve.Limiter
 }
 
@@ -85,7 +86,7 @@ func New(ctx context.Context, opts Options) (*Registry, error) {
 	r := &Registry{Options: opts, tokens: tokens{ttl: opts.InstallTTL}, writing: keymutex.NewHashed(256)}
 	r.tenantReads = &tenantReads{kube: opts.Kube, next: map[string]*tenantRead{}}
 	r.unlisted = cache.NewExpiring()
-	r.strangers = serve.NewStrangers(20, 500, opts.BehindProxy)
+	r.strangers = serve.NewAuthThrottle(20, 500, opts.BehindProxy)
 	r.installs = &serve.Limiter{Who: "this cluster's install URL", Rate: 20, Burst: 500, Running: 32, Waiting: 256}
 	var err error
 	if r.access, err = newAccess(opts.Config); err != nil {
@@ -103,7 +104,7 @@ func (r *Registry) Register(mux *http.ServeMux) {
 	restapi.HandlerWithOptions(routes{r}, restapi.StdHTTPServerOptions{
 		BaseRouter: mux,
 		ErrorHandlerFunc: func(w http.ResponseWriter, _ *http.Request, err error) {
-			serve.Error(w, serve.Refuse(http.StatusBadRequest, "%v", err))
+			serve.Error(w, httperr.Refuse(http.StatusBadRequest, "%v", err))
 		},
 	})
 }

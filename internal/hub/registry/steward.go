@@ -14,7 +14,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -36,7 +36,7 @@ type stewardReport struct {
 	DynamicFacts map[string]apiextensionsv1.JSON `json:"dynamicFacts"`
 }
 
-var errStewardsScope = serve.Refuse(http.StatusForbidden,
+var errStewardsScope = httperr.Refuse(http.StatusForbidden,
 	"a Steward may report only gitRepo.deployKey, dynamicFacts, and the facts cloud, region and distribution")
 
 // isStewardOf is false for another cluster's Steward, who then has the rights of one with none.
@@ -93,7 +93,7 @@ func (r stewardReport) storeIn(cluster *v1alpha1.Cluster) error {
 	}
 	for key, value := range r.Facts {
 		if len(value) > maxStewardFactBytes {
-			return serve.Refuse(http.StatusBadRequest, "fact '%s' is longer than the limit of %d bytes", key, maxStewardFactBytes)
+			return httperr.Refuse(http.StatusBadRequest, "fact '%s' is longer than the limit of %d bytes", key, maxStewardFactBytes)
 		}
 	}
 	// Facts choose Bundles, so a cluster that receives Bundles does not get to set its own.
@@ -116,7 +116,7 @@ func setDynamicFacts(cluster *v1alpha1.Cluster, facts map[string]apiextensionsv1
 		readErr := utiljson.Unmarshal(fact.Raw, &value)
 		raw, writeErr := json.Marshal(value)
 		if errors.Join(readErr, writeErr) != nil {
-			return serve.Refuse(http.StatusBadRequest, "dynamic fact '%.100s' holds a number that is too large: send it as a string", key)
+			return httperr.Refuse(http.StatusBadRequest, "dynamic fact '%.100s' holds a number that is too large: send it as a string", key)
 		}
 		if cluster.Spec.DynamicFacts == nil {
 			cluster.Spec.DynamicFacts = map[string]apiextensionsv1.JSON{}
@@ -124,7 +124,7 @@ func setDynamicFacts(cluster *v1alpha1.Cluster, facts map[string]apiextensionsv1
 		cluster.Spec.DynamicFacts[key] = apiextensionsv1.JSON{Raw: raw}
 	}
 	if sizeOf(cluster.Spec.DynamicFacts) > max(before, maxDynamicFactsBytes) {
-		return serve.Refuse(http.StatusRequestEntityTooLarge, "the dynamic facts would exceed the limit of %d KiB: remove some by sending null", maxDynamicFactsBytes>>10)
+		return httperr.Refuse(http.StatusRequestEntityTooLarge, "the dynamic facts would exceed the limit of %d KiB: remove some by sending null", maxDynamicFactsBytes>>10)
 	}
 	return nil
 }

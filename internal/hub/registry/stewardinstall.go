@@ -15,7 +15,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -27,7 +27,7 @@ const DefaultStewardImage = "projectsyn/steward:v0.2.2"
 func getStewardDocument(c *call, token string) (reply, error) {
 	if c.req.Method != http.MethodGet {
 		c.header.Set("Allow", http.MethodGet)
-		return reply{}, serve.Refuse(http.StatusMethodNotAllowed, "this route takes GET") // a link checker's HEAD must not spend the token
+		return reply{}, httperr.Refuse(http.StatusMethodNotAllowed, "this route takes GET") // a link checker's HEAD must not spend the token
 	}
 	name, done, err := c.admitInstall(c.ctx, token)
 	if err != nil {

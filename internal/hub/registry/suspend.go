@@ -11,7 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -32,7 +32,7 @@ func suspend(c *call, id, bundle, length string) (reply, error) {
 	}
 	duration, err := time.ParseDuration(length)
 	if err != nil || duration < time.Second || duration > longestSuspension {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "'for' is '%.100s': use 1s to 168h, as in 2h30m", length)
+		return reply{}, httperr.Refuse(http.StatusBadRequest, "'for' is '%.100s': use 1s to 168h, as in 2h30m", length)
 	}
 	// Kubernetes stores whole seconds.
 	suspension := v1alpha1.Suspension{Bundle: bundle, Until: metav1.NewTime(time.Now().Add(duration).Round(time.Second))}
@@ -43,12 +43,12 @@ func suspend(c *call, id, bundle, length string) (reply, error) {
 			return err
 		}
 		if suspension.UID == "" {
-			return serve.Refuse(http.StatusNotFound,
+			return httperr.Refuse(http.StatusNotFound,
 				"bundle '%.320s' is not delivered to cluster '%s': 'fairlead cluster get %[2]s' lists those that are", bundle, id)
 		}
 		others := slices.DeleteFunc(unexpired(cluster), func(s v1alpha1.Suspension) bool { return s.Bundle == bundle })
 		if len(others) >= v1alpha1.MaxSuspensions {
-			return serve.Refuse(http.StatusUnprocessableEntity,
+			return httperr.Refuse(http.StatusUnprocessableEntity,
 				"cluster '%s' is at the limit of %d suspensions: end one with 'fairlead cluster resume'", id, v1alpha1.MaxSuspensions)
 		}
 		cluster.Spec.Suspensions = append(others, suspension)
@@ -105,7 +105,7 @@ func resume(c *call, id, bundle string) (reply, error) {
 func bundleParameter(bundle string) (link.Source, error) {
 	source := link.Source("Bundle/" + bundle)
 	if _, isBundle := source.Bundle(); !isBundle {
-		return "", serve.Refuse(http.StatusBadRequest, "'bundle' is '%.320s': name one as NAMESPACE/NAME", bundle)
+		return "", httperr.Refuse(http.StatusBadRequest, "'bundle' is '%.320s': name one as NAMESPACE/NAME", bundle)
 	}
 	return source, nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hub/tenancy/clustertemplate"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -35,7 +35,7 @@ func storeTenant(in restapi.TenantInput, t *v1alpha1.Tenant) error {
 		return err
 	}
 	if err := clustertemplate.Check(in.ClusterTemplate); err != nil && !reflect.DeepEqual(in.ClusterTemplate, t.Spec.ClusterTemplate) {
-		return serve.Refuse(http.StatusUnprocessableEntity, "%v", err)
+		return httperr.Refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
 	if t.UID == "" {
 		controllerutil.AddFinalizer(t, v1alpha1.TenantFinalizer)
@@ -50,7 +50,7 @@ func storeTenant(in restapi.TenantInput, t *v1alpha1.Tenant) error {
 // completeTenant keeps the fields that Lieutenant's clients do not know, and would otherwise wipe.
 func completeTenant(given, current restapi.TenantInput) (restapi.TenantInput, error) {
 	if given.GitRepo.URL == "" && given.GitRepo != (restapi.GitRepo{}) {
-		return given, serve.Refuse(http.StatusBadRequest, "gitRepo.url is missing: give it, or leave gitRepo out")
+		return given, httperr.Refuse(http.StatusBadRequest, "gitRepo.url is missing: give it, or leave gitRepo out")
 	}
 	if given.Labels == nil {
 		given.Labels = current.Labels

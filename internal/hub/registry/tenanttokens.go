@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -26,7 +26,7 @@ func expired(t v1alpha1.TenantToken) bool { return !time.Now().Before(t.Expires.
 func createTenantToken(c *call, id, lifetime string) (reply, error) {
 	ttl, err := time.ParseDuration(cmp.Or(lifetime, defaultTokenTTL))
 	if err != nil || ttl < time.Second || ttl > maxTokenTTL {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "ttl is '%.100s': use 1s to 87600h, as in 720h", lifetime)
+		return reply{}, httperr.Refuse(http.StatusBadRequest, "ttl is '%.100s': use 1s to 87600h, as in 720h", lifetime)
 	}
 	if err := c.require(tenants.right(v1alpha1.VerbUse, id)); err != nil {
 		return reply{}, err
@@ -42,7 +42,7 @@ func createTenantToken(c *call, id, lifetime string) (reply, error) {
 		case tenant.DeletionTimestamp != nil:
 			return errNoTenant(id)
 		case len(live) >= maxTenantTokens:
-			return serve.Refuse(http.StatusUnprocessableEntity, "tenant '%s' has the limit of %d tokens: end one with 'fairlead tenant revoke'", id, maxTenantTokens)
+			return httperr.Refuse(http.StatusUnprocessableEntity, "tenant '%s' has the limit of %d tokens: end one with 'fairlead tenant revoke'", id, maxTenantTokens)
 		default:
 			live = append(live, record)
 		}
@@ -72,7 +72,7 @@ func deleteTenantToken(c *call, id, tokenID string) (reply, error) {
 		tenant.Spec.Tokens = slices.DeleteFunc(tenant.Spec.Tokens, func(t v1alpha1.TenantToken) bool { return t.ID == tokenID })
 		if found = found || len(tenant.Spec.Tokens) < had; !found {
 			// What was given may be the token itself, so it stays out of the message.
-			return serve.Refuse(http.StatusNotFound, "tenant '%s' has no token of that id: 'fairlead tenant tokens %[1]s' lists the ids", id)
+			return httperr.Refuse(http.StatusNotFound, "tenant '%s' has no token of that id: 'fairlead tenant tokens %[1]s' lists the ids", id)
 		}
 		return nil
 	})

@@ -17,7 +17,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
@@ -104,7 +104,7 @@ func (t tokens) open(cluster *v1alpha1.Cluster) bool {
 }
 
 func refuseToken(why string) error {
-	return serve.Refuse(http.StatusUnauthorized, "the install token %s: get a new install URL with 'fairlead cluster reissue'", why)
+	return httperr.Refuse(http.StatusUnauthorized, "the install token %s: get a new install URL with 'fairlead cluster reissue'", why)
 }
 
 var errDeadToken = refuseToken("is no longer valid, since it was reissued or revoked, or its cluster was deleted")
@@ -112,7 +112,7 @@ var errDeadToken = refuseToken("is no longer valid, since it was reissued or rev
 // clusterOf returns the name of the Cluster that this hub once issued the token for.
 func (t tokens) clusterOf(token string) (string, error) {
 	if token == "" {
-		return "", serve.Refuse(http.StatusBadRequest, "the token is empty: use the whole install URL, in quotes")
+		return "", httperr.Refuse(http.StatusBadRequest, "the token is empty: use the whole install URL, in quotes")
 	}
 	dot := strings.LastIndexByte(token, '.')
 	name, proof := token[:max(dot, 0)], token[dot+1:]

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 func (k collection[T, In]) readInput(c *call) (in In, err error) {
@@ -29,7 +29,7 @@ func (k collection[T, In]) get(c *call, id string) (reply, error) {
 
 func (k collection[T, In]) post(c *call, key string) (reply, error) {
 	if len(key) > maxKeyLength {
-		return reply{}, serve.Refuse(http.StatusBadRequest, "the Idempotency-Key is longer than the limit of %d characters", maxKeyLength)
+		return reply{}, httperr.Refuse(http.StatusBadRequest, "the Idempotency-Key is longer than the limit of %d characters", maxKeyLength)
 	}
 	in, err := k.readInput(c)
 	if err != nil {
@@ -40,7 +40,7 @@ func (k collection[T, In]) post(c *call, key string) (reply, error) {
 	for attempt := 0; ; attempt++ {
 		id := cmp.Or(k.idOf(in), generateID(k.prefix, request, attempt))
 		obj, err := k.create(c, withPrefix(k.prefix, id), in, request)
-		if !serve.Refused(err, http.StatusConflict) || k.idOf(in) != "" || attempt == maxIDAttempts {
+		if !httperr.Refused(err, http.StatusConflict) || k.idOf(in) != "" || attempt == maxIDAttempts {
 			return k.reply(c, http.StatusCreated, obj, creator, err)
 		}
 	}
@@ -63,9 +63,9 @@ func (k collection[T, In]) create(c *call, id string, in In, request string) (T,
 		// A repeat may find its object in another tenant by now.
 		return obj, cmp.Or(k.confirmed(c, obj, err), k.checkOwner(c, "get", obj))
 	case strings.HasPrefix(obj.GetAnnotations()[requestAnnotation], request+"."):
-		return obj, serve.Refuse(http.StatusUnprocessableEntity, "this Idempotency-Key made %s '%s' from another body: use a new key", k.noun, id)
+		return obj, httperr.Refuse(http.StatusUnprocessableEntity, "this Idempotency-Key made %s '%s' from another body: use a new key", k.noun, id)
 	}
-	return obj, serve.Refuse(http.StatusConflict, "%s '%s' already exists: choose another id", k.noun, id)
+	return obj, httperr.Refuse(http.StatusConflict, "%s '%s' already exists: choose another id", k.noun, id)
 }
 
 func (k collection[T, In]) put(c *call, id string) (reply, error) {
@@ -74,22 +74,22 @@ func (k collection[T, In]) put(c *call, id string) (reply, error) {
 		return reply{}, err
 	}
 	// An object made with kubectl may have no prefix. Otherwise the id means what a POST would have made of it.
-	if _, err := k.read(c, id); serve.Refused(err, http.StatusNotFound) {
+	if _, err := k.read(c, id); httperr.Refused(err, http.StatusNotFound) {
 		id = withPrefix(k.prefix, id)
 	} else if err != nil {
 		return reply{}, err
 	}
 	for c.ctx.Err() == nil { // each round lost a race with a create or a delete
-		if _, err := k.read(c, id); serve.Refused(err, http.StatusNotFound) {
+		if _, err := k.read(c, id); httperr.Refused(err, http.StatusNotFound) {
 			if c.conditional() {
 				return reply{}, cmp.Or(k.authorise(c, "update", id), k.errChanged(id))
 			}
-			if obj, err := k.create(c, id, in, link.Fingerprint(rand.Text())); !serve.Refused(err, http.StatusConflict) {
+			if obj, err := k.create(c, id, in, link.Fingerprint(rand.Text())); !httperr.Refused(err, http.StatusConflict) {
 				return k.reply(c, http.StatusCreated, obj, creator, err)
 			}
 		}
 		c.entry = nil
-		if obj, err := k.update(c, id, func(obj T) error { return k.replace(c, in, obj) }); !serve.Refused(err, http.StatusNotFound) {
+		if obj, err := k.update(c, id, func(obj T) error { return k.replace(c, in, obj) }); !httperr.Refused(err, http.StatusNotFound) {
 			return k.reply(c, http.StatusOK, obj, updater, k.confirmed(c, obj, err))
 		}
 	}

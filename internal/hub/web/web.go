@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -46,7 +47,7 @@ func Register(mux *http.ServeMux) {
 func serveFile(w http.ResponseWriter, r *http.Request, name string) {
 	content, err := static.ReadFile("static/" + name)
 	if err != nil {
-		serve.Error(w, serve.Refuse(http.StatusNotFound, "the dashboard has no such file: it starts at /ui/"))
+		serve.Error(w, httperr.Refuse(http.StatusNotFound, "the dashboard has no such file: it starts at /ui/"))
 		return
 	}
 	h := w.Header()

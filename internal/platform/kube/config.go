@@ -1,4 +1,4 @@
-// Package kube is the reading side of Kubernetes that all features share: the scheme, client settings and informers.
+// Package kube is the reading side of Kubernetes that all features share: schemes, client settings and informers.
 // Writes go through package guard.
 package kube
 
@@ -7,24 +7,12 @@ import (
 	"fmt"
 	"os"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 	"github.com/fairlead-io/fairlead/internal/platform/version"
 )
-
-// Scheme knows the built-in kinds, CRDs and Fairlead's kinds.
-var Scheme = runtime.NewScheme()
-
-func init() {
-	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(Scheme), apiextensionsv1.AddToScheme(Scheme), v1alpha1.AddToScheme(Scheme)))
-}
 
 const maxKubeconfigBytes = 16 << 20
 

@@ -2,13 +2,13 @@ package serve
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"net/http"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // forgetAfter is how long a Limiter remembers an idle caller at least.
@@ -54,7 +54,7 @@ func (l *Limiter) enter(ctx context.Context, caller string, cost int) (*share, e
 		return s, nil
 	case <-ctx.Done():
 		l.leave(s)
-		return nil, TooMany(time.Second, "%s has too many requests under way, and this one did not get its turn", l.Who)
+		return nil, httperr.TooMany(time.Second, "%s has too many requests under way, and this one did not get its turn", l.Who)
 	}
 }
 
@@ -85,10 +85,10 @@ func (l *Limiter) charge(caller string, cost int) (*share, error) {
 	s.used, cost = now, min(cost, l.Burst)
 	switch {
 	case s.inside >= l.Running+l.Waiting:
-		return nil, TooMany(time.Second, "%s has %d requests under way, which is the limit", l.Who, s.inside)
+		return nil, httperr.TooMany(time.Second, "%s has %d requests under way, which is the limit", l.Who, s.inside)
 	case l.Rate > 0 && cost > 0 && !s.tokens.AllowN(now, cost):
 		short := float64(cost) - s.tokens.TokensAt(now)
-		return nil, TooMany(time.Duration(short/float64(l.Rate)*float64(time.Second)), "%s is over its limit of %d requests a second", l.Who, l.Rate)
+		return nil, httperr.TooMany(time.Duration(short/float64(l.Rate)*float64(time.Second)), "%s is over its limit of %d requests a second", l.Who, l.Rate)
 	}
 	s.inside++
 	return s, nil
@@ -103,9 +103,4 @@ func (l *Limiter) leave(s *share) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.inside--
-}
-
-// TooMany returns a Refusal that tells the caller when to come back. The request must have had no effect.
-func TooMany(retryAfter time.Duration, format string, args ...any) error {
-	return &Refusal{Code: http.StatusTooManyRequests, RetryAfter: retryAfter, Reason: fmt.Sprintf(format, args...) + ": wait as Retry-After says, and try again"}
 }

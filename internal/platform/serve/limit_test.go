@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 func TestACallerQueuesBehindItselfAloneAndIsRefusedPastItsQueue(t *testing.T) {
@@ -18,7 +20,7 @@ func TestACallerQueuesBehindItselfAloneAndIsRefusedPastItsQueue(t *testing.T) {
 			second <- err
 		}()
 		synctest.Wait()
-		if _, err := l.Enter(t.Context(), "greedy", 1); !Refused(err, http.StatusTooManyRequests) || len(second) > 0 {
+		if _, err := l.Enter(t.Context(), "greedy", 1); !httperr.Refused(err, http.StatusTooManyRequests) || len(second) > 0 {
 			t.Fatalf("the third got %v, and %d ran out of turn", err, len(second))
 		}
 		if _, err := l.Enter(t.Context(), "modest", 1); err != nil {
@@ -42,7 +44,7 @@ func TestRetryAfterIsWhenTheRateAllowsTheCallAndIdleCallersAreForgotten(t *testi
 			return err
 		}
 		_ = enter("a", 10)
-		refusal, refused := errors.AsType[*Refusal](enter("a", 6))
+		refusal, refused := errors.AsType[*httperr.Refusal](enter("a", 6))
 		if !refused || refusal.RetryAfter != 3*time.Second {
 			t.Fatalf("got %+v", refusal)
 		}
@@ -53,19 +55,6 @@ func TestRetryAfterIsWhenTheRateAllowsTheCallAndIdleCallersAreForgotten(t *testi
 		time.Sleep(2 * forgetAfter)
 		if err := enter("b", 1); err != nil || len(l.shares) != 1 {
 			t.Errorf("got %v, with %d callers remembered", err, len(l.shares))
-		}
-	})
-}
-
-func TestRetryAfterIsReadAsProxiesWriteIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		for header, want := range map[string]time.Duration{
-			"7": 7 * time.Second, "86400": maxRetryAfter, "": 0, "-1": 0, "soon": 0,
-			time.Now().Add(9 * time.Second).UTC().Format(http.TimeFormat): 9 * time.Second,
-		} {
-			if got := retryAfter(header); got != want {
-				t.Errorf("%q: got %s, want %s", header, got, want)
-			}
 		}
 	})
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // NewMetrics returns a registry that already has the Go and process metrics.
@@ -43,11 +45,11 @@ func NewMux(metrics prometheus.Gatherer, ready func(context.Context) error) *htt
 			}
 		}
 		if len(allowed) == 0 {
-			Error(w, Refuse(http.StatusNotFound, "there is no such route"))
+			Error(w, httperr.Refuse(http.StatusNotFound, "there is no such route"))
 			return
 		}
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
-		Error(w, Refuse(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, ", ")))
+		Error(w, httperr.Refuse(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, ", ")))
 	})
 	return mux
 }

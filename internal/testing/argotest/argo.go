@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const (
@@ -32,7 +33,7 @@ var minimal []byte
 
 // Install installs the upstream CRDs if FAIRLEAD_UPSTREAM_CRDS names their directory, and otherwise minimal ones.
 func Install(ctx context.Context, config *rest.Config) error {
-	admin, err := guard.New(config, "argo")
+	admin, err := guard.New(config, scheme.All, "argo")
 	if err != nil {
 		return err
 	}

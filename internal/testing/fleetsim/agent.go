@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 // Agent is a simulated agent.
@@ -60,7 +60,7 @@ func (a *Agent) Run(ctx context.Context) {
 			}
 		}
 		if err != nil {
-			if reply.Index == nil || !serve.Refused(err, http.StatusNotFound) {
+			if reply.Index == nil || !httperr.Refused(err, http.StatusNotFound) {
 				poll = link.Poll{}
 			}
 			pause.Wait(ctx)
@@ -121,7 +121,7 @@ func (a *Agent) receive(ctx context.Context, index *link.Index) error {
 // same spares a fleet in one process the fingerprints of entries that have not changed. What it leaves out changes only
 // with the generation, which a paused Bundle does not show.
 func same(a, b *link.Entry) bool {
-	return a.UID == b.UID && a.Generation == b.Generation && a.Digest == b.Digest && a.Keep == b.Keep && a.Ground == b.Ground &&
+	return a.UID == b.UID && a.Generation == b.Generation && a.Digest == b.Digest && a.Keep == b.Keep && a.Scope == b.Scope &&
 		(a.Generation != 0 && a.Values == b.Values || reflect.DeepEqual(a, b))
 }
 

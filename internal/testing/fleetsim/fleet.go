@@ -21,6 +21,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // Each calls do for 0 to n-1, workers at a time, and stops at the first error.
@@ -97,7 +98,7 @@ func (s *Site) Attach(ctx context.Context, group, kubeconfig string) (*Workload,
 		return nil, err
 	}
 	w := &Workload{Agent: &Program{Log: filepath.Join(s.Dir, group+".log")}}
-	if w.Kube, err = client.NewWithWatch(config, client.Options{Scheme: kube.Scheme}); err != nil {
+	if w.Kube, err = client.NewWithWatch(config, client.Options{Scheme: scheme.All}); err != nil {
 		return nil, err
 	}
 	created, err := s.register(ctx, "c-"+group, group)

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
@@ -46,10 +46,10 @@ func noisyAgent(t *testing.T, site *fleetsim.Site) {
 	}
 
 	var err error
-	for round := 10; !serve.Refused(err, http.StatusTooManyRequests) && round < 5000; round++ {
+	for round := 10; !httperr.Refused(err, http.StatusTooManyRequests) && round < 5000; round++ {
 		err = report(round)
 	}
-	if !serve.Refused(err, http.StatusTooManyRequests) {
+	if !httperr.Refused(err, http.StatusTooManyRequests) {
 		t.Fatalf("a flood of reports got %v", err)
 	}
 	bundle, err := site.Deliver(ctx, "pair", "pair", fleetsim.ConfigMap("a", "1"))

@@ -25,8 +25,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const (
@@ -88,7 +88,7 @@ func (s *Site) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.cleanups = append(s.cleanups, func() { s.Plane.Stop() })
-	if s.Kube, err = client.NewWithWatch(s.Plane.Config, client.Options{Scheme: kube.Scheme}); err != nil {
+	if s.Kube, err = client.NewWithWatch(s.Plane.Config, client.Options{Scheme: scheme.All}); err != nil {
 		return err
 	}
 	direct := s.Transport()

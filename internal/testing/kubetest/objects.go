@@ -13,14 +13,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // Client returns an administrator's client with no guards, for playing users and rivals.
 func Client(t testing.TB, cp *localkube.ControlPlane) client.WithWatch {
 	t.Helper()
-	c, err := client.NewWithWatch(cp.Config(), client.Options{Scheme: kube.Scheme})
+	c, err := client.NewWithWatch(cp.Config(), client.Options{Scheme: scheme.All})
 	Must(t, err)
 	return c
 }

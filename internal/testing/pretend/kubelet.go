@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // UserAgent marks the Kubelet's requests in an audit log.
@@ -40,7 +41,7 @@ type Kubelet struct {
 func (k *Kubelet) Run(ctx context.Context, admin *rest.Config) (err error) {
 	config := rest.CopyConfig(admin)
 	config.UserAgent = UserAgent
-	if k.client, err = client.NewWithWatch(config, client.Options{Scheme: kube.Scheme}); err != nil {
+	if k.client, err = client.NewWithWatch(config, client.Options{Scheme: scheme.All}); err != nil {
 		return err
 	}
 	follow(ctx, k, &batchv1.Job{}, &batchv1.JobList{}, k.RunTime, completeJob)

@@ -25,7 +25,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // CSR is short for the one type that all of this is about.
@@ -102,7 +102,7 @@ func Connect(ctx context.Context, admin *rest.Config) (Cluster, error) {
 	cfg := rest.CopyConfig(admin)
 	cfg.QPS = -1
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return impersonator{next} })
-	c, err := client.NewWithWatch(cfg, client.Options{Scheme: kube.Scheme})
+	c, err := client.NewWithWatch(cfg, client.Options{Scheme: scheme.All})
 	if err != nil {
 		return Cluster{}, err
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
 
-// Lost names the part of the ground that is no longer the same living object, if there is one. Call it after reading
+// Lost names the part of the scope that is no longer the same living object, if there is one. Call it after reading
 // the source: whatever took the source with it was marked for deletion before that.
-func (g Ground) Lost(ctx context.Context, live client.Reader, namespace, crd string) (string, error) {
+func (g Scope) Lost(ctx context.Context, live client.Reader, namespace, crd string) (string, error) {
 	for _, part := range []struct {
 		kind schema.GroupVersionKind
 		name string

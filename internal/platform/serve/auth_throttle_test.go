@@ -6,11 +6,13 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 func TestWrongTokensAreCheckedAtARateAndShutOutNoKnownCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, valid := NewStrangers(1, 3, false), map[string]bool{"a": true, "b": true, "c": true, "d": true, "new": true}
+		s, valid := NewAuthThrottle(1, 3, false), map[string]bool{"a": true, "b": true, "c": true, "d": true, "new": true}
 		checked := func(from string, tokens ...string) (checks int) {
 			for _, token := range tokens {
 				r := httptest.NewRequest(http.MethodGet, "/", nil)
@@ -19,11 +21,11 @@ func TestWrongTokensAreCheckedAtARateAndShutOutNoKnownCaller(t *testing.T) {
 				before := checks
 				err := s.Check(t.Context(), r, func() error {
 					if checks++; !valid[token] {
-						return Refuse(http.StatusUnauthorized, "wrong")
+						return httperr.Refuse(http.StatusUnauthorized, "wrong")
 					}
 					return nil
 				})
-				if Refused(err, http.StatusTooManyRequests) != (checks == before) {
+				if httperr.Refused(err, http.StatusTooManyRequests) != (checks == before) {
 					t.Errorf("%s got %v", token, err)
 				}
 			}
@@ -46,7 +48,7 @@ func TestWrongTokensAreCheckedAtARateAndShutOutNoKnownCaller(t *testing.T) {
 	})
 }
 
-func TestAStrangersAddressIsOnlyEverTheProxysWord(t *testing.T) {
+func TestAAuthThrottleAddressIsOnlyEverTheProxysWord(t *testing.T) {
 	for _, c := range []struct {
 		behindProxy      bool
 		peer, hops, want string
@@ -57,7 +59,7 @@ func TestAStrangersAddressIsOnlyEverTheProxysWord(t *testing.T) {
 		{false, "[2001:db8::7]:1", "", "2001:db8::/64"},
 	} {
 		r := &http.Request{RemoteAddr: c.peer, Header: http.Header{"X-Forwarded-For": {c.hops}}}
-		if got := (&Strangers{behindProxy: c.behindProxy}).address(r); got != c.want {
+		if got := (&AuthThrottle{behindProxy: c.behindProxy}).address(r); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -1,4 +1,4 @@
-package link
+package gateway
 
 import (
 	"context"
@@ -8,35 +8,36 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
-type reportKeeper struct {
+type reportRecorder struct {
 	Session
-	last *Report
+	last *link.Report
 }
 
-func (k reportKeeper) Report(r Report) error {
+func (k reportRecorder) Report(r link.Report) error {
 	*k.last = r
 	return nil
 }
 
 // hubFor returns a hub that keeps the last report in got.
-func hubFor(got *Report) http.Handler {
+func hubFor(got *link.Report) http.Handler {
 	mux := http.NewServeMux()
 	Server{AgentRate: 50, AdmitRate: 10, Authenticate: func(context.Context, Caller) (Session, error) {
-		return reportKeeper{last: got}, nil
+		return reportRecorder{last: got}, nil
 	}}.Register(mux)
 	return mux
 }
 
 // largeReport has about 4 MB.
-func largeReport(run string) Report {
-	report := Report{ID: ReportID{Run: run, Seq: 1}}
-	for i := range MaxDeliveries {
-		status := Status{Source: Source(fmt.Sprintf("Bundle/a/%04d", i)), State: Failed, Message: strings.Repeat("m", maxMessage)}
-		for range MaxDetails {
-			status.Details = append(status.Details, strings.Repeat("d", maxDetail))
+func largeReport(run string) link.Report {
+	report := link.Report{ID: link.ReportID{Run: run, Seq: 1}}
+	for i := range link.MaxDeliveries {
+		status := link.Status{Source: link.Source(fmt.Sprintf("Bundle/a/%04d", i)), State: link.Failed, Message: strings.Repeat("m", 1024)}
+		for range link.MaxDetails {
+			status.Details = append(status.Details, strings.Repeat("d", 300))
 		}
 		report.Deliveries = append(report.Deliveries, status)
 	}
@@ -45,12 +46,12 @@ func largeReport(run string) Report {
 
 func TestLargeReportsPassAProxyAndTheRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var got Report
+		var got link.Report
 		hub := hubFor(&got)
 		c := clientOf("c-a", http.MaxBytesHandler(hub, 1<<20))
 		for i := range 6 { // more than the agent has saved up
 			want := largeReport(fmt.Sprint(i))
-			if err := c.Report(t.Context(), want); err != nil || Fingerprint(got) != Fingerprint(want) {
+			if err := c.Report(t.Context(), want); err != nil || link.Fingerprint(got) != link.Fingerprint(want) {
 				t.Fatalf("report %d: got %v with %d deliveries: %v", i, got.ID, len(got.Deliveries), err)
 			}
 		}
@@ -59,19 +60,19 @@ func TestLargeReportsPassAProxyAndTheRateLimit(t *testing.T) {
 
 func TestAHubWithoutPartsGetsAReportWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var got Report
+		var got link.Report
 		earlier := http.NewServeMux()
-		earlier.Handle(reportPath, hubFor(&got))
-		if err := clientOf("c-a", earlier).Report(t.Context(), largeReport("a")); err != nil || len(got.Deliveries) != MaxDeliveries {
+		earlier.Handle(link.ReportPath, hubFor(&got))
+		if err := clientOf("c-a", earlier).Report(t.Context(), largeReport("a")); err != nil || len(got.Deliveries) != link.MaxDeliveries {
 			t.Fatalf("got %d deliveries: %v", len(got.Deliveries), err)
 		}
 	})
 }
 
 func TestPartsJoinOnlyInOrderAndWithinTheLimits(t *testing.T) {
-	us, part := &uploads{pending: map[uploadKey]*upload{}}, make([]byte, maxReportBytes/2)
+	us, part := &uploads{pending: map[uploadKey]*upload{}}, make([]byte, link.MaxReportBytes/2)
 	at := func(cluster, id string, parts int) position {
-		return position{uploadKey{cluster, reportPath}, id, fmt.Sprint(parts * len(part))}
+		return position{uploadKey{cluster, link.ReportPath}, id, fmt.Sprint(parts * len(part))}
 	}
 	for i, step := range []struct {
 		at   position
@@ -84,7 +85,7 @@ func TestPartsJoinOnlyInOrderAndWithinTheLimits(t *testing.T) {
 		{at("c-a", "x", 1), 0},
 		{at("c-a", "x", 2), http.StatusRequestEntityTooLarge},
 	} {
-		if err := us.add(step.at, part); (err == nil) != (step.code == 0) || err != nil && !serve.Refused(err, step.code) {
+		if err := us.add(step.at, part); (err == nil) != (step.code == 0) || err != nil && !httperr.Refused(err, step.code) {
 			t.Errorf("step %d: got %v, want %d", i, err, step.code)
 		}
 	}

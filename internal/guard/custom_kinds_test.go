@@ -19,6 +19,7 @@ import (
 	"github.com/fairlead-io/fairlead/api"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 // leaf is a field of a schema that holds a single value.
@@ -96,7 +97,7 @@ func TestWhateverASchemaAcceptsIsDecodedWithItsWholeSpec(t *testing.T) {
 			accepted++
 			stored, err := obj.MarshalJSON()
 			must(t, err)
-			typed, err := kube.Scheme.New(v1alpha1.GroupVersion.WithKind(obj.GetKind()))
+			typed, err := scheme.All.New(v1alpha1.GroupVersion.WithKind(obj.GetKind()))
 			must(t, err)
 			if err := kube.Salvage(stored, typed); err != nil || kube.Unreadable(typed.(client.Object)) != "" {
 				return fmt.Errorf("%s%s accepts %v: %v %s", plural, l.path, value, err, kube.Unreadable(typed.(client.Object))) //nolint:errorlint // err may be nil

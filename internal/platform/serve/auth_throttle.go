@@ -9,33 +9,35 @@ import (
 	"time"
 
 	"k8s.io/utils/lru"
+
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 // maxGoodTokens is above the number of callers of any fleet.
 const maxGoodTokens = 100_000
 
-// Strangers bounds what wrong tokens cost. Only a refused token is charged, to the address that it came from. A token
+// AuthThrottle bounds what wrong tokens cost. Only a refused token is charged, to the address that it came from. A token
 // that was good at its last check is let through, so that a bad client does not shut out those who share its address.
-type Strangers struct {
+type AuthThrottle struct {
 	behindProxy bool
 	good        *lru.Cache
 	limit       Limiter
 }
 
-// NewStrangers lets each address have rate wrong tokens checked a second, with burst saved up.
-func NewStrangers(rate, burst int, behindProxy bool) *Strangers {
-	return &Strangers{
+// NewAuthThrottle lets each address have rate wrong tokens checked a second, with burst saved up.
+func NewAuthThrottle(rate, burst int, behindProxy bool) *AuthThrottle {
+	return &AuthThrottle{
 		behindProxy: behindProxy, good: lru.New(maxGoodTokens),
 		limit: Limiter{Who: "this address", Rate: rate, Burst: burst, Running: 32, Waiting: 2000},
 	}
 }
 
 // Check runs check, which judges the request's Authorization header and refuses a wrong one with 401.
-func (s *Strangers) Check(ctx context.Context, r *http.Request, check func() error) error {
+func (s *AuthThrottle) Check(ctx context.Context, r *http.Request, check func() error) error {
 	digest := sha256.Sum256([]byte(r.Header.Get("Authorization")))
 	if _, good := s.good.Get(digest); good {
 		err := check()
-		if Refused(err, http.StatusUnauthorized) {
+		if httperr.Refused(err, http.StatusUnauthorized) {
 			s.good.Remove(digest)
 		}
 		return err
@@ -46,19 +48,19 @@ func (s *Strangers) Check(ctx context.Context, r *http.Request, check func() err
 	}
 	defer s.limit.finish(share)
 	if short := 1 - share.tokens.Tokens(); short > 0 {
-		return TooMany(time.Duration(short/float64(s.limit.Rate)*float64(time.Second)), "more than %d wrong tokens a second come from this address", s.limit.Rate)
+		return httperr.TooMany(time.Duration(short/float64(s.limit.Rate)*float64(time.Second)), "more than %d wrong tokens a second come from this address", s.limit.Rate)
 	}
 	switch err = check(); {
 	case err == nil:
 		s.good.Add(digest, nil)
-	case Refused(err, http.StatusUnauthorized):
+	case httperr.Refused(err, http.StatusUnauthorized):
 		share.tokens.Reserve()
 	}
 	return err
 }
 
 // address is the client's, or its /64, all of which one IPv6 client may have.
-func (s *Strangers) address(r *http.Request) string {
+func (s *AuthThrottle) address(r *http.Request) string {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	ip := peer.Addr()
 	if hops := strings.Join(r.Header.Values("X-Forwarded-For"), ","); s.behindProxy {

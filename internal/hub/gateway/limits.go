@@ -1,4 +1,4 @@
-package link
+package gateway
 
 import (
 	"context"
@@ -10,6 +10,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/utils/lru"
 
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
@@ -22,9 +24,9 @@ const (
 	maxComeBack = 5 * time.Second
 )
 
-// door decides which of the agents' requests are served now. Nothing is charged to an agent, or to the fleet's
-// admission, before the signature is checked: otherwise a stranger could use up their share.
-type door struct {
+// limits decide which of the agents' requests are served now. Nothing is charged to an agent, or to the fleet's
+// admission, before the signature is checked: otherwise anyone could use up their share.
+type limits struct {
 	authenticate func(context.Context, Caller) (Session, error)
 	proofs       *lru.Cache
 	// These have a share for each agent.
@@ -41,24 +43,24 @@ type door struct {
 	queueEnds time.Time
 }
 
-func newDoor(s Server) *door {
-	return &door{
+func newLimits(s Server) *limits {
+	return &limits{
 		authenticate: s.Authenticate, proofs: lru.New(maxProofs), arrivals: rate.NewLimiter(rate.Limit(s.AdmitRate), s.AdmitRate),
 		early: rate.NewLimiter(rate.Limit(s.AdmitRate)/2, s.AdmitRate),
 		// A new agent may fetch, or ask about, all its deliveries in one go.
-		requests:      &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * MaxDeliveries, Running: 8, Waiting: 8},
-		questions:     &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: MaxDeliveries, Running: 4, Waiting: 60},
-		reports:       &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * maxReportBytes / bytesPerRequest, Running: 2, Waiting: 2},
-		others:        &serve.Limiter{Who: "this agent", Rate: 4 * s.AgentRate, Burst: MaxArgoObjects, Running: 16, Waiting: 112},
+		requests:      &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * link.MaxDeliveries, Running: 8, Waiting: 8},
+		questions:     &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: link.MaxDeliveries, Running: 4, Waiting: 60},
+		reports:       &serve.Limiter{Who: "this agent", Rate: s.AgentRate, Burst: 2 * link.MaxReportBytes / bytesPerRequest, Running: 2, Waiting: 2},
+		others:        &serve.Limiter{Who: "this agent", Rate: 4 * s.AgentRate, Burst: link.MaxArgoObjects, Running: 16, Waiting: 112},
 		enrolments:    &serve.Limiter{Who: "enrolment", Running: 32, Waiting: 256},
 		confirmations: &serve.Limiter{Who: "the confirming of withdrawals", Running: 32, Waiting: 256},
 	}
 }
 
 // admit authenticates, and applies the limits, before the body is read.
-func (d *door) admit(limit *serve.Limiter, handle func(http.ResponseWriter, *http.Request, Session)) http.HandlerFunc {
+func (l *limits) admit(limit *serve.Limiter, handle func(http.ResponseWriter, *http.Request, Session)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		session, done, err := d.enter(r, limit)
+		session, done, err := l.enter(r, limit)
 		if err != nil {
 			serve.Error(w, err)
 			return
@@ -68,40 +70,40 @@ func (d *door) admit(limit *serve.Limiter, handle func(http.ResponseWriter, *htt
 	}
 }
 
-func (d *door) enter(r *http.Request, limit *serve.Limiter) (session Session, done func(), err error) {
-	caller, err := callerOf(r, d.proofs)
+func (l *limits) enter(r *http.Request, limit *serve.Limiter) (session Session, done func(), err error) {
+	caller, err := callerOf(r, l.proofs)
 	if err == nil {
-		session, err = d.authenticate(r.Context(), caller)
+		session, err = l.authenticate(r.Context(), caller)
 	}
-	if refusal, ok := errors.AsType[*serve.Refusal](err); ok && refusal.Code == http.StatusServiceUnavailable && !d.early.Allow() {
+	if refusal, ok := errors.AsType[*httperr.Refusal](err); ok && refusal.Code == http.StatusServiceUnavailable && !l.early.Allow() {
 		// A large fleet's retries would take the very time that the hub needs to start.
 		later := *refusal
 		later.RetryAfter, err = maxComeBack, &later
 	}
-	if err == nil && limit == d.requests && !limit.Knows(caller.Cluster) {
-		err = d.arrive()
+	if err == nil && limit == l.requests && !limit.Knows(caller.Cluster) {
+		err = l.arrive()
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	size := r.ContentLength
 	if size < 0 {
-		size = maxReportBytes / 32 // a proxy may have dropped the length
+		size = link.MaxReportBytes / 32 // a proxy may have dropped the length
 	}
-	done, err = limit.Enter(r.Context(), caller.Cluster, 1+int(min(size, maxReportBytes)/bytesPerRequest))
+	done, err = limit.Enter(r.Context(), caller.Cluster, 1+int(min(size, link.MaxReportBytes)/bytesPerRequest))
 	return session, done, err
 }
 
 // arrive lets a newcomer in, or gives it a time behind those who were turned away before it.
-func (d *door) arrive() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.arrivals.Allow() {
+func (l *limits) arrive() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.arrivals.Allow() {
 		return nil
 	}
-	wait := min(max(time.Until(d.queueEnds), 0)+time.Second/time.Duration(d.arrivals.Burst()), maxComeBack)
-	d.queueEnds = time.Now().Add(wait)
-	return serve.TooMany(wait, "more than %d agents a second are connecting", d.arrivals.Burst())
+	wait := min(max(time.Until(l.queueEnds), 0)+time.Second/time.Duration(l.arrivals.Burst()), maxComeBack)
+	l.queueEnds = time.Now().Add(wait)
+	return httperr.TooMany(wait, "more than %d agents a second are connecting", l.arrivals.Burst())
 }
 
 // inTurn makes the calls of all agents share one limit.

@@ -1,4 +1,4 @@
-package link
+package gateway
 
 import (
 	"context"
@@ -9,81 +9,65 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
-const (
-	enrolPath   = "/link/v1/enrol"
-	pollPath    = "/link/v1/poll"
-	contentPath = "/link/v1/content/"
-	confirmPath = "/link/v1/confirm"
-	reportPath  = "/link/v1/report"
-
-	// PollTimeout is the longest that the hub holds a poll. It is below the idle timeout of common load balancers.
-	PollTimeout = 30 * time.Second
-
-	maxRequestBytes = 64 << 10
-	maxReportBytes  = 8 << 20
-)
+const maxRequestBytes = 64 << 10
 
 // Session is the hub's side of the link, for one authenticated agent.
 type Session interface {
 	// Poll gives an empty reply if ctx ends before there is news.
-	Poll(ctx context.Context, poll Poll) (PollReply, error)
+	Poll(ctx context.Context, poll link.Poll) (link.PollReply, error)
 	Content(digest string) ([]byte, error)
-	Confirm(ctx context.Context, question Confirmation) (Verdict, error)
+	Confirm(ctx context.Context, question link.Confirmation) (link.Verdict, error)
 	// Report may return ErrNoBase.
-	Report(report Report) error
+	Report(report link.Report) error
 	ArgoSession
-}
-
-// receipt answers a report.
-type receipt struct {
-	// TakesChanges says that the next report may build on this one.
-	TakesChanges bool `json:"takesChanges,omitempty"`
 }
 
 // Server routes the link's requests.
 type Server struct {
-	Enrol        func(context.Context, Enrolment) error
+	Enrol        func(context.Context, link.Enrolment) error
 	Authenticate func(context.Context, Caller) (Session, error)
 	// AgentRate is the requests a second that one agent may keep up, and AdmitRate the agents a second that may arrive.
 	AgentRate, AdmitRate int
 
-	door    *door
+	limits  *limits
 	uploads *uploads
 }
 
 // Register adds the link's routes to mux.
 func (s Server) Register(mux *http.ServeMux) {
-	d := newDoor(s)
-	s.door, s.uploads = d, &uploads{pending: map[uploadKey]*upload{}}
-	mux.Handle("POST "+partPath, d.admit(d.reports, s.takePart))
+	l := newLimits(s)
+	s.limits, s.uploads = l, &uploads{pending: map[uploadKey]*upload{}}
+	mux.Handle("POST "+link.PartPath, l.admit(l.reports, s.takePart))
 	s.registerArgo(mux)
-	mux.HandleFunc("POST "+enrolPath, func(w http.ResponseWriter, r *http.Request) {
-		answer(w, r, maxRequestBytes, inTurn(d.enrolments, func(ctx context.Context, e Enrolment) (struct{}, error) { return struct{}{}, s.Enrol(ctx, e) }))
+	mux.HandleFunc("POST "+link.EnrolPath, func(w http.ResponseWriter, r *http.Request) {
+		answer(w, r, maxRequestBytes, inTurn(l.enrolments, func(ctx context.Context, e link.Enrolment) (struct{}, error) { return struct{}{}, s.Enrol(ctx, e) }))
 	})
-	mux.Handle("POST "+pollPath, d.admit(d.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, func(ctx context.Context, poll Poll) (PollReply, error) {
+	mux.Handle("POST "+link.PollPath, l.admit(l.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
+		answer(w, r, maxRequestBytes, func(ctx context.Context, poll link.Poll) (link.PollReply, error) {
 			ctx, cancel := context.WithTimeout(ctx, holdFor(r))
 			defer cancel()
 			return session.Poll(ctx, poll)
 		})
 	}))
-	mux.Handle("POST "+confirmPath, d.admit(d.questions, func(w http.ResponseWriter, r *http.Request, session Session) {
-		answer(w, r, maxRequestBytes, inTurn(d.confirmations, session.Confirm))
+	mux.Handle("POST "+link.ConfirmPath, l.admit(l.questions, func(w http.ResponseWriter, r *http.Request, session Session) {
+		answer(w, r, maxRequestBytes, inTurn(l.confirmations, session.Confirm))
 	}))
-	mux.Handle("POST "+reportPath, d.admit(d.reports, func(w http.ResponseWriter, r *http.Request, session Session) {
+	mux.Handle("POST "+link.ReportPath, l.admit(l.reports, func(w http.ResponseWriter, r *http.Request, session Session) {
 		if err := s.joinParts(r); err != nil {
 			serve.Error(w, err)
 			return
 		}
-		answer(w, r, maxReportBytes, func(_ context.Context, report Report) (receipt, error) {
+		answer(w, r, link.MaxReportBytes, func(_ context.Context, report link.Report) (link.Receipt, error) {
 			report.Bound()
-			return receipt{TakesChanges: true}, session.Report(report)
+			return link.Receipt{TakesChanges: true}, session.Report(report)
 		})
 	}))
-	mux.Handle("GET "+contentPath+"{digest}", d.admit(d.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
+	mux.Handle("GET "+link.ContentPath+"{digest}", l.admit(l.requests, func(w http.ResponseWriter, r *http.Request, session Session) {
 		content, err := session.Content(r.PathValue("digest"))
 		if err != nil {
 			serve.Error(w, err)
@@ -97,16 +81,16 @@ func (s Server) Register(mux *http.ServeMux) {
 
 // route adds a route that needs no limits of its own.
 func (s Server) route(mux *http.ServeMux, pattern string, handle func(http.ResponseWriter, *http.Request, Session)) {
-	mux.Handle(pattern, s.door.admit(s.door.others, handle))
+	mux.Handle(pattern, s.limits.admit(s.limits.others, handle))
 }
 
 // holdFor is how long a poll may wait for news. The jitter spreads out the polls that one edit has lined up.
 func holdFor(r *http.Request) time.Duration {
 	if seconds, err := strconv.ParseUint(strings.TrimPrefix(r.Header.Get("Prefer"), "wait="), 10, 16); err == nil {
-		hold := min(time.Duration(seconds)*time.Second, PollTimeout)
+		hold := min(time.Duration(seconds)*time.Second, link.PollTimeout)
 		return hold - rand.N(hold/4+1)
 	}
-	return PollTimeout
+	return link.PollTimeout
 }
 
 func answer[In, Out any](w http.ResponseWriter, r *http.Request, limit int64, call func(context.Context, In) (Out, error)) {
@@ -114,7 +98,7 @@ func answer[In, Out any](w http.ResponseWriter, r *http.Request, limit int64, ca
 	var out Out
 	body, err := serve.Body(r, limit)
 	if err == nil && json.Unmarshal(body, &in) != nil {
-		err = serve.Refuse(http.StatusBadRequest, "the body is not a message of this route")
+		err = httperr.Refuse(http.StatusBadRequest, "the body is not a message of this route")
 	}
 	if err == nil {
 		out, err = call(r.Context(), in)

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
@@ -25,30 +24,36 @@ import (
 // Lists and watches give such an object without an error: see kube.Unreadable.
 var ErrUnreadable = errors.New("unreadable")
 
-// ownKinds makes the requests whose replies are decoded into Fairlead's Go types. It decodes with kube.Salvage, which
+// customKinds makes the requests whose replies are decoded into Go types of custom kinds. It decodes with kube.Salvage, which
 // controller-runtime's client cannot be made to do, so that one bad object fails no list and ends no watch.
-type ownKinds struct {
+type customKinds struct {
 	rest    *rest.RESTClient
+	scheme  *runtime.Scheme
 	mapper  meta.RESTMapper
 	manager string
 	dryRun  []string
 }
 
-func newOwnKinds(cfg *rest.Config, mapper meta.RESTMapper, manager string) (ownKinds, error) {
+func newCustomKinds(cfg *rest.Config, scheme *runtime.Scheme, mapper meta.RESTMapper, manager string) (customKinds, error) {
 	cfg = rest.CopyConfig(cfg)
-	cfg.Timeout, cfg.APIPath, cfg.GroupVersion, cfg.ContentType = 0, "/apis", &v1alpha1.GroupVersion, runtime.ContentTypeJSON
-	cfg.NegotiatedSerializer = salvagingCodecs{serializer.NewCodecFactory(kube.Scheme).WithoutConversion()}
-	c, err := rest.RESTClientFor(cfg)
-	return ownKinds{rest: c, mapper: mapper, manager: manager}, err
+	cfg.Timeout, cfg.ContentType = 0, runtime.ContentTypeJSON
+	cfg.NegotiatedSerializer = salvagingCodecs{serializer.NewCodecFactory(scheme).WithoutConversion(), scheme}
+	c, err := rest.UnversionedRESTClientFor(cfg)
+	return customKinds{rest: c, scheme: scheme, mapper: mapper, manager: manager}, err
 }
 
-var ownPackage = reflect.TypeFor[v1alpha1.Bundle]().PkgPath()
-
-func isOwnKind(obj runtime.Object) bool { return reflect.TypeOf(obj).Elem().PkgPath() == ownPackage }
+// has reports whether obj is a Go struct of a custom kind, or a list of them.
+func (o *customKinds) has(obj runtime.Object) bool {
+	if _, untyped := obj.(runtime.Unstructured); untyped {
+		return false
+	}
+	kinds, _, err := o.scheme.ObjectKinds(obj)
+	return err == nil && !kube.IsBuiltIn(kinds[0].Group)
+}
 
 // request begins a request about the resource of an object or a list.
-func (o *ownKinds) request(verb string, obj runtime.Object, namespace string) (*rest.Request, error) {
-	kind, err := apiutil.GVKForObject(obj, kube.Scheme)
+func (o *customKinds) request(verb string, obj runtime.Object, namespace string) (*rest.Request, error) {
+	kind, err := apiutil.GVKForObject(obj, o.scheme)
 	if err != nil {
 		return nil, err
 	}
@@ -57,10 +62,11 @@ func (o *ownKinds) request(verb string, obj runtime.Object, namespace string) (*
 		return nil, err
 	}
 	namespaced := mapping.Scope.Name() == meta.RESTScopeNameNamespace
-	return o.rest.Verb(verb).NamespaceIfScoped(namespace, namespaced).Resource(mapping.Resource.Resource), nil
+	req := o.rest.Verb(verb).AbsPath("/apis", kind.Group, kind.Version)
+	return req.NamespaceIfScoped(namespace, namespaced).Resource(mapping.Resource.Resource), nil
 }
 
-func (o *ownKinds) get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+func (o *customKinds) get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	req, err := o.request("GET", obj, key.Namespace)
 	if err != nil {
 		return err
@@ -75,7 +81,7 @@ func (o *ownKinds) get(ctx context.Context, key client.ObjectKey, obj client.Obj
 	return nil
 }
 
-func (o *ownKinds) list(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+func (o *customKinds) list(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	options := (&client.ListOptions{}).ApplyOptions(opts)
 	req, err := o.request("GET", list, options.Namespace)
 	if err != nil {
@@ -84,7 +90,7 @@ func (o *ownKinds) list(ctx context.Context, list client.ObjectList, opts ...cli
 	return withOptions(req, options.AsListOptions()).Timeout(requestTimeout).Do(ctx).Into(list)
 }
 
-func (o *ownKinds) watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
+func (o *customKinds) watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
 	options := (&client.ListOptions{}).ApplyOptions(opts)
 	req, err := o.request("GET", list, options.Namespace)
 	if err != nil {
@@ -95,7 +101,7 @@ func (o *ownKinds) watch(ctx context.Context, list client.ObjectList, opts ...cl
 	return withOptions(req, &raw).Watch(ctx)
 }
 
-func (o *ownKinds) update(ctx context.Context, obj client.Object, subresource ...string) error {
+func (o *customKinds) update(ctx context.Context, obj client.Object, subresource ...string) error {
 	req, err := o.request("PUT", obj, obj.GetNamespace())
 	if err != nil {
 		return err
@@ -108,13 +114,19 @@ func withOptions(req *rest.Request, options runtime.Object) *rest.Request {
 	return req.SpecificallyVersionedParams(options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
-type salvagingCodecs struct{ runtime.NegotiatedSerializer }
-
-func (c salvagingCodecs) DecoderToVersion(decoder runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
-	return salvagingDecoder{c.NegotiatedSerializer.DecoderToVersion(decoder, version)}
+type salvagingCodecs struct {
+	runtime.NegotiatedSerializer
+	scheme *runtime.Scheme
 }
 
-type salvagingDecoder struct{ plain runtime.Decoder }
+func (c salvagingCodecs) DecoderToVersion(decoder runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
+	return salvagingDecoder{c.NegotiatedSerializer.DecoderToVersion(decoder, version), c.scheme}
+}
+
+type salvagingDecoder struct {
+	plain  runtime.Decoder
+	scheme *runtime.Scheme
+}
 
 func (d salvagingDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object,
 ) (runtime.Object, *schema.GroupVersionKind, error) {
@@ -122,11 +134,11 @@ func (d salvagingDecoder) Decode(data []byte, defaults *schema.GroupVersionKind,
 		reflect.ValueOf(into).Elem().SetZero() // or fields that the reply lacks would stay
 	}
 	obj, kind, err := d.plain.Decode(data, defaults, into)
-	if err == nil || kind == nil || kind.Group != v1alpha1.Group {
+	if err == nil || kind == nil || kube.IsBuiltIn(kind.Group) {
 		return obj, kind, err
 	}
 	if into == nil {
-		if into, err = kube.Scheme.New(*kind); err != nil {
+		if into, err = d.scheme.New(*kind); err != nil {
 			return nil, kind, err
 		}
 	}

@@ -1,0 +1,31 @@
+package link
+
+import "time"
+
+// The link's routes. All take a POST, except for the content's.
+const (
+	EnrolPath   = "/link/v1/enrol"
+	PollPath    = "/link/v1/poll"
+	ContentPath = "/link/v1/content/"
+	ConfirmPath = "/link/v1/confirm"
+	ReportPath  = "/link/v1/report"
+	PartPath    = "/link/v1/part"
+
+	ArgoContentPath = "/link/v1/argocd/content"
+	ArgoConfirmPath = "/link/v1/argocd/confirm"
+	ArgoReportPath  = "/link/v1/argocd/report"
+)
+
+const (
+	// PollTimeout is the longest that the hub holds a poll. It is below the idle timeout of common load balancers.
+	PollTimeout = 30 * time.Second
+	// MaxPartBytes bounds the body of any request to a hub that takes parts, and MaxReportBytes all parts of a report.
+	MaxPartBytes   = 768 << 10
+	MaxReportBytes = 8 << 20
+)
+
+// Receipt answers a report.
+type Receipt struct {
+	// TakesChanges says that the next report may build on this one.
+	TakesChanges bool `json:"takesChanges,omitempty"`
+}
