@@ -1,7 +1,7 @@
 TOOL := go tool -modfile=tools/go.mod
 LINT := go tool -modfile=tools/lint/go.mod golangci-lint
 ROGUE := internal/guard/testdata/rogue
-CHECKSUMS := { find api internal -type f; echo go.mod go.sum docs/cli.md docs/crds.md; } | xargs cksum | sort
+CHECKSUMS := { find api internal -type f; echo go.mod go.sum docs/reference/cli.md docs/reference/crds.md; } | xargs cksum | sort
 
 # The linter caches findings by content but with absolute paths, so another checkout's would miss our exclusions.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
@@ -60,10 +60,10 @@ IN_BROWSER := go -C tools/browser test -count 1
 e2e-dashboard: ## the dashboard in Chromium, which must be on PATH or named in CHROMIUM
 	$(IN_BROWSER) -parallel 5 $(ARGS)
 
-screenshot: ## docs/dashboard.png, and every other page in bin/pictures
+screenshot: ## docs/guides/dashboard.png, and every other page in bin/pictures
 	mkdir -p bin/pictures
 	$(IN_BROWSER) -run Dashboard/looks -sample 500 -pictures $(CURDIR)/bin/pictures
-	cp bin/pictures/fleet-light-1360.png docs/dashboard.png
+	cp bin/pictures/fleet-light-1360.png docs/guides/dashboard.png
 
 bench-dashboard: ## the grid and the hub's overview at 10,000 clusters
 	$(IN_BROWSER) -run '^$$' -bench Grid -benchtime 5x $(ARGS)

@@ -1,5 +1,5 @@
 // Command fleet measures delivery on local control planes, with the hub and the real agent as processes. Each figure
-// stands beside its floor from the same run. docs/performance.md has the method.
+// stands beside its floor from the same run. docs/internals/performance.md has the method.
 package main
 
 import (

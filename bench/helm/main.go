@@ -1,5 +1,5 @@
 // Command helm times a chart's first install and a change of one value, by 'helm upgrade --install' on one cluster and
-// by Fairlead on another. It fails if a target is missed. docs/helm-comparison.md has the method.
+// by Fairlead on another. It fails if a target is missed. docs/internals/helm-comparison.md has the method.
 package main
 
 import (

@@ -1,4 +1,4 @@
-# Three things have no default: the image, the hub's URL, and where TLS ends. See docs/production.md.
+# Three things have no default: the image, the hub's URL, and where TLS ends. See docs/guides/production.md.
 
 image:
   # Required. No image is published: 'make image' builds one and pushes it.
@@ -61,7 +61,7 @@ argoCD:
 
 replicas: 2
 logLevel: info
-# Such as --source-host=git.example.com. See docs/cli.md.
+# Such as --source-host=git.example.com. See docs/reference/cli.md.
 extraArgs: []
 # Such as GOMEMLIMIT. HTTPS_PROXY does not apply to git and chart servers.
 extraEnv: []

@@ -7,7 +7,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: hooks, namespace: fairlead-hooks}
 ---
-# A controller may name any kind. docs/hooks-reference.md lists the rights for a narrower role.
+# A controller may name any kind. docs/reference/hooks-reference.md lists the rights for a narrower role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: fairlead-hooks}

@@ -39,7 +39,7 @@ type situation struct {
 	verdict *link.Verdict
 }
 
-// decide is the table in docs/bundles.md. The first match wins.
+// decide is the table in docs/reference/bundles.md. The first match wins.
 func (s situation) decide() action {
 	switch {
 	case s.view == nil, s.record == nil && s.offer == nil:

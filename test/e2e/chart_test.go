@@ -149,7 +149,7 @@ hooks: {enabled: true, rules: [{apiGroups: [""], resources: [podtemplates, confi
 func TestAlertsAreDocumentedAndUseMetricsThatTheHubHas(t *testing.T) {
 	rules, err := os.ReadFile(chartDir + "/files/alerts.yaml")
 	must(t, err)
-	page, err := os.ReadFile("../../docs/alerts.md")
+	page, err := os.ReadFile("../../docs/reference/alerts.md")
 	must(t, err)
 	must(t, contains(string(page), regexp.MustCompile(`Fairlead[A-Z]\w+`).FindAllString(string(rules), -1)...))
 	f := newFleet(t)

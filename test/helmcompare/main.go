@@ -1,5 +1,5 @@
 // Command helmcompare takes each chart of a folder through its life, on one cluster by Helm and on another by Fairlead,
-// and compares the clusters after each step. It exits 1 on a difference. docs/helm-comparison.md has the method.
+// and compares the clusters after each step. It exits 1 on a difference. docs/internals/helm-comparison.md has the method.
 package main
 
 import (

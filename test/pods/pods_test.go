@@ -19,7 +19,7 @@ import (
 
 const hubHost = "fairlead-hub.fairlead-system.svc"
 
-// TestAChartOnRealPods follows docs/production.md on one cluster, which holds the hub and is the fleet's only member.
+// TestAChartOnRealPods follows docs/guides/production.md on one cluster, which holds the hub and is the fleet's only member.
 func TestAChartOnRealPods(t *testing.T) {
 	s := shell{t}
 	s.step("the node is shut in", s.checkIsolation)

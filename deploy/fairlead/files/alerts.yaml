@@ -1,4 +1,4 @@
-# Prometheus rules for a hub. docs/alerts.md says what to do about each.
+# Prometheus rules for a hub. docs/reference/alerts.md says what to do about each.
 # Only the counts of the replica that delivers are current.
 groups:
   - name: fairlead

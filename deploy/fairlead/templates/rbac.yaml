@@ -1,4 +1,4 @@
-{{- /* The end-to-end tests run the hub with these very rights. docs/production.md says what they amount to. */}}
+{{- /* The end-to-end tests run the hub with these very rights. docs/guides/production.md says what they amount to. */}}
 {{- $hub := dict "root" . "name" "fairlead-hub" "home" .Release.Namespace }}
 apiVersion: v1
 kind: ServiceAccount

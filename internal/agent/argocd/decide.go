@@ -38,7 +38,7 @@ type situation struct {
 	released bool
 }
 
-// decide is the table in docs/argocd.md. The first match wins.
+// decide is the table in docs/guides/argocd.md. The first match wins.
 func (s situation) decide() action {
 	same := s.entry != nil && (s.entry.UID == s.stamp.UID || s.entry.identity() == s.stamp.Identity)
 	switch {

@@ -19,7 +19,10 @@ func main() {
 	_ = os.Unsetenv("KUBERNETES_SERVICE_HOST") // some defaults differ in a pod
 	crds, err := crdPage(api.CRDs)
 	if err == nil {
-		err = errors.Join(os.WriteFile("docs/crds.md", []byte(crds), 0o644), os.WriteFile("docs/cli.md", []byte(commandPage(cli.Root())), 0o644))
+		err = errors.Join(
+			os.WriteFile("docs/reference/crds.md", []byte(crds), 0o644),
+			os.WriteFile("docs/reference/cli.md", []byte(commandPage(cli.Root())), 0o644),
+		)
 	}
 	if err != nil {
 		log.Fatal(err)

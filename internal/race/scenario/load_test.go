@@ -141,7 +141,7 @@ func TestIncludesComeFirstAndCountOnce(t *testing.T) {
 }
 
 func TestTheManualsExamplesFitTheSchema(t *testing.T) {
-	for _, page := range []string{"race.md", "race-scenarios.md"} {
+	for _, page := range []string{"guides/race.md", "reference/race-scenarios.md"} {
 		text, err := os.ReadFile(filepath.Join("../../../docs", page))
 		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1)
 		if len(blocks) == 0 {
