@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
-	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
@@ -79,7 +79,7 @@ type Options struct {
 func (o *Options) check() (agentCA []byte, err error) {
 	o.Listen, o.InstallTTL, o.URL = cmp.Or(o.Listen, DefaultListen), cmp.Or(o.InstallTTL, DefaultInstallTTL), strings.TrimRight(o.URL, "/")
 	o.AgentRate, o.CallerRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.CallerRate, DefaultCallerRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
-	if err := (fetch.Fetcher{AllowedHosts: o.SourceHosts}).Check(); err != nil {
+	if _, err := netguard.Parse(o.SourceHosts); err != nil {
 		return nil, fmt.Errorf("--source-host: %w", err)
 	}
 	if err := o.Syn.Check(); err != nil {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
@@ -78,7 +78,7 @@ func (b bounded) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func checkAddress(address string) error {
-	if to, err := netip.ParseAddrPort(address); err != nil || fetch.IsMetadata(to.Addr()) {
+	if to, err := netip.ParseAddrPort(address); err != nil || netguard.IsMetadata(to.Addr()) {
 		return errors.New("a link-local or metadata address is not accepted")
 	}
 	return nil

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/filetree"
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 )
 
 // Chart returns a chart's files, with Chart.yaml at the root. If its origin is known, the archive is not downloaded.
@@ -67,7 +68,7 @@ func repositoryURL(src v1alpha1.ChartSource) (*url.URL, error) {
 }
 
 func (f Fetcher) chart(ctx context.Context, u *url.URL, src v1alpha1.ChartSource, secret credentials, known string) (Result, error) {
-	rule, err := f.rule()
+	rule, err := netguard.Parse(f.AllowedHosts)
 	if err != nil {
 		return Result{}, err
 	}

@@ -33,7 +33,7 @@ const (
 
 // Fetcher reads sources. The zero value may reach any address that is not link-local.
 type Fetcher struct {
-	// AllowedHosts has names, globs such as *.example.com, either with a port or without, addresses and CIDRs.
+	// AllowedHosts is as netguard.Parse takes it.
 	AllowedHosts []string
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 )
 
 var scpLike = regexp.MustCompile(`^([\w.-]+)@([\w.-]+|\[[0-9a-fA-F:]+\]):(.+)$`)
@@ -26,7 +27,7 @@ var scpLike = regexp.MustCompile(`^([\w.-]+)@([\w.-]+|\[[0-9a-fA-F:]+\]):(.+)$`)
 // Git returns the whole tree of a commit. If its origin is known, that costs the list of refs, or nothing for a commit id.
 func (f Fetcher) Git(ctx context.Context, src v1alpha1.GitSource, secret map[string][]byte, known string) (Result, error) {
 	return bounded(ctx, secret, func(ctx context.Context) (Result, error) {
-		rule, err := f.rule()
+		rule, err := netguard.Parse(f.AllowedHosts)
 		if err != nil {
 			return Result{}, err
 		}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 )
 
 const uploadPack = "git-upload-pack"
@@ -30,7 +32,7 @@ type gitServer struct {
 
 func noComplaint() string { return "" }
 
-func connect(ctx context.Context, rule hostRule, u *url.URL, secret credentials) (*gitServer, error) {
+func connect(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (*gitServer, error) {
 	switch u.Scheme {
 	case "ssh":
 		return connectSSH(ctx, rule, u, secret)
@@ -40,7 +42,7 @@ func connect(ctx context.Context, rule hostRule, u *url.URL, secret credentials)
 	return connectHTTP(ctx, rule, u, secret)
 }
 
-func connectHTTP(ctx context.Context, rule hostRule, u *url.URL, secret credentials) (*gitServer, error) {
+func connectHTTP(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (*gitServer, error) {
 	w, err := newWeb(rule, u, secret)
 	if err != nil {
 		return nil, err
@@ -73,7 +75,7 @@ func connectHTTP(ctx context.Context, rule hostRule, u *url.URL, secret credenti
 	return server, nil
 }
 
-func connectDaemon(ctx context.Context, rule hostRule, u *url.URL) (*gitServer, error) {
+func connectDaemon(ctx context.Context, rule netguard.Rule, u *url.URL) (*gitServer, error) {
 	if strings.ContainsFunc(u.Path, func(r rune) bool { return r < ' ' }) {
 		return nil, errors.New("the URL holds a control character")
 	}
@@ -88,8 +90,8 @@ func connectDaemon(ctx context.Context, rule hostRule, u *url.URL) (*gitServer, 
 }
 
 // dialUntilDone returns a connection that is closed when ctx ends, as that of every fetch does.
-func dialUntilDone(ctx context.Context, rule hostRule, hostPort string) (net.Conn, error) {
-	conn, err := rule.dial(ctx, "tcp", hostPort)
+func dialUntilDone(ctx context.Context, rule netguard.Rule, hostPort string) (net.Conn, error) {
+	conn, err := rule.Dial(ctx, "tcp", hostPort)
 	if err == nil {
 		context.AfterFunc(ctx, func() { conn.Close() })
 	}

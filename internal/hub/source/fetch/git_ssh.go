@@ -19,11 +19,12 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
-func connectSSH(ctx context.Context, rule hostRule, u *url.URL, secret credentials) (*gitServer, error) {
-	address := net.JoinHostPort(canonical(u.Hostname()), cmp.Or(u.Port(), "22"))
+func connectSSH(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (*gitServer, error) {
+	address := net.JoinHostPort(netguard.Canonical(u.Hostname()), cmp.Or(u.Port(), "22"))
 	config, err := sshConfig(address, cmp.Or(u.User.Username(), secret.text("username"), "git"), secret)
 	if err != nil {
 		return nil, err

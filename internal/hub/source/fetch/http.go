@@ -14,19 +14,20 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
 // web makes the HTTP requests of one fetch.
 type web struct {
 	client *http.Client
-	rule   hostRule
+	rule   netguard.Rule
 	// home is the source's URL. Only its scheme, host and port get the credentials.
 	home   *url.URL
 	secret credentials
 }
 
-func newWeb(rule hostRule, home *url.URL, secret credentials) (*web, error) {
+func newWeb(rule netguard.Rule, home *url.URL, secret credentials) (*web, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca := secret["ca.crt"]; len(ca) > 0 {
 		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
@@ -43,7 +44,7 @@ func newWeb(rule hostRule, home *url.URL, secret credentials) (*web, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	own := &http.Transport{DialContext: rule.dial, TLSClientConfig: config, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 1 << 20}
+	own := &http.Transport{DialContext: rule.Dial, TLSClientConfig: config, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 1 << 20}
 	others := own.Clone()
 	others.TLSClientConfig.Certificates = nil
 	client := &http.Client{Transport: byHost{origin(home), own, others}, CheckRedirect: checkRedirect}
@@ -74,7 +75,7 @@ func (b byHost) CloseIdleConnections() {
 }
 
 func origin(u *url.URL) string {
-	return u.Scheme + "://" + net.JoinHostPort(canonical(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	return u.Scheme + "://" + net.JoinHostPort(netguard.Canonical(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
 }
 
 // checkRedirect is stricter than net/http, which passes credentials on to subdomains and other ports.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"net/url"
+
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 )
 
 // lightBytes is how much of one answer a fetch reads before it asks for memory.
@@ -58,5 +60,5 @@ func Host(source string) string {
 			return ""
 		}
 	}
-	return canonical(u.Host)
+	return netguard.Canonical(u.Host)
 }
