@@ -44,7 +44,7 @@ func (c *controller) childSelector(parent *store.Object) (labels.Selector, error
 func (p *pass) observeChildren(ctx context.Context) error {
 	p.observed = map[childID]*store.Object{}
 	for _, kind := range p.children {
-		children, err := p.owned(ctx, kind.Store, p.selector)
+		children, err := p.owned(ctx, kind.cache, p.selector)
 		if err != nil {
 			return err
 		}

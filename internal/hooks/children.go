@@ -23,8 +23,8 @@ var errMisspelt = errors.New("the API server spells this kind")
 
 // childID leaves out the version, since all versions of a kind are the same objects.
 type childID struct {
-	schema.GroupKind
-	store.Key
+	kind schema.GroupKind
+	key  store.Key
 }
 
 func idOf(obj *store.Object) childID {
@@ -53,7 +53,7 @@ func (p *pass) complete(children []*store.Object) ([]wantedChild, error) {
 		switch {
 		case errors.Is(w.unknown, errMisspelt):
 			return nil, fmt.Errorf("%s: %w", store.Describe(child), w.unknown)
-		case w.in != nil && !w.in.Namespaced:
+		case w.in != nil && !w.in.Resource.Namespaced:
 			child.SetNamespace("")
 		case child.GetNamespace() != "":
 		case w.in != nil && p.parent.GetNamespace() == "":
@@ -81,8 +81,8 @@ func (p *pass) complete(children []*store.Object) ([]wantedChild, error) {
 
 // storeFor returns the declared kind's store, or an unwatched one for any other kind or version.
 func (p *pass) storeFor(declared *childKind, gvk schema.GroupVersionKind) (*store.Store, error) {
-	if declared != nil && declared.Version == gvk.Version {
-		return declared.Store, nil
+	if declared != nil && declared.cache.Resource.GVR.Version == gvk.Version {
+		return declared.cache, nil
 	}
 	mapper := p.client.RESTMapper()
 	mapping, err := mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
@@ -101,7 +101,7 @@ func (p *pass) storeFor(declared *childKind, gvk schema.GroupVersionKind) (*stor
 	} else if served.Kind != gvk.Kind {
 		return nil, fmt.Errorf("%w %s", errMisspelt, served.Kind)
 	}
-	return p.pool.Unwatched(store.Resource{GroupVersionResource: mapping.Resource, Kind: gvk.Kind, Namespaced: mapping.Scope == meta.RESTScopeNamespace}), nil
+	return p.pool.Unwatched(store.Resource{GVR: mapping.Resource, Kind: gvk.Kind, Namespaced: mapping.Scope == meta.RESTScopeNamespace}), nil
 }
 
 // reconcileChildren deletes, and then creates and updates. One failure does not stop the others.
@@ -111,7 +111,7 @@ func (p *pass) reconcileChildren(ctx context.Context, wanted []wantedChild) erro
 	for _, child := range p.observed {
 		present.Insert(child.GetUID())
 	}
-	p.memory.children.Keep(present)
+	p.memory.history.children.Keep(present)
 	for _, w := range wanted {
 		delete(unwanted, w.id)
 		if w.in == nil {
@@ -121,7 +121,7 @@ func (p *pass) reconcileChildren(ctx context.Context, wanted []wantedChild) erro
 		}
 	}
 	for id, child := range unwanted {
-		failures = append(failures, p.applier.Delete(ctx, p.childKindOf(id.GroupKind).Store, child))
+		failures = append(failures, p.applier.Delete(ctx, p.childKindOf(id.kind).cache, child))
 	}
 	var taken []childID
 	for _, w := range wanted {
@@ -149,9 +149,9 @@ func (p *pass) mayDelete(ctx context.Context, child *store.Object) error {
 
 // reconcileChild returns guard.ErrExists if a foreign object has the child's name.
 func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
-	if w.kind != nil && w.in != w.kind.Store {
+	if w.kind != nil && w.in != w.kind.cache {
 		// The next call is made from the declared version's store, which a write in another version passes by.
-		defer w.kind.Doubt(w.id.Key, p.parent.GetUID())
+		defer w.kind.cache.Doubt(w.id.key, p.parent.GetUID())
 	}
 	live, err := p.liveChild(ctx, w)
 	switch {
@@ -162,7 +162,7 @@ func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 			return err
 		}
 		var readErr error
-		if live, readErr = w.in.Refresh(ctx, w.id.Key); readErr != nil {
+		if live, readErr = w.in.Refresh(ctx, w.id.key); readErr != nil {
 			return readErr
 		} else if live == nil && errors.Is(err, guard.ErrExists) {
 			return errOvertaken
@@ -170,7 +170,7 @@ func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 			return err
 		}
 	case p.observed[w.id] != nil && !w.frozen:
-		return p.applier.Update(ctx, w.in, w.kind.Method, live, w.desired)
+		return p.applier.Update(ctx, w.in, w.kind.strategy.Method, live, w.desired)
 	}
 	if !metav1.IsControlledBy(live, p.parent) || !p.composite && live.GetAnnotations()[decoratorAnnotation] != p.object.GetName() {
 		return guard.ErrExists
@@ -180,10 +180,10 @@ func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 
 // liveChild returns whatever has a child's name, in the version that the hook used.
 func (p *pass) liveChild(ctx context.Context, w wantedChild) (*store.Object, error) {
-	if w.kind == nil || w.in != w.kind.Store {
-		return w.in.Refresh(ctx, w.id.Key)
+	if w.kind == nil || w.in != w.kind.cache {
+		return w.in.Refresh(ctx, w.id.key)
 	}
-	return cmp.Or(p.observed[w.id], w.in.Get(w.id.Key)), nil
+	return cmp.Or(p.observed[w.id], w.in.Get(w.id.key)), nil
 }
 
 // awaitNames reports the names that foreign objects hold, and has the parent synced once one is free.
@@ -195,8 +195,8 @@ func (p *pass) awaitNames(taken []childID) {
 	p.blocked.Store(p.key, taken)
 	var names []string
 	for _, id := range taken {
-		names = append(names, id.Kind+" "+strings.TrimPrefix(id.Key.String(), "/"))
-		if kind := p.childKindOf(id.GroupKind); kind != nil && kind.Get(id.Key) == nil {
+		names = append(names, id.kind.Kind+" "+strings.TrimPrefix(id.key.String(), "/"))
+		if kind := p.childKindOf(id.kind); kind != nil && kind.cache.Get(id.key) == nil {
 			p.demand(p.key, urgent) // it went before we were listening
 		}
 	}

@@ -20,10 +20,10 @@ const claimRecheck = 30 * time.Second
 func (p *pass) party() *claim.Party {
 	var kinds []*store.Store
 	for _, kind := range p.parents {
-		kinds = append(kinds, kind.Store)
+		kinds = append(kinds, kind.cache)
 	}
 	return &claim.Party{
-		Policy: p.policy, Controller: p.id(), Finalizer: p.finalizer, Client: p.client, Claims: p.claims, Parents: p.key.kind.Store, Parent: p.parent,
+		Policy: p.policy, Controller: p.id(), Finalizer: p.finalizer, Client: p.client, Claims: p.claims, Parents: p.key.kind.cache, Parent: p.parent,
 		Kinds: kinds,
 		Staying: func(obj *store.Object) bool {
 			return obj.GetDeletionTimestamp() == nil && p.parentKindOf(obj.GroupVersionKind().GroupKind()).selects(obj)
@@ -97,14 +97,14 @@ func (p *pass) showDenial(ctx context.Context, denied *claim.Denied) error {
 	prefix := p.id() + ": "
 	// Remembered, so that a schema which prunes the condition meets the same status each time.
 	if denied == nil {
-		p.memory.deniedAt = ""
-	} else if p.memory.deniedAt == "" {
-		p.memory.deniedAt = time.Now().UTC().Format(time.RFC3339)
+		p.memory.history.deniedAt = ""
+	} else if p.memory.history.deniedAt == "" {
+		p.memory.history.deniedAt = time.Now().UTC().Format(time.RFC3339)
 	}
 	return p.writeStatus(ctx, func(current any) any {
 		status, _ := current.(protocol.JSON)
 		conditions, i := findCondition(status, v1alpha1.ConditionClaimed)
-		var since any = p.memory.deniedAt
+		var since any = p.memory.history.deniedAt
 		if i >= 0 {
 			old := conditions[i].(protocol.JSON)
 			if message, _ := old["message"].(string); !strings.HasPrefix(message, prefix) {

@@ -65,7 +65,7 @@ type controller struct {
 }
 
 type parentKind struct {
-	*store.Store
+	cache               *store.Store
 	labels, annotations labels.Selector
 	ignoreStatusChanges bool
 }
@@ -76,17 +76,17 @@ func (k *parentKind) selects(obj *store.Object) bool {
 }
 
 type childKind struct {
-	*store.Store
-	mc.UpdateStrategy
+	cache    *store.Store
+	strategy mc.UpdateStrategy
 }
 
 func (k *childKind) rolls() bool {
-	return k.Method == mc.RollingInPlace || k.Method == mc.RollingRecreate
+	return k.strategy.Method == mc.RollingInPlace || k.strategy.Method == mc.RollingRecreate
 }
 
 type parentKey struct {
 	kind *parentKind
-	store.Key
+	name store.Key
 }
 
 // start returns once the controller's caches are complete and its workers run. Those end only with stop.
@@ -118,13 +118,13 @@ func (e *engine) start(ctx context.Context, obj *store.Object, log *slog.Logger)
 	c.eachParent(func(key parentKey) {
 		m := c.memoryOf(key)
 		m.inherited = true
-		if parent := key.kind.Get(key.Key); parent != nil && answers[parent.GetUID()] != nil {
+		if parent := key.kind.cache.Get(key.name); parent != nil && answers[parent.GetUID()] != nil {
 			m.history = c.newHistory(parent.GetUID())
-			m.unwritten = answers[parent.GetUID()]
+			m.history.unwritten = answers[parent.GetUID()]
 		}
 		c.enqueue(key, routine)
 	})
-	for range c.Workers {
+	for range c.opts.Workers {
 		c.workers.Go(c.work)
 	}
 	go c.resyncPeriodically()
@@ -138,8 +138,8 @@ func (c *controller) stop() {
 	c.end()
 	answers := map[types.UID]*parentChange{}
 	for _, m := range c.memories.Range {
-		if m := m.(*memory); m.unwritten != nil {
-			answers[m.uid] = m.unwritten
+		if m := m.(*memory); m.history.unwritten != nil {
+			answers[m.history.uid] = m.history.unwritten
 		}
 	}
 	if len(answers) > 0 {
@@ -182,7 +182,7 @@ var (
 )
 
 func (c *controller) rolls() bool {
-	return c.composite && slices.ContainsFunc(c.childRules, func(r mc.ChildRule) bool { return (&childKind{UpdateStrategy: r.UpdateStrategy}).rolls() })
+	return c.composite && slices.ContainsFunc(c.childRules, func(r mc.ChildRule) bool { return (&childKind{strategy: r.UpdateStrategy}).rolls() })
 }
 
 func (c *controller) rules() (rules []mc.Rule) {
@@ -202,7 +202,7 @@ func (c *controller) rules() (rules []mc.Rule) {
 }
 
 func (c *controller) connectHooks(ctx context.Context) (err error) {
-	if c.Hooks == nil || c.Hooks.Sync == nil && c.Hooks.Finalize == nil {
+	if c.spec.Hooks == nil || c.spec.Hooks.Sync == nil && c.spec.Hooks.Finalize == nil {
 		return errors.New("spec.hooks needs a sync or a finalize hook")
 	}
 	connect := func(name string, spec *mc.Hook) (hook *webhook.Hook) {
@@ -211,14 +211,14 @@ func (c *controller) connectHooks(ctx context.Context) (err error) {
 		}
 		hook, err = webhook.New(ctx, webhook.Config{
 			Name: name, ControllerKind: c.object.GetKind(), ControllerName: c.object.GetName(),
-			Hook: spec, Endpoints: c.EndpointConfigs, Secrets: c.client, Metrics: c.metrics,
+			Hook: spec, Endpoints: c.spec.EndpointConfigs, Secrets: c.client, Metrics: c.metrics,
 		})
 		if err == nil {
 			context.AfterFunc(ctx, hook.Close)
 		}
 		return hook
 	}
-	c.syncHook, c.finalizeHook, c.customizeHook = connect("sync", c.Hooks.Sync), connect("finalize", c.Hooks.Finalize), connect("customize", c.Hooks.Customize)
+	c.syncHook, c.finalizeHook, c.customizeHook = connect("sync", c.spec.Hooks.Sync), connect("finalize", c.spec.Hooks.Finalize), connect("customize", c.spec.Hooks.Customize)
 	return err
 }
 
@@ -226,13 +226,13 @@ func (c *controller) connectHooks(ctx context.Context) (err error) {
 func (c *controller) checkParent(ctx context.Context, parent store.Resource) error {
 	crd := &metav1.PartialObjectMetadata{}
 	crd.SetGroupVersionKind(crdKind)
-	switch err := c.client.Get(ctx, store.Key{Name: parent.GroupResource().String()}, crd); {
+	switch err := c.client.Get(ctx, store.Key{Name: parent.GVR.GroupResource().String()}, crd); {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("the parent %s is not a custom resource: use a DecoratorController", parent.GroupResource())
+		return fmt.Errorf("the parent %s is not a custom resource: use a DecoratorController", parent.GVR.GroupResource())
 	case err != nil:
 		return fmt.Errorf("read the parent's CRD: %w", err)
 	case !parent.HasStatus:
-		return fmt.Errorf("the parent %s has no status subresource in %s: add it to the CRD", parent.GroupResource(), parent.Version)
+		return fmt.Errorf("the parent %s has no status subresource in %s: add it to the CRD", parent.GVR.GroupResource(), parent.GVR.Version)
 	case c.rolls() && !parent.Namespaced:
 		return errors.New("a cluster-scoped parent has no namespace for ControllerRevisions: use InPlace or Recreate")
 	}
@@ -254,7 +254,7 @@ func (c *controller) watch(ctx context.Context, resources map[mc.Rule]store.Reso
 				return fmt.Errorf("the annotationSelector of %s: %w", rule.Resource, err)
 			}
 		}
-		if kind.Store, err = c.pool.Open(ctx, resources[rule.Rule], c.onParent(kind)); err != nil {
+		if kind.cache, err = c.pool.Open(ctx, resources[rule.Rule], c.onParent(kind)); err != nil {
 			return err
 		}
 		c.parents = append(c.parents, kind)
@@ -263,8 +263,8 @@ func (c *controller) watch(ctx context.Context, resources map[mc.Rule]store.Reso
 		if c.childKindOf(resources[rule.Rule].GroupKind()) != nil {
 			continue
 		}
-		kind := &childKind{UpdateStrategy: rule.UpdateStrategy}
-		if kind.Store, err = c.pool.Open(ctx, resources[rule.Rule], c.onChild); err != nil {
+		kind := &childKind{strategy: rule.UpdateStrategy}
+		if kind.cache, err = c.pool.Open(ctx, resources[rule.Rule], c.onChild); err != nil {
 			return err
 		}
 		c.children = append(c.children, kind)
@@ -289,14 +289,14 @@ func selectorOf(selector *metav1.LabelSelector) (labels.Selector, error) {
 }
 
 func (c *controller) parentKindOf(gk schema.GroupKind) *parentKind {
-	if i := slices.IndexFunc(c.parents, func(k *parentKind) bool { return k.GroupKind() == gk }); i >= 0 {
+	if i := slices.IndexFunc(c.parents, func(k *parentKind) bool { return k.cache.Resource.GroupKind() == gk }); i >= 0 {
 		return c.parents[i]
 	}
 	return nil
 }
 
 func (c *controller) childKindOf(gk schema.GroupKind) *childKind {
-	if i := slices.IndexFunc(c.children, func(k *childKind) bool { return k.GroupKind() == gk }); i >= 0 {
+	if i := slices.IndexFunc(c.children, func(k *childKind) bool { return k.cache.Resource.GroupKind() == gk }); i >= 0 {
 		return c.children[i]
 	}
 	return nil
@@ -309,7 +309,7 @@ func (c *controller) handles(kind *parentKind, obj *store.Object) bool {
 
 func (c *controller) eachParent(visit func(parentKey)) {
 	for _, kind := range c.parents {
-		for _, obj := range kind.List() {
+		for _, obj := range kind.cache.List() {
 			if c.handles(kind, obj) {
 				visit(parentKey{kind, store.KeyOf(obj)})
 			}

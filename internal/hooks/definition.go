@@ -15,7 +15,7 @@ import (
 
 // definition is a CompositeController or a DecoratorController in one shape.
 type definition struct {
-	mc.CommonSpec
+	spec             mc.CommonSpec
 	object           *store.Object
 	composite        bool
 	parentRules      []mc.TargetRule
@@ -32,7 +32,7 @@ func define(obj *store.Object) (*definition, error) {
 	if d.composite {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &composite)
 		spec := composite.Spec
-		d.CommonSpec, d.childRules, d.generateSelector = spec.CommonSpec, spec.ChildResources, spec.GenerateSelector
+		d.spec, d.childRules, d.generateSelector = spec.CommonSpec, spec.ChildResources, spec.GenerateSelector
 		d.parentRules = []mc.TargetRule{{Selection: spec.ParentResource.Selection}}
 		paths := []string{"spec"}
 		if history := spec.ParentResource.RevisionHistory; history != nil && len(history.FieldPaths) > 0 {
@@ -43,7 +43,7 @@ func define(obj *store.Object) (*definition, error) {
 		}
 	} else {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &decorator)
-		d.CommonSpec, d.parentRules, d.childRules = decorator.Spec.CommonSpec, decorator.Spec.Resources, decorator.Spec.Attachments
+		d.spec, d.parentRules, d.childRules = decorator.Spec.CommonSpec, decorator.Spec.Resources, decorator.Spec.Attachments
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the spec: %w", err)
@@ -71,12 +71,12 @@ func finalizerOf(controller *store.Object) string {
 
 func (d *definition) needsFinalizer() bool {
 	_, claims := d.object.GetAnnotations()[v1alpha1.AnnotationClaim]
-	return claims || d.Hooks != nil && d.Hooks.Finalize != nil
+	return claims || d.spec.Hooks != nil && d.spec.Hooks.Finalize != nil
 }
 
 func (d *definition) resyncPeriod(longest time.Duration) time.Duration {
-	if d.ResyncPeriodSeconds == nil {
+	if d.spec.ResyncPeriodSeconds == nil {
 		return longest
 	}
-	return min(longest, time.Duration(max(1, *d.ResyncPeriodSeconds))*time.Second)
+	return min(longest, time.Duration(max(1, *d.spec.ResyncPeriodSeconds))*time.Second)
 }

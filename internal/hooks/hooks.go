@@ -78,7 +78,7 @@ type Options struct {
 
 // engine is what all controllers share.
 type engine struct {
-	Options
+	opts     Options
 	client   *guard.Client
 	strategy apply.Strategy
 	metrics  *webhook.Metrics
@@ -107,7 +107,7 @@ func Run(ctx context.Context, cfg *rest.Config, opts Options) error {
 		cfg = rest.CopyConfig(cfg)
 		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(opts.QPS, max(opts.Burst, 1))
 	}
-	e := engine{Options: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager}, leftOver: &sync.Map{}}
+	e := engine{opts: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager}, leftOver: &sync.Map{}}
 	if e.client, err = guard.New(cfg, scheme.All, Manager); err != nil {
 		return err
 	}
@@ -131,11 +131,11 @@ func (e engine) serve(ctx context.Context, cfg *rest.Config) (err error) {
 	if e.pool, err = store.NewPool(cfg, e.client, tags); err != nil {
 		return err
 	}
-	e.Log.Info("serving hook controllers")
+	e.opts.Log.Info("serving hook controllers")
 	group, serving := errgroup.WithContext(ctx)
 	for kind, plural := range map[string]string{mc.KindComposite: "compositecontrollers", mc.KindDecorator: "decoratorcontrollers"} {
 		group.Go(func() error {
-			return e.supervise(serving, store.Resource{GroupVersionResource: mc.GroupVersion.WithResource(plural), Kind: kind})
+			return e.supervise(serving, store.Resource{GVR: mc.GroupVersion.WithResource(plural), Kind: kind})
 		})
 	}
 	return unlessEnded(ctx, group.Wait())

@@ -43,12 +43,12 @@ type parentChange struct {
 // edit writes to the parent, and after a conflict to whatever the same object has become.
 func (p *pass) edit(ctx context.Context, action string, verb store.Verb, change func(*store.Object) bool) (err error) {
 	var undisturbed bool
-	p.parent, err = p.key.kind.Edit(ctx, verb, p.parent, func(obj *store.Object) bool {
+	p.parent, err = p.key.kind.cache.Edit(ctx, verb, p.parent, func(obj *store.Object) bool {
 		undisturbed = p.intentOf(obj) == p.intent
 		return change(obj)
 	})
 	if errors.Is(err, guard.ErrGone) {
-		if _, readErr := p.key.kind.Confirm(ctx, p.parent); readErr == nil {
+		if _, readErr := p.key.kind.cache.Confirm(ctx, p.parent); readErr == nil {
 			return fmt.Errorf("%s: the server answers 404 though the parent exists: check that its CRD has the status subresource", action)
 		}
 	}
@@ -71,14 +71,14 @@ func (p *pass) writeAnswer(ctx context.Context, change *parentChange) error {
 	if err == nil && len(change.labels)+len(change.annotations) > 0 {
 		err = p.edit(ctx, "write labels and annotations", p.client.Update, setMetadata)
 	}
-	p.memory.unwritten, change.version = nil, p.parent.GetResourceVersion()
+	p.memory.history.unwritten, change.version = nil, p.parent.GetResourceVersion()
 	switch {
 	case tooLarge(err):
 	case guard.OutcomeUnknown(err):
 		change.failures++
-		p.memory.unwritten = change
+		p.memory.history.unwritten = change
 	case errors.Is(err, guard.ErrStale), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
-		p.memory.unwritten = change
+		p.memory.history.unwritten = change
 	}
 	return err
 }
@@ -94,15 +94,15 @@ func tooLarge(err error) bool {
 // would cure it could never be served.
 func (p *pass) writeKeptAnswer(ctx context.Context, change *parentChange) error {
 	err := p.writeAnswer(ctx, change)
-	if p.memory.unwritten == nil || !guard.OutcomeUnknown(err) || change.failures < patience {
+	if p.memory.history.unwritten == nil || !guard.OutcomeUnknown(err) || change.failures < patience {
 		return err
 	}
 	// While reads fail too, the fault is not the answer's. And if the write did land, the next call carries it.
-	live, readErr := p.key.kind.Confirm(ctx, p.parent)
+	live, readErr := p.key.kind.cache.Confirm(ctx, p.parent)
 	if readErr != nil || live.GetDeletionTimestamp() == nil && p.intentOf(live) == change.intent {
 		return err
 	}
-	p.parent, p.memory.unwritten = live, nil
+	p.parent, p.memory.history.unwritten = live, nil
 	p.backoff.Forget(p.key)
 	p.warn("SyncError", "an earlier answer is given up, since the parent has changed or is being deleted: "+err.Error())
 	return nil
@@ -112,14 +112,14 @@ func (p *pass) writeKeptAnswer(ctx context.Context, change *parentChange) error 
 // makes is part of the same write.
 func (p *pass) writeStatus(ctx context.Context, next func(current any) any, also func(*store.Object) bool) error {
 	verb := p.client.Update
-	if p.key.kind.HasStatus {
+	if p.key.kind.cache.Resource.HasStatus {
 		verb, also = p.client.UpdateStatus, nil
 	}
 	var sent any
 	err := p.edit(ctx, "write the status", verb, func(obj *store.Object) bool {
 		current := obj.Object["status"]
 		wanted := next(current)
-		if sent = nil; apply.DigestOf(wanted) == apply.DigestOf(current) || apply.DigestOf(wanted, current) == p.memory.pruned {
+		if sent = nil; apply.DigestOf(wanted) == apply.DigestOf(current) || apply.DigestOf(wanted, current) == p.memory.history.pruned {
 			return false
 		}
 		sent, obj.Object["status"] = wanted, runtime.DeepCopyJSONValue(wanted)
@@ -129,7 +129,7 @@ func (p *pass) writeStatus(ctx context.Context, next func(current any) any, also
 		return true
 	})
 	if err == nil && sent != nil {
-		p.memory.pruned = apply.DigestOf(sent, p.parent.Object["status"])
+		p.memory.history.pruned = apply.DigestOf(sent, p.parent.Object["status"])
 	}
 	return err
 }
@@ -181,7 +181,7 @@ func (p *pass) confirmParent(ctx context.Context) error {
 	if p.confirmed {
 		return nil
 	}
-	live, err := p.key.kind.Confirm(ctx, p.shown)
+	live, err := p.key.kind.cache.Confirm(ctx, p.shown)
 	if errors.Is(err, guard.ErrGone) || err == nil && p.intentOf(live) != p.intent {
 		return errOvertaken
 	}

@@ -42,7 +42,7 @@ type memory struct {
 	rules    atomic.Pointer[[]relatedRule]
 	// inherited marks a parent from before the controller started, which an earlier process may have been writing.
 	inherited bool
-	history
+	history   history
 }
 
 // history is the part of a memory that a namesake does not inherit.
@@ -81,7 +81,7 @@ func (c *controller) memoryOf(key parentKey) *memory {
 func (c *controller) newHistory(uid types.UID) history {
 	return history{
 		uid: uid, children: apply.Memory{}, etags: map[etagSlot]*webhook.Cached{},
-		calls: rate.NewLimiter(callsPerSecond, callsBurst), events: rate.NewLimiter(rate.Limit(c.EventsQPS), c.EventsBurst),
+		calls: rate.NewLimiter(callsPerSecond, callsBurst), events: rate.NewLimiter(rate.Limit(c.opts.EventsQPS), c.opts.EventsBurst),
 	}
 }
 
@@ -102,7 +102,7 @@ func (c *controller) demand(key parentKey, priority int) {
 }
 
 func (c *controller) resyncPeriodically() {
-	ticker := time.NewTicker(c.resyncPeriod(c.FlushInterval))
+	ticker := time.NewTicker(c.resyncPeriod(c.opts.FlushInterval))
 	defer ticker.Stop()
 	for {
 		select {
@@ -137,18 +137,18 @@ func (p *pass) runSafely() (err error) {
 func (p *pass) due(request apply.Digest) bool {
 	m, now := p.memory, time.Now()
 	passed := func(t time.Time) bool { return !t.IsZero() && !now.Before(t) }
-	if request == m.asked && !passed(m.retryAt) && (m.busy > 0 || !m.demanded.Load() && !passed(m.resyncAt)) {
+	if request == m.history.asked && !passed(m.history.retryAt) && (m.history.busy > 0 || !m.demanded.Load() && !passed(m.history.resyncAt)) {
 		return false
 	}
-	if !m.calls.Allow() {
+	if !m.history.calls.Allow() {
 		p.recheckAt = now.Add(time.Second / callsPerSecond)
 		return false
 	}
 	m.demanded.Store(false)
-	if passed(m.resyncAt) {
-		m.resyncAt = time.Time{}
+	if passed(m.history.resyncAt) {
+		m.history.resyncAt = time.Time{}
 	}
-	m.asked, m.retryAt, p.called = request, time.Time{}, true
+	m.history.asked, m.history.retryAt, p.called = request, time.Time{}, true
 	return true
 }
 
@@ -161,21 +161,21 @@ func (p *pass) conclude(err error) {
 		p.forget(p.key)
 		return
 	case errors.As(err, &busy):
-		m.retryAt = now.Add(cmp.Or(busy.RetryAfter, min(firstBusyPause<<min(m.busy, 10), longestBusyPause)))
-		m.busy++
+		m.history.retryAt = now.Add(cmp.Or(busy.RetryAfter, min(firstBusyPause<<min(m.history.busy, 10), longestBusyPause)))
+		m.history.busy++
 	case err != nil:
-		m.retryAt, m.busy = now.Add(p.backoff.When(p.key)), 0
+		m.history.retryAt, m.history.busy = now.Add(p.backoff.When(p.key)), 0
 		if expected := guard.LostRace(err) || errors.Is(err, errOvertaken) || errors.Is(err, claim.ErrNowLast); !expected {
 			p.warn("SyncError", err.Error())
 		}
 	case p.called:
 		p.backoff.Forget(p.key)
-		if m.busy = 0; !p.warned {
-			m.lastEvent = ""
+		if m.history.busy = 0; !p.warned {
+			m.history.lastEvent = ""
 		}
 	}
 	// A timer that had passed when this sync began has had its turn, whether or not the parent could get a call.
-	for _, at := range []time.Time{m.retryAt, m.resyncAt, p.recheckAt} {
+	for _, at := range []time.Time{m.history.retryAt, m.history.resyncAt, p.recheckAt} {
 		if at.After(p.began) {
 			p.queue.AddWithOpts(priorityqueue.AddOpts{After: at.Sub(now), Priority: new(routine)}, p.key)
 		}
@@ -185,12 +185,12 @@ func (p *pass) conclude(err error) {
 // warn records an Event, unless it repeats the last one.
 func (p *pass) warn(reason, message string) {
 	p.warned = true
-	if p.life.Err() != nil || message == p.memory.lastEvent {
+	if p.life.Err() != nil || message == p.memory.history.lastEvent {
 		return
 	}
-	p.memory.lastEvent = message
-	p.log.Warn(message, "reason", reason, "kind", p.key.kind.Kind, "parent", p.key.String())
-	if p.parent != nil && p.memory.events.Allow() {
+	p.memory.history.lastEvent = message
+	p.log.Warn(message, "reason", reason, "kind", p.key.kind.cache.Resource.Kind, "parent", p.key.name.String())
+	if p.parent != nil && p.memory.history.events.Allow() {
 		p.client.Event(p.life, p.parent, corev1.EventTypeWarning, reason, message)
 	}
 }

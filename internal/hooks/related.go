@@ -68,14 +68,14 @@ func (p *pass) gatherRelated(ctx context.Context) error {
 		return nil
 	}
 	m := p.memory
-	if m.rulesGeneration != p.parent.GetGeneration() || time.Now().After(m.rulesExpire) {
+	if m.history.rulesGeneration != p.parent.GetGeneration() || time.Now().After(m.history.rulesExpire) {
 		rules, err := p.customize(ctx)
 		if err != nil {
 			return err
 		}
 		// Listeners see the rules before the objects are read, so no change falls in between.
 		m.rules.Store(&rules)
-		m.rulesGeneration, m.rulesExpire = p.parent.GetGeneration(), time.Now().Add(rulesLife)
+		m.history.rulesGeneration, m.history.rulesExpire = p.parent.GetGeneration(), time.Now().Add(rulesLife)
 	}
 	for _, rule := range *m.rules.Load() {
 		p.gathered = append(p.gathered, relatedObjects{rule.in.Resource, rule.objects()})
@@ -115,13 +115,13 @@ func (p *pass) compileRule(given protocol.RelatedRule) (r relatedRule, err error
 	if r.in, err = p.relatedStore(given.Rule); err != nil {
 		return r, err
 	}
-	if !r.in.Namespaced {
+	if !r.in.Resource.Namespaced {
 		r.namespace = ""
 	}
 	if given.NamespaceSelector == nil {
 		return r, nil
 	}
-	if !r.in.Namespaced {
+	if !r.in.Resource.Namespaced {
 		return r, fmt.Errorf("%s are cluster-scoped, so a namespaceSelector cannot apply", given.Resource)
 	}
 	if r.namespaceSelector, err = selectorOf(given.NamespaceSelector); err != nil {

@@ -113,7 +113,7 @@ func (e *engine) releaseAll(ctx context.Context, resource store.Resource, finali
 	var failures []error
 	for next := ""; ; {
 		page, parents := &unstructured.UnstructuredList{}, e.pool.Unwatched(resource)
-		page.SetGroupVersionKind(resource.GroupVersion().WithKind(resource.Kind + "List"))
+		page.SetGroupVersionKind(resource.GVR.GroupVersion().WithKind(resource.Kind + "List"))
 		if err := e.client.List(ctx, page, client.Limit(releasePageSize), client.Continue(next)); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ type revision struct {
 }
 
 func (p *pass) revisionLabels() labels.Set {
-	return labels.Set{revisionGroupLabel: p.key.kind.Group, revisionResourceLabel: p.key.kind.Resource.Resource}
+	return labels.Set{revisionGroupLabel: p.key.kind.cache.Resource.GVR.Group, revisionResourceLabel: p.key.kind.cache.Resource.GVR.Resource}
 }
 
 // loadRevisions finds the latest revision by its patch, so that one restored under an old parent's UID still counts.
@@ -80,7 +80,7 @@ func (p *pass) loadRevisions(ctx context.Context) (latest *revision, older []*re
 	}
 	if latest == nil {
 		data, _ := json.Marshal(patch) // it came from JSON
-		name := fmt.Sprintf("%.*s-%x", revisionPrefixLength, p.key.kind.GroupResource().String(), sha1.Sum(append([]byte(p.parent.GetUID()), data...)))
+		name := fmt.Sprintf("%.*s-%x", revisionPrefixLength, p.key.kind.cache.Resource.GVR.GroupResource().String(), sha1.Sum(append([]byte(p.parent.GetUID()), data...)))
 		latest = &revision{name: name, patch: patch, has: sets.New[childID]()}
 	}
 	return latest, older, nil
@@ -124,7 +124,7 @@ func (p *pass) createRevision(ctx context.Context, rev *revision) error {
 	if p.selector != nil && !p.selector.Matches(selected) {
 		return errors.New("spec.template.metadata.labels must match spec.selector, since revisions are found by them")
 	}
-	obj := p.revisions.New(store.Key{Namespace: p.parent.GetNamespace(), Name: rev.name})
+	obj := p.revisions.Resource.New(store.Key{Namespace: p.parent.GetNamespace(), Name: rev.name})
 	obj.SetLabels(labels.Merge(selected, p.revisionLabels()))
 	obj.SetOwnerReferences([]metav1.OwnerReference{p.ownerReference()})
 	obj.Object["parentPatch"], obj.Object["children"] = rev.patch, listChildren(rev.has)
@@ -138,7 +138,7 @@ func (p *pass) createRevision(ctx context.Context, rev *revision) error {
 func listChildren(children sets.Set[childID]) []any {
 	names := map[schema.GroupKind][]string{}
 	for id := range children {
-		names[id.GroupKind] = append(names[id.GroupKind], id.Name)
+		names[id.kind] = append(names[id.kind], id.key.Name)
 	}
 	list := []any{}
 	for _, gk := range slices.SortedFunc(maps.Keys(names), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }) {

@@ -39,7 +39,7 @@ func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(p.memory.etags, func(slot etagSlot, _ *webhook.Cached) bool {
+	maps.DeleteFunc(p.memory.history.etags, func(slot etagSlot, _ *webhook.Cached) bool {
 		return slot.revision != "" && !slices.ContainsFunc(older, func(r *revision) bool { return r.name == slot.revision })
 	})
 	for _, rev := range older {
@@ -66,10 +66,10 @@ func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
 		r.reason, r.message = reasonWaiting, r.err.Error()
 	}
 	for _, rev := range older {
-		if after := rev.plan.ResyncAfter; after > 0 && (result.ResyncAfter == 0 || after < result.ResyncAfter) {
-			result.ResyncAfter = after
+		if after := rev.plan.answer.ResyncAfter; after > 0 && (result.answer.ResyncAfter == 0 || after < result.answer.ResyncAfter) {
+			result.answer.ResyncAfter = after
 		}
-		result.Finalized = result.Finalized && (r.err == nil && rev.has.Len() == 0 || rev.plan.Finalized)
+		result.answer.Finalized = result.answer.Finalized && (r.err == nil && rev.has.Len() == 0 || rev.plan.answer.Finalized)
 		rev.holdBack(result.wanted)
 	}
 	return result, nil
@@ -80,7 +80,7 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 	var moved, behind []wantedChild
 	from := map[childID]*revision{}
 	for _, w := range wanted {
-		if w.kind == nil || !w.kind.rolls() || w.in == nil || w.id.Namespace != p.parent.GetNamespace() {
+		if w.kind == nil || !w.kind.rolls() || w.in == nil || w.id.key.Namespace != p.parent.GetNamespace() {
 			continue
 		}
 		i := slices.IndexFunc(r.older, func(rev *revision) bool { return rev.had.Has(w.id) })
@@ -116,7 +116,7 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 		if err != nil {
 			return err
 		}
-		if problem := unhealthy(live, differs, w.kind.UpdateStrategy); problem != "" {
+		if problem := unhealthy(live, differs, w.kind.strategy); problem != "" {
 			r.reason, r.message = reasonWaiting, store.Describe(w.desired)+" "+problem
 			return nil
 		}

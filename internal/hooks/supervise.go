@@ -40,7 +40,7 @@ type keeper struct {
 
 // supervise runs one kind of controller until ctx ends.
 func (e *engine) supervise(ctx context.Context, resource store.Resource) error {
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[store.Key](50*time.Millisecond, e.DiscoveryInterval))
+	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[store.Key](50*time.Millisecond, e.opts.DiscoveryInterval))
 	defer queue.ShutDown()
 	context.AfterFunc(ctx, queue.ShutDown)
 	var keepers sync.Map
@@ -65,7 +65,7 @@ func (e *engine) supervise(ctx context.Context, resource store.Resource) error {
 	for key, closed := queue.Get(); !closed; key, closed = queue.Get() {
 		tending.Go(func() {
 			defer queue.Done(key)
-			stored, _ := keepers.LoadOrStore(key, &keeper{engine: e, controllers: controllers, key: key, log: e.Log.With("controller", resource.Kind+"/"+key.Name)})
+			stored, _ := keepers.LoadOrStore(key, &keeper{engine: e, controllers: controllers, key: key, log: e.opts.Log.With("controller", resource.Kind+"/"+key.Name)})
 			k := stored.(*keeper)
 			if err := k.tend(ctx); err != nil {
 				k.complain(ctx, err)
@@ -93,7 +93,7 @@ func (e *engine) openPatiently(ctx context.Context, resource store.Resource, lis
 		if err == nil || ctx.Err() != nil || apierrors.IsForbidden(err) {
 			return opened, err
 		}
-		e.Log.Warn("cannot list controllers yet", "error", err)
+		e.opts.Log.Warn("cannot list controllers yet", "error", err)
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
@@ -114,7 +114,7 @@ var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinit
 
 func (k *keeper) tend(ctx context.Context) error {
 	obj := k.controllers.Get(k.key)
-	served := obj != nil && k.Selector.Matches(labels.Set(obj.GetLabels()))
+	served := obj != nil && k.opts.Selector.Matches(labels.Set(obj.GetLabels()))
 	if !served || obj.GetDeletionTimestamp() != nil || identityOf(obj) != k.identity {
 		k.stop(ctx)
 	}

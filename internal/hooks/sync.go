@@ -66,21 +66,21 @@ func (p *pass) run(ctx context.Context) error {
 	if !p.due(p.requestDigest()) {
 		return nil
 	}
-	p.applier = &apply.Applier{Strategy: p.strategy, Owner: p.ownerReference(), Memory: p.memory.children, MayDelete: p.mayDelete}
+	p.applier = &apply.Applier{Strategy: p.strategy, Owner: p.ownerReference(), Memory: p.memory.history.children, MayDelete: p.mayDelete}
 	finalizing, manage := p.hook == p.finalizeHook, p.managesChildren()
 	plan, err := p.ask(ctx)
 	if err != nil {
 		return err
 	}
-	if vanished(p.parent, p.key.kind.Get(p.key.Key)) {
+	if vanished(p.parent, p.key.kind.cache.Get(p.key.name)) {
 		return errOvertaken // a create has no precondition, and its child would be in a namesake's way
 	}
 	p.confirmed = false // the call took time
-	if at := time.Now().Add(plan.ResyncAfter); plan.ResyncAfter > 0 && (p.memory.resyncAt.IsZero() || at.Before(p.memory.resyncAt)) {
-		p.memory.resyncAt = at
+	if at := time.Now().Add(plan.answer.ResyncAfter); plan.answer.ResyncAfter > 0 && (p.memory.history.resyncAt.IsZero() || at.Before(p.memory.history.resyncAt)) {
+		p.memory.history.resyncAt = at
 	}
 	// From a sync hook it would only have the finalizer removed and added again without end.
-	finalized := plan.Finalized && finalizing
+	finalized := plan.answer.Finalized && finalizing
 	if p.composite {
 		err = p.carryOutComposite(ctx, plan, manage && (!finalized || !p.deleting()))
 	} else {
@@ -96,33 +96,33 @@ func (p *pass) run(ctx context.Context) error {
 
 // catchUp makes sure that the stores show all that earlier syncs wrote, and finds the parent.
 func (p *pass) catchUp(ctx context.Context) error {
-	if err := p.key.kind.Settle(ctx, store.Named(p.key.Key)); err != nil {
+	if err := p.key.kind.cache.Settle(ctx, store.Named(p.key.name)); err != nil {
 		return err
 	}
 	m := p.memory
 	if m.inherited {
-		live, err := p.key.kind.Refresh(ctx, p.key.Key)
+		live, err := p.key.kind.cache.Refresh(ctx, p.key.name)
 		if err != nil {
 			return err
 		}
-		if m.unwritten != nil && live != nil && live.GetResourceVersion() != m.unwritten.version {
+		if m.history.unwritten != nil && live != nil && live.GetResourceVersion() != m.history.unwritten.version {
 			// It has landed, or another leader may have written a later one. Labels and annotations show which.
-			if m.unwritten.status = nil; p.intentOf(live) != m.unwritten.intent {
-				m.unwritten = nil
+			if m.history.unwritten.status = nil; p.intentOf(live) != m.history.unwritten.intent {
+				m.history.unwritten = nil
 			}
 		}
 		m.inherited = false
 	}
-	parent := p.key.kind.Get(p.key.Key)
+	parent := p.key.kind.cache.Get(p.key.name)
 	if parent == nil {
 		return errNotOurs
 	}
-	if p.parent = parent; m.uid != parent.GetUID() {
+	if p.parent = parent; m.history.uid != parent.GetUID() {
 		m.history = p.newHistory(parent.GetUID())
 		p.backoff.Forget(p.key)
 	}
-	if m.unwritten != nil {
-		if err := p.writeKeptAnswer(ctx, m.unwritten); err != nil {
+	if m.history.unwritten != nil {
+		if err := p.writeKeptAnswer(ctx, m.history.unwritten); err != nil {
 			return err
 		}
 	}
@@ -140,7 +140,7 @@ func (p *pass) settleDependents(ctx context.Context) error {
 	}
 	ours := store.OwnedBy(p.parent.GetUID())
 	for _, kind := range p.children {
-		if err := kind.Settle(ctx, ours); err != nil {
+		if err := kind.cache.Settle(ctx, ours); err != nil {
 			return err
 		}
 	}
@@ -204,7 +204,7 @@ func (p *pass) requestDigest() apply.Digest {
 
 // plan is an answer whose children have been checked and completed.
 type plan struct {
-	*protocol.Answer
+	answer *protocol.Answer
 	// wanted is in the hook's order.
 	wanted []wantedChild
 	// refusal says why wanted is empty, in a last answer whose children would have been refused.
@@ -230,11 +230,11 @@ func (p *pass) call(ctx context.Context, parent *store.Object, revision string) 
 	for _, kind := range p.children {
 		var objects []*store.Object
 		for id, child := range p.observed {
-			if id.GroupKind == kind.GroupKind() {
+			if id.kind == kind.cache.Resource.GroupKind() {
 				objects = append(objects, child)
 			}
 		}
-		children.Add(p.hook.Version, p.parent, kind.Resource, objects)
+		children.Add(p.hook.Version, p.parent, kind.cache.Resource, objects)
 	}
 	var request any = protocol.DecoratorRequest{Request: common, Object: parent.Object, Attachments: children}
 	parse := protocol.ParseDecorator
@@ -246,9 +246,9 @@ func (p *pass) call(ctx context.Context, parent *store.Object, revision string) 
 		return nil, err
 	}
 	result := &plan{}
-	if result.Answer, err = parse(body, p.hook.Strict); err == nil {
-		result.wanted, err = p.complete(result.Children)
-		if p.composite && common.Finalizing && result.Finalized && p.deleting() {
+	if result.answer, err = parse(body, p.hook.Strict); err == nil {
+		result.wanted, err = p.complete(result.answer.Children)
+		if p.composite && common.Finalizing && result.answer.Finalized && p.deleting() {
 			result.refusal, err = err, nil // these children are never written, so they must not keep the finalizer
 		}
 	}
@@ -260,10 +260,10 @@ func (p *pass) call(ctx context.Context, parent *store.Object, revision string) 
 
 func (p *pass) post(ctx context.Context, hook *webhook.Hook, revision string, request any) ([]byte, error) {
 	slot := etagSlot{hook, revision}
-	if p.memory.etags[slot] == nil {
-		p.memory.etags[slot] = &webhook.Cached{}
+	if p.memory.history.etags[slot] == nil {
+		p.memory.history.etags[slot] = &webhook.Cached{}
 	}
-	body, err := hook.Call(ctx, request, p.memory.etags[slot])
+	body, err := hook.Call(ctx, request, p.memory.history.etags[slot])
 	if err != nil {
 		return nil, fmt.Errorf("the %s hook failed: %w", hook.Name, err)
 	}
@@ -283,7 +283,7 @@ func refused(hook *webhook.Hook, err error) error {
 // even if they failed, since it may hold the only reference to something outside.
 func (p *pass) carryOutComposite(ctx context.Context, plan *plan, manage bool) (err error) {
 	status := protocol.JSON{}
-	maps.Copy(status, plan.Status)
+	maps.Copy(status, plan.answer.Status)
 	status["observedGeneration"] = p.shown.GetGeneration()
 	if plan.rollout != nil {
 		plan.rollout.report(status)
@@ -298,7 +298,7 @@ func (p *pass) carryOutComposite(ctx context.Context, plan *plan, manage bool) (
 }
 
 func (p *pass) carryOutDecorator(ctx context.Context, plan *plan, manage bool) error {
-	change := &parentChange{base: p.shown.Object["status"], status: plan.Status, labels: plan.Labels, annotations: plan.Annotations, intent: p.intent}
+	change := &parentChange{base: p.shown.Object["status"], status: plan.answer.Status, labels: plan.answer.Labels, annotations: plan.answer.Annotations, intent: p.intent}
 	if err := p.writeAnswer(ctx, change); err != nil || !manage {
 		return err
 	}

@@ -70,7 +70,7 @@ func (c *controller) onClaim(before, after *store.Object) {
 
 func (c *controller) wakeClaimants(name string) {
 	for _, kind := range c.parents {
-		for _, parent := range kind.Tagged(claim.Tag(name)) {
+		for _, parent := range kind.cache.Tagged(claim.Tag(name)) {
 			c.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
 		}
 	}
@@ -102,10 +102,10 @@ func (c *controller) wakeOwner(child *store.Object, owner *metav1.OwnerReference
 		return
 	}
 	key := store.Key{Name: owner.Name}
-	if kind.Namespaced {
+	if kind.cache.Resource.Namespaced {
 		key.Namespace = child.GetNamespace()
 	}
-	if parent := kind.Get(key); c.handles(kind, parent) && parent.GetUID() == owner.UID {
+	if parent := kind.cache.Get(key); c.handles(kind, parent) && parent.GetUID() == owner.UID {
 		c.enqueue(parentKey{kind, key}, urgent)
 	}
 }
@@ -116,10 +116,10 @@ func (c *controller) wakeAdopters(orphan *store.Object) {
 		return
 	}
 	namespace := ""
-	if kind.Namespaced {
+	if kind.cache.Resource.Namespaced {
 		namespace = orphan.GetNamespace()
 	}
-	for _, parent := range kind.Tagged(namespaceTag(namespace)) {
+	for _, parent := range kind.cache.Tagged(namespaceTag(namespace)) {
 		if selector, err := c.childSelector(parent); err == nil && selector.Matches(has) && c.handles(kind, parent) {
 			c.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
 		}

@@ -49,9 +49,9 @@ type surroundings struct {
 
 // inquiry is one request on its way through the checks.
 type inquiry struct {
-	surroundings
-	policy *Policy
-	csr    *certificatesv1.CertificateSigningRequest
+	cluster surroundings
+	policy  *Policy
+	csr     *certificatesv1.CertificateSigningRequest
 	// content is nil, and name empty, if the request cannot be read.
 	content    *x509.CertificateRequest
 	unreadable error
@@ -90,7 +90,7 @@ type verdict struct {
 
 // judge runs every check, in order, up to the first that refuses.
 func (p *Policy) judge(csr *certificatesv1.CertificateSigningRequest, around surroundings) verdict {
-	c := &inquiry{surroundings: around, policy: p, csr: csr}
+	c := &inquiry{cluster: around, policy: p, csr: csr}
 	c.content, c.unreadable = parseContent(csr.Spec.Request)
 	c.name = nodeOf(c.content)
 	c.expected = p.expect(c.name)
@@ -119,13 +119,13 @@ func checkExpected(c *inquiry) *refusal {
 
 func checkExistingNode(c *inquiry) *refusal {
 	switch {
-	case !c.bootstrap() || c.node == nil:
+	case !c.bootstrap() || c.cluster.node == nil:
 	case !c.expected.replace:
 		return notYet("Node %s already exists: delete it, or ask for its replacement", c.name)
-	case notedReplacement(c.node).After(c.replaceAfter):
+	case notedReplacement(c.cluster.node).After(c.cluster.replaceAfter):
 		return notYet("Node %s has been replaced already: ask for its replacement anew", c.name)
-	case !c.csr.CreationTimestamp.After(c.replaceAfter):
-		return notYet("Node %s is to be replaced by a machine that asks after %s", c.name, stamp(c.replaceAfter))
+	case !c.csr.CreationTimestamp.After(c.cluster.replaceAfter):
+		return notYet("Node %s is to be replaced by a machine that asks after %s", c.name, stamp(c.cluster.replaceAfter))
 	}
 	return nil
 }
@@ -135,9 +135,9 @@ func checkExistingNode(c *inquiry) *refusal {
 func checkStale(c *inquiry) *refusal {
 	switch made := c.csr.CreationTimestamp.Time; {
 	case !c.serving():
-	case made.Before(c.bootstrapped):
-		return notYet("it is older than the node's bootstrap request of %s, so it may be an earlier machine's", stamp(c.bootstrapped))
-	case c.now.Sub(made) > cleanerAge:
+	case made.Before(c.cluster.bootstrapped):
+		return notYet("it is older than the node's bootstrap request of %s, so it may be an earlier machine's", stamp(c.cluster.bootstrapped))
+	case c.cluster.now.Sub(made) > cleanerAge:
 		return never("it is more than %.0f minutes old, and a kubelet that still waited would have asked again", cleanerAge.Minutes())
 	}
 	return nil

@@ -72,7 +72,7 @@ func (c *inquiry) mayClaim(a string) *refusal {
 		return r
 	}
 	// Nobody vouched for this very address, so it must at least be nobody else's.
-	others := slices.DeleteFunc(slices.Concat(c.policy.owners[a], c.reporters(a)), func(node string) bool { return node == c.name })
+	others := slices.DeleteFunc(slices.Concat(c.policy.owners[a], c.cluster.reporters(a)), func(node string) bool { return node == c.name })
 	if len(others) > 0 {
 		return notYet("%s also belongs to node %s: list it for this node if they share it", a, slices.Min(others))
 	}
@@ -92,11 +92,11 @@ func (c *inquiry) ruleOn(a string) (listed bool, _ *refusal) {
 		return false, notYet("Machine %s does not list %s", e.machine.Name, a)
 	case len(e.addresses) > 0:
 		return false, never("%s is not among the addresses given for node %s", a, c.name)
-	case reserved(a), slices.Contains(c.apiService, a):
+	case reserved(a), slices.Contains(c.cluster.apiService, a):
 		return false, never("%s is reserved, and must be listed for the node if it is meant", a)
-	case e.pattern == nil && c.node == nil:
+	case e.pattern == nil && c.cluster.node == nil:
 		return false, notYet("no address was given for node %s, and there is no Node yet to report %s", c.name, a)
-	case e.pattern == nil && !slices.Contains(reportedAddresses(c.node), a):
+	case e.pattern == nil && !slices.Contains(reportedAddresses(c.cluster.node), a):
 		return false, notYet("no address was given for node %s, and its Node does not report %s", c.name, a)
 	case e.pattern != nil && notIP == nil && !e.pattern.covers(ip):
 		return false, never("%s lies outside the pattern's ranges", a)
@@ -140,7 +140,7 @@ func checkDNS(c *inquiry) *refusal {
 	var first *refusal
 	for _, asked := range names {
 		name := dnsName(asked)
-		ips, err := c.resolve(name)
+		ips, err := c.cluster.resolve(name)
 		outside := slices.IndexFunc(ips, func(ip netip.Addr) bool { return !p.covers(ip) })
 		switch {
 		case errors.Is(err, errLookingUp):

@@ -97,7 +97,7 @@ func (a *approver) standing(policy *Policy, name string) standing {
 		}
 		return r.impostor || r.open() && !policy.covers(r.signer)
 	})
-	c := &inquiry{surroundings: surroundings{node: s.node, apiService: a.apiService}, name: name, expected: policy.expect(name)}
+	c := &inquiry{cluster: surroundings{node: s.node, apiService: a.apiService}, name: name, expected: policy.expect(name)}
 	s.allows = func(address string) bool {
 		if c.expected == nil {
 			return false

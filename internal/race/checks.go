@@ -15,7 +15,7 @@ func (t *trial) invariants(check string, all []scenario.Invariant) error {
 	}
 	scope := t.as(scenario.ActorScenario, "").scope()
 	for _, invariant := range all {
-		switch holds, err := t.Env.Holds(invariant.CEL, scope); {
+		switch holds, err := t.scenario.Env.Holds(invariant.CEL, scope); {
 		case err != nil && check == "finally" && len(t.schedule) > 0:
 			// It could be evaluated after the clean runs, so what it reads has gone missing.
 			return &Violation{check, invariant.Name, []string{err.Error()}}
@@ -35,19 +35,19 @@ func (t *trial) checkAlways() {
 	if !due {
 		return
 	}
-	if err := t.invariants("always", t.Always); err != nil {
+	if err := t.invariants("always", t.scenario.Always); err != nil {
 		t.stop(err)
 	}
 }
 
-func (t *trial) checks(name string) bool { return !slices.Contains(t.Checks.Skip, name) }
+func (t *trial) checks(name string) bool { return !slices.Contains(t.scenario.Checks.Skip, name) }
 
 // comparable reports whether the run should end like a clean one. A rival or a re-creation changes what was asked for.
 func (t *trial) comparable() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.baseline != nil && !slices.ContainsFunc(t.faults, func(a *armed) bool {
-		return a.fired && (a.Kind == Recreate || a.Kind == Rival && !findRival(t.Scenario, a.Rival).SameEnd)
+		return a.fired && (a.fault.Kind == Recreate || a.fault.Kind == Rival && !findRival(t.scenario, a.fault.Rival).SameEnd)
 	})
 }
 
@@ -61,7 +61,7 @@ func (t *trial) lingerOn() error {
 	before := len(t.changes())
 	err := t.outwait(func() error { return errLingering })
 	for _, c := range t.changes()[before:] {
-		t.wroteLate = t.wroteLate || !c.Noise()
+		t.wroteLate = t.wroteLate || !c.Key.Noise()
 	}
 	if errors.Is(err, errLingering) {
 		return nil
@@ -88,12 +88,12 @@ func (t *trial) checkEnd() error {
 
 // endProblem looks for what more time could still put right.
 func (t *trial) endProblem() error {
-	for _, p := range t.Programs {
+	for _, p := range t.scenario.Programs {
 		if p.Exits != nil && t.programs[p.Name].running() {
 			return &Violation{"exit", p.Name, []string{"it is still running; last output:\n" + t.programs[p.Name].output.Tail()}}
 		}
 	}
-	if err := t.invariants("finally", t.Finally); err != nil {
+	if err := t.invariants("finally", t.scenario.Finally); err != nil {
 		return err
 	}
 	if t.comparable() && t.checks("end-state") {
@@ -111,14 +111,14 @@ func (t *trial) checkRestart() error {
 	}
 	t.enter(restarting)
 	var restarted []*program
-	for _, p := range t.Programs {
+	for _, p := range t.scenario.Programs {
 		if p := t.programs[p.Name]; p.running() {
 			p.kill()
 			restarted = append(restarted, p)
 		}
 	}
 	for _, p := range restarted {
-		t.notef(p.Name, "is restarted, to see that it writes nothing")
+		t.notef(p.spec.Name, "is restarted, to see that it writes nothing")
 		if err := errors.Join(p.start(), p.awaitReady(t.ctx)); err != nil {
 			return err
 		}
@@ -136,8 +136,8 @@ func (t *trial) checkRestart() error {
 	defer t.mu.Unlock()
 	var writes []string
 	for _, e := range t.history {
-		if e.phase == restarting && e.change != nil && t.programs[e.Actor] != nil && !t.mayWriteOnRestart(e) {
-			writes = append(writes, e.Actor+" "+describe(*e.change))
+		if e.phase == restarting && e.change != nil && t.programs[e.line.Actor] != nil && !t.mayWriteOnRestart(e) {
+			writes = append(writes, e.line.Actor+" "+describe(*e.change))
 		}
 	}
 	if len(writes) > 0 {
@@ -148,8 +148,8 @@ func (t *trial) checkRestart() error {
 }
 
 func (t *trial) mayWriteOnRestart(e entry) bool {
-	c, rules := e.change, t.Checks.RestartWrites
-	if c.Noise() || state.Exempt(rules, c.Key, "") {
+	c, rules := e.change, t.scenario.Checks.RestartWrites
+	if c.Key.Noise() || state.Exempt(rules, c.Key, "") {
 		return true
 	}
 	if c.Old == nil || c.New == nil {

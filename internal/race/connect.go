@@ -29,7 +29,7 @@ func (t *trial) connect() (err error) {
 	actors := []string{scenario.ActorScenario, scenario.ActorRival}
 	programs := map[string]any{}
 	t.access = map[string]map[string]any{}
-	for _, p := range t.Programs {
+	for _, p := range t.scenario.Programs {
 		actors = append(actors, p.Name)
 	}
 	for _, actor := range actors {
@@ -42,17 +42,17 @@ func (t *trial) connect() (err error) {
 		programs[actor] = map[string]any{"clusters": t.access[actor]}
 	}
 	services := map[string]any{}
-	for _, s := range t.Services {
+	for _, s := range t.scenario.Services {
 		if services[s.Name], err = t.startService(s); err != nil {
 			return err
 		}
 	}
-	ports, err := freePorts(t.Ports)
+	ports, err := freePorts(t.scenario.Ports)
 	t.vars = map[string]any{
 		"FAIRLEAD": t.lab.Fairlead, "BIN": t.bin, "TMP": t.path("tmp"), "ports": ports, "services": services, "programs": programs,
 	}
 	for name, site := range t.sites {
-		site.Observe(name, t.observe)
+		site.cluster.Observe(name, t.observe)
 	}
 	return err
 }
@@ -74,11 +74,11 @@ func (t *trial) startProxy(actor, name string) (map[string]any, error) {
 	}
 	t.closers = append(t.closers, p.Close)
 	file := t.path(actor + "." + name + ".kubeconfig")
-	if err := localkube.WriteKubeconfig(file, p.URL, p.CA, site.Plane.Token); err != nil {
+	if err := localkube.WriteKubeconfig(file, p.URL, p.CA, site.cluster.Plane.Token); err != nil {
 		return nil, err
 	}
 	text, err := os.ReadFile(file)
-	return map[string]any{"url": p.URL, "ca": string(p.CA), "token": site.Plane.Token, "kubeconfig": file, "kubeconfigText": string(text)}, err
+	return map[string]any{"url": p.URL, "ca": string(p.CA), "token": site.cluster.Plane.Token, "kubeconfig": file, "kubeconfigText": string(text)}, err
 }
 
 func freePorts(names []string) (map[string]any, error) {
@@ -99,7 +99,9 @@ type actor struct {
 	name, cluster string
 }
 
-func (t *trial) as(name, cluster string) actor { return actor{t, name, cmp.Or(cluster, t.Clusters[0])} }
+func (t *trial) as(name, cluster string) actor {
+	return actor{t, name, cmp.Or(cluster, t.scenario.Clusters[0])}
+}
 
 func (a actor) site() *site { return a.sites[a.cluster] }
 
@@ -122,7 +124,7 @@ func (a actor) scope() expr.Scope {
 	var fired []any
 	for _, f := range a.faults {
 		if f.fired {
-			fired = append(fired, map[string]any{"kind": string(f.Kind), "program": f.Program, "rival": f.Rival})
+			fired = append(fired, map[string]any{"kind": string(f.fault.Kind), "program": f.fault.Program, "rival": f.fault.Rival})
 		}
 	}
 	vars["faults"] = fired
@@ -136,7 +138,7 @@ func (a actor) objects(clusterName, resource string) (objects []map[string]any, 
 	if site == nil {
 		return nil, fmt.Errorf("the scenario has no cluster %q", clusterName)
 	}
-	t, err := site.Find(resource)
+	t, err := site.cluster.Find(resource)
 	if err != nil && !errors.Is(err, cluster.ErrNotServed) {
 		return nil, err
 	}
@@ -144,7 +146,7 @@ func (a actor) objects(clusterName, resource string) (objects []map[string]any, 
 		err = fmt.Errorf("in CEL, on cluster %s: %w", clusterName, err)
 	}
 	a.noteResource(clusterName+" "+resource, err)
-	for _, object := range site.List(t.Name()) {
+	for _, object := range site.cluster.List(t.Name()) {
 		objects = append(objects, object.Object)
 	}
 	return objects, nil
@@ -156,5 +158,5 @@ func (a actor) expand(templates ...string) ([]string, error) {
 
 func (a actor) expandValue(value any) (any, error) {
 	scope := a.scope()
-	return expr.MapStrings(value, func(s string) (string, error) { return a.Env.Expand(s, scope) })
+	return expr.MapStrings(value, func(s string) (string, error) { return a.scenario.Env.Expand(s, scope) })
 }

@@ -30,7 +30,7 @@ type Options struct {
 
 type exploration struct {
 	*session
-	Options
+	opts   Options
 	report *Report
 }
 
@@ -78,7 +78,7 @@ func (e *exploration) explore(ctx context.Context) error {
 	}
 	e.report.Unguarded, e.report.Unstable = e.unguarded(), e.baseline.Unstable()
 	planned := e.plan(e.report)
-	singles := slices.DeleteFunc(slices.Clone(planned), func(f Fault) bool { return !strings.Contains(f.String(), e.Only) })
+	singles := slices.DeleteFunc(slices.Clone(planned), func(f Fault) bool { return !strings.Contains(f.String(), e.opts.Only) })
 	if e.report.Planned = len(singles); len(singles) == 0 {
 		return e.nothingToTry(planned)
 	}
@@ -98,8 +98,8 @@ func (e *exploration) explore(ctx context.Context) error {
 	if e.report.Count(NotTriggered) == len(singles) {
 		return errors.New("no fault was triggered, so nothing was tested")
 	}
-	deadline := time.Now().Add(e.Pairs)
-	for pair := range pairs(passed, e.Seed) {
+	deadline := time.Now().Add(e.opts.Pairs)
+	for pair := range pairs(passed, e.opts.Seed) {
 		if !time.Now().Before(deadline) || e.done() {
 			break
 		}
@@ -110,7 +110,7 @@ func (e *exploration) explore(ctx context.Context) error {
 	return nil
 }
 
-func (e *exploration) done() bool { return e.First && len(e.report.Findings) > 0 }
+func (e *exploration) done() bool { return e.opts.First && len(e.report.Findings) > 0 }
 
 // pairs yields every two faults at different points once, in an order that the seed fixes.
 func pairs(faults []Fault, seed uint64) func(yield func(Schedule) bool) {
@@ -145,15 +145,15 @@ func (e *exploration) keep(result Result, label string) (err error) {
 	if result.Verdict == Pass {
 		result.Timeline = nil
 	}
-	if e.Out != "" && result.Verdict != NotTriggered && (result.Verdict != Pass || e.SaveAll) {
-		result.Replay, err = e.saveReplay(e.Out, result)
+	if e.opts.Out != "" && result.Verdict != NotTriggered && (result.Verdict != Pass || e.opts.SaveAll) {
+		result.Replay, err = e.saveReplay(e.opts.Out, result)
 	}
 	e.add(e.report, result, label)
 	return err
 }
 
 func (s *session) add(report *Report, result Result, label string) {
-	s.lab.sayf("%s: [%s] %-13s %4.1fs  %s", s.Name, label, result.Verdict, result.Seconds, result.Faults)
+	s.lab.sayf("%s: [%s] %-13s %4.1fs  %s", s.scenario.Name, label, result.Verdict, result.Seconds, result.Faults)
 	report.Results = append(report.Results, result)
 	if result.Verdict != Fail {
 		return
@@ -168,7 +168,7 @@ func (s *session) add(report *Report, result Result, label string) {
 // nothingToTry says which filter left no fault, and shows what there was to choose from.
 func (e *exploration) nothingToTry(planned []Fault) error {
 	if len(planned) > 0 {
-		return fmt.Errorf("no fault to try: --only %q is in none of the %d names, which read like %q", e.Only, len(planned), planned[0])
+		return fmt.Errorf("no fault to try: --only %q is in none of the %d names, which read like %q", e.opts.Only, len(planned), planned[0])
 	}
 	if points := e.somePoints(); points != "" {
 		return fmt.Errorf("no fault to try: explore selects none of the points, which begin with%s", points)

@@ -40,7 +40,7 @@ func (s *session) steady(ctx context.Context, f *Finding, results []Result) erro
 				reproduced++
 			}
 		}
-		s.lab.sayf("%s: reproduced %d of %d times: %s", s.Name, reproduced, findingReplays, candidate.Faults)
+		s.lab.sayf("%s: reproduced %d of %d times: %s", s.scenario.Name, reproduced, findingReplays, candidate.Faults)
 		if f.Replays == 0 || reproduced > f.Reproduced {
 			f.Result, f.Reproduced, f.Replays = candidate, reproduced, findingReplays
 		}

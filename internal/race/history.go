@@ -14,7 +14,7 @@ import (
 
 // entry is one thing that happened. A change's text is made only when it is shown.
 type entry struct {
-	Line
+	line     Line
 	phase    phase
 	step     int
 	change   *cluster.Change
@@ -39,7 +39,7 @@ func (t *trial) note(e entry) int {
 func (t *trial) notef(actor, format string, args ...any) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.note(entry{Line: Line{Actor: actor, Text: fmt.Sprintf(format, args...)}})
+	return t.note(entry{line: Line{Actor: actor, Text: fmt.Sprintf(format, args...)}})
 }
 
 // observe receives every change on every cluster.
@@ -47,17 +47,17 @@ func (t *trial) observe(c cluster.Change) {
 	actor, verb, subresource := scenario.ActorKubernetes, "", ""
 	if c.By != nil {
 		actor, verb, subresource = c.By.Actor, c.By.Verb, c.By.Subresource
-	} else if c.Noise() {
+	} else if c.Key.Noise() {
 		return
 	}
 	t.secrets.addFrom(c.New)
 	t.secrets.reveal(c.Key)
 	t.mu.Lock()
-	seq := t.note(entry{Line: Line{Actor: actor}, change: &c, scripted: t.scripts[c.Key] != nil})
-	if !c.Noise() {
+	seq := t.note(entry{line: Line{Actor: actor}, change: &c, scripted: t.scripts[c.Key] != nil})
+	if !c.Key.Noise() {
 		t.facts.history = append(t.facts.history, map[string]any{
-			"seq": seq, "actor": actor, "verb": verb, "effect": effect(c), "cluster": c.Cluster, "resource": c.Resource,
-			"subresource": subresource, "ns": c.Namespace, "name": c.Name, "old": content(c.Old), "new": content(c.New),
+			"seq": seq, "actor": actor, "verb": verb, "effect": effect(c), "cluster": c.Key.Cluster, "resource": c.Key.Resource,
+			"subresource": subresource, "ns": c.Key.Namespace, "name": c.Key.Name, "old": content(c.Old), "new": content(c.New),
 		})
 		clear(t.repeats)
 		t.activity.Add(1)
@@ -101,13 +101,13 @@ func (t *trial) timeline() (lines []Line) {
 	written := map[cluster.Key]bool{}
 	for _, e := range t.history {
 		if c := e.change; c != nil {
-			if written[c.Key] = written[c.Key] || c.By != nil; !written[c.Key] || c.Noise() {
+			if written[c.Key] = written[c.Key] || c.By != nil; !written[c.Key] || c.Key.Noise() {
 				continue
 			}
-			e.Text = describe(*c)
+			e.line.Text = describe(*c)
 		}
-		if e.Text = t.secrets.redact(e.Text); shown(e) {
-			lines = append(lines, e.Line)
+		if e.line.Text = t.secrets.redact(e.line.Text); shown(e) {
+			lines = append(lines, e.line)
 		}
 	}
 	return slices.Compact(lines)
@@ -115,12 +115,12 @@ func (t *trial) timeline() (lines []Line) {
 
 // describe names the fields that changed, and never their values.
 func describe(c cluster.Change) string {
-	text := effect(c) + " " + c.String()
+	text := effect(c) + " " + c.Key.String()
 	if c.Old == nil || c.New == nil {
 		return text
 	}
 	if c.Old.GetDeletionTimestamp() == nil && c.New.GetDeletionTimestamp() != nil {
-		return "began to delete " + c.String()
+		return "began to delete " + c.Key.String()
 	}
 	return text + ": " + cmp.Or(strings.Join(summarise(state.ChangedPaths(c.Old, c.New)), ", "), "metadata")
 }
@@ -147,11 +147,11 @@ func summarise(paths []string) []string {
 // dump writes the timeline and the programs' output.
 func (t *trial) dump(w io.Writer) {
 	result := t.result()
-	fmt.Fprintf(w, "=== %s: %s: %s\n", t.Name, t.schedule, result.Verdict)
+	fmt.Fprintf(w, "=== %s: %s: %s\n", t.scenario.Name, t.schedule, result.Verdict)
 	for _, line := range result.Timeline {
 		fmt.Fprintf(w, "  %-12s %s\n", line.Actor, line.Text)
 	}
-	for _, p := range t.Programs {
+	for _, p := range t.scenario.Programs {
 		if text, _ := t.programs[p.Name].output.Text(); text != "" {
 			fmt.Fprintf(w, "--- output of %s\n%s\n", p.Name, t.secrets.redact(strings.TrimSpace(text)))
 		}

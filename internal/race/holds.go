@@ -14,12 +14,12 @@ type stream struct{ program, cluster, resource string }
 
 // delivery is one event of a stream.
 type delivery struct {
-	stream
+	stream  stream
 	version uint64
 }
 
 func (a *armed) holds(s stream) bool {
-	return a.Kind.onWatch() && s == stream{a.Program, a.Cluster, a.Resource}
+	return a.fault.Kind.onWatch() && s == stream{a.fault.Program, a.fault.Cluster, a.fault.Resource}
 }
 
 // beginHolds starts the holds whose point this change is. The caller holds t.mu.
@@ -28,11 +28,11 @@ func (t *trial) beginHolds(c cluster.Change) {
 		return
 	}
 	for _, a := range t.faults {
-		if !a.Kind.onWatch() || a.Key != t.baseline.Rename(c.Key) {
+		if !a.fault.Kind.onWatch() || a.fault.Key != t.baseline.Rename(c.Key) {
 			continue
 		}
-		a.overtaken = a.overtaken || a.begun && (c.By == nil || c.By.Actor != a.Program)
-		if a.count++; a.count == a.N {
+		a.overtaken = a.overtaken || a.begun && (c.By == nil || c.By.Actor != a.fault.Program)
+		if a.count++; a.count == a.fault.N {
 			a.begun, a.step, a.from = true, t.step, c.Version
 			t.withholdLocked(a)
 		}
@@ -48,7 +48,7 @@ func (t *trial) withhold(a *armed) {
 // withholdLocked bounds the fault, since a program that waits for what is kept back may never look idle.
 func (t *trial) withholdLocked(a *armed) {
 	a.withholding = true
-	time.AfterFunc(t.Settle.Timeout.Duration/3, func() {
+	time.AfterFunc(t.scenario.Settle.Timeout.Duration/3, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.release(a)
@@ -57,7 +57,7 @@ func (t *trial) withholdLocked(a *armed) {
 
 // deliver blocks while a hold covers the event, and reports whether the program is still to get it.
 func (t *trial) deliver(ctx context.Context, d delivery) bool {
-	if (cluster.Key{Resource: d.resource}).Noise() {
+	if (cluster.Key{Resource: d.stream.resource}).Noise() {
 		return true
 	}
 	for _, a := range t.faults {
@@ -76,7 +76,7 @@ func (t *trial) deliver(ctx context.Context, d delivery) bool {
 
 func (t *trial) pass(ctx context.Context, a *armed, d delivery) bool {
 	// The program's watch may be ahead of the mirror, which decides where the hold begins.
-	if t.sites[d.cluster].AwaitVersion(ctx, d.resource, d.version) != nil {
+	if t.sites[d.stream.cluster].cluster.AwaitVersion(ctx, d.stream.resource, d.version) != nil {
 		return true
 	}
 	t.mu.Lock()
@@ -86,14 +86,14 @@ func (t *trial) pass(ctx context.Context, a *armed, d delivery) bool {
 		return true
 	}
 	if first {
-		t.strike(a, "%s stops seeing %s, from change %d of %s", d.program, d.resource, a.N, path.Join(a.Namespace, a.Name))
+		t.strike(a, "%s stops seeing %s, from change %d of %s", d.stream.program, d.stream.resource, a.fault.N, path.Join(a.fault.Namespace, a.fault.Name))
 	}
 	select {
 	case <-ctx.Done():
 		return true
 	case <-a.released:
 	}
-	if a.Kind != Miss {
+	if a.fault.Kind != Miss {
 		return true
 	}
 	t.expectRelist(d.stream)
@@ -107,7 +107,7 @@ func (t *trial) expectRelist(s stream) {
 	defer t.mu.Unlock()
 	if t.relists[s] == nil {
 		t.relists[s] = t.busy()
-		time.AfterFunc(min(longestBackOff, t.Settle.Timeout.Duration/3), t.relists[s])
+		time.AfterFunc(min(longestBackOff, t.scenario.Settle.Timeout.Duration/3), t.relists[s])
 	}
 }
 
@@ -135,7 +135,7 @@ func (t *trial) releaseDue(why pause) (released bool) {
 	defer t.mu.Unlock()
 	for _, a := range t.faults {
 		due := true
-		switch a.Kind {
+		switch a.fault.Kind {
 		case HoldLong, LateCommitLong:
 			due = t.step > a.step
 		case Miss:
@@ -154,12 +154,12 @@ func (t *trial) release(a *armed) {
 		return
 	}
 	a.withholding = false
-	if a.fired && a.Kind.onWatch() {
-		text := a.Program + " gets the held events"
-		if a.Kind == Miss {
-			text = a.Program + " gets 410 Gone instead of the held events"
+	if a.fired && a.fault.Kind.onWatch() {
+		text := a.fault.Program + " gets the held events"
+		if a.fault.Kind == Miss {
+			text = a.fault.Program + " gets 410 Gone instead of the held events"
 		}
-		t.note(entry{Line: Line{Actor: string(a.Kind), Text: text, Fault: true}})
+		t.note(entry{line: Line{Actor: string(a.fault.Kind), Text: text, Fault: true}})
 	}
 	t.activity.Add(1)
 	close(a.released)

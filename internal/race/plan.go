@@ -11,7 +11,7 @@ import (
 
 // occasion is a point as one clean run met it, with what decides which faults make sense there.
 type occasion struct {
-	Point
+	point Point
 	// existed and scripted say that the object was there before the write, and that a step had applied it.
 	existed, scripted bool
 	// stepFollows says that a later step acts. changesAgain says that someone else changes the object later.
@@ -27,19 +27,19 @@ func (s *session) occasions(t *trial) (all []occasion) {
 		p.N = numbers[p]
 		return p
 	}
-	window := slices.DeleteFunc(slices.Clone(t.history), func(e entry) bool { return e.change == nil || e.phase != exploring || e.change.Noise() })
+	window := slices.DeleteFunc(slices.Clone(t.history), func(e entry) bool { return e.change == nil || e.phase != exploring || e.change.Key.Noise() })
 	var last *cluster.Write
 	for i, e := range window {
 		c, stepFollows := e.change, e.step < t.step
 		if w := c.By; w != nil && w != last && t.programs[w.Actor] != nil {
 			last = w
-			all = append(all, occasion{Point: next(writePoint(w)), existed: c.Old != nil, scripted: e.scripted, stepFollows: stepFollows})
+			all = append(all, occasion{point: next(writePoint(w)), existed: c.Old != nil, scripted: e.scripted, stepFollows: stepFollows})
 		}
 		seen := next(Point{Verb: verbWatch, Key: c.Key})
-		for _, p := range s.Programs {
-			if seen.Program = p.Name; t.delivered[delivery{stream{p.Name, c.Cluster, c.Resource}, c.Version}] {
-				again := slices.ContainsFunc(window[i+1:], func(later entry) bool { return later.change.Key == c.Key && later.Actor != p.Name })
-				all = append(all, occasion{Point: seen, stepFollows: stepFollows, changesAgain: again})
+		for _, p := range s.scenario.Programs {
+			if seen.Program = p.Name; t.delivered[delivery{stream{p.Name, c.Key.Cluster, c.Key.Resource}, c.Version}] {
+				again := slices.ContainsFunc(window[i+1:], func(later entry) bool { return later.change.Key == c.Key && later.line.Actor != p.Name })
+				all = append(all, occasion{point: seen, stepFollows: stepFollows, changesAgain: again})
 			}
 		}
 	}
@@ -60,7 +60,7 @@ func (s *session) plan(report *Report) (faults []Fault) {
 	var all []occasion
 	for _, t := range s.clean {
 		for _, o := range s.occasions(t) {
-			if runs[o.Point]++; runs[o.Point] == 1 {
+			if runs[o.point]++; runs[o.point] == 1 {
 				all = append(all, o)
 			}
 		}
@@ -70,8 +70,8 @@ func (s *session) plan(report *Report) (faults []Fault) {
 		if len(here) == 0 {
 			continue
 		}
-		if runs[o.Point] < len(s.clean) {
-			report.Irregular = append(report.Irregular, o.String())
+		if runs[o.point] < len(s.clean) {
+			report.Irregular = append(report.Irregular, o.point.String())
 		}
 		report.Points++
 		faults = append(faults, here...)
@@ -81,20 +81,20 @@ func (s *session) plan(report *Report) (faults []Fault) {
 
 func (s *session) faultsAt(o occasion) (faults []Fault) {
 	kinds := writeKinds
-	if o.Verb == verbWatch {
+	if o.point.Verb == verbWatch {
 		kinds = watchKinds
 	}
 	for _, kind := range kinds {
-		if !o.allows(kind) || !s.explores(kind, o.Point) {
+		if !o.allows(kind) || !s.explores(kind, o.point) {
 			continue
 		}
 		if kind != Rival {
-			faults = append(faults, Fault{Kind: kind, Point: o.Point})
+			faults = append(faults, Fault{Kind: kind, Point: o.point})
 			continue
 		}
-		for _, r := range s.Rivals {
-			if selects(r.Before, kind, o.Point) {
-				faults = append(faults, Fault{Kind: kind, Rival: r.Name, Point: o.Point})
+		for _, r := range s.scenario.Rivals {
+			if selects(r.Before, kind, o.point) {
+				faults = append(faults, Fault{Kind: kind, Rival: r.Name, Point: o.point})
 			}
 		}
 	}
@@ -104,9 +104,9 @@ func (s *session) faultsAt(o occasion) (faults []Fault) {
 func (o occasion) allows(kind Kind) bool {
 	switch kind {
 	case Touch:
-		return o.existed && o.Verb != "deletecollection"
+		return o.existed && o.point.Verb != "deletecollection"
 	case Recreate:
-		return o.existed && o.scripted && o.Resource != "namespaces" && o.Resource != cluster.CRDs
+		return o.existed && o.scripted && o.point.Resource != "namespaces" && o.point.Resource != cluster.CRDs
 	case HoldLong, LateCommitLong:
 		return o.stepFollows
 	case Miss:
@@ -116,13 +116,13 @@ func (o occasion) allows(kind Kind) bool {
 }
 
 func (s *session) explores(kind Kind, p Point) bool {
-	chosen := slices.Contains(s.Explore.Faults, string(kind))
-	if s.Explore.Faults == nil {
+	chosen := slices.Contains(s.scenario.Explore.Faults, string(kind))
+	if s.scenario.Explore.Faults == nil {
 		// Nothing can fence a create that arrives a whole step late, so few programs promise to survive one.
 		chosen = kind != LateCommitLong
 	}
 	matches := func(rule scenario.Selector) bool { return selects(rule, kind, p) }
-	return chosen && (s.Explore.Only == nil || slices.ContainsFunc(s.Explore.Only, matches)) && !slices.ContainsFunc(s.Explore.Skip, matches)
+	return chosen && (s.scenario.Explore.Only == nil || slices.ContainsFunc(s.scenario.Explore.Only, matches)) && !slices.ContainsFunc(s.scenario.Explore.Skip, matches)
 }
 
 func selects(rule scenario.Selector, kind Kind, p Point) bool {
@@ -150,14 +150,14 @@ func (s *session) deadRules() error {
 	var errs []error
 	check := func(rule scenario.Selector, what string, also func(occasion) bool) {
 		rule.Faults = nil
-		if !slices.ContainsFunc(all, func(o occasion) bool { return also(o) && selects(rule, "", o.Point) }) {
+		if !slices.ContainsFunc(all, func(o occasion) bool { return also(o) && selects(rule, "", o.point) }) {
 			errs = append(errs, rule.At.Errorf("it selects no %s of the clean runs: correct or remove it", what))
 		}
 	}
-	for _, r := range s.Rivals {
-		check(r.Before, "write", func(o occasion) bool { return o.Verb != verbWatch })
+	for _, r := range s.scenario.Rivals {
+		check(r.Before, "write", func(o occasion) bool { return o.point.Verb != verbWatch })
 	}
-	for _, rule := range s.Explore.Only {
+	for _, rule := range s.scenario.Explore.Only {
 		check(rule, "point", func(occasion) bool { return true })
 	}
 	if len(errs) > 0 {
@@ -170,7 +170,7 @@ func (s *session) deadRules() error {
 func (s *session) somePoints() (lines string) {
 	all := s.occasions(s.clean[0])
 	for _, o := range all[:min(len(all), 10)] {
-		lines += "\n    " + o.String()
+		lines += "\n    " + o.point.String()
 	}
 	return lines
 }

@@ -29,7 +29,7 @@ const (
 
 // program is a process under test, across its restarts.
 type program struct {
-	scenario.Program
+	spec   scenario.Program
 	trial  *trial
 	output process.Output
 
@@ -44,7 +44,7 @@ type program struct {
 
 // life is one process of a program.
 type life struct {
-	*process.Process
+	process      *process.Process
 	spoke, ready atomic.Bool
 }
 
@@ -80,7 +80,7 @@ func (p *program) spoke() {
 func (t *trial) pids() (pids []int) {
 	for _, p := range t.programs {
 		if l := p.life(); l != nil {
-			pids = append(pids, l.PID())
+			pids = append(pids, l.process.PID())
 		}
 	}
 	return pids
@@ -88,25 +88,25 @@ func (t *trial) pids() (pids []int) {
 
 // start runs the program unless it is running. It counts as busy until it is ready.
 func (p *program) start() error {
-	t, self := p.trial, p.trial.as(p.Name, p.Cluster)
-	argv, err := self.expand(append([]string{p.Ready}, p.Command...)...)
+	t, self := p.trial, p.trial.as(p.spec.Name, p.spec.Cluster)
+	argv, err := self.expand(append([]string{p.spec.Ready}, p.spec.Command...)...)
 	if err != nil {
-		return p.At.Errorf("%w", err)
+		return p.spec.At.Errorf("%w", err)
 	}
 	env, err := p.environment(self)
 	if err != nil {
-		return p.At.Errorf("%w", err)
+		return p.spec.At.Errorf("%w", err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.current != nil || t.ctx.Err() != nil {
 		return context.Cause(t.ctx)
 	}
-	started, err := process.Start(process.Spec{Argv: argv[1:], Dir: t.Dir, Env: env, Stdout: &p.output, Stderr: &p.output})
+	started, err := process.Start(process.Spec{Argv: argv[1:], Dir: t.scenario.Dir, Env: env, Stdout: &p.output, Stderr: &p.output})
 	if err != nil {
-		return p.At.Field("command").Errorf("%w (it runs in %s)", err, t.Dir)
+		return p.spec.At.Field("command").Errorf("%w (it runs in %s)", err, t.scenario.Dir)
 	}
-	l, done := &life{Process: started}, t.busy()
+	l, done := &life{process: started}, t.busy()
 	p.current, p.started = l, true
 	go func() {
 		defer done()
@@ -118,8 +118,8 @@ func (p *program) start() error {
 }
 
 func (p *program) environment(self actor) ([]string, error) {
-	templates := []string{p.Token}
-	for name, value := range p.Env {
+	templates := []string{p.spec.Token}
+	for name, value := range p.spec.Env {
 		templates = append(templates, name+"="+string(value))
 	}
 	values, err := self.expand(templates...)
@@ -127,9 +127,9 @@ func (p *program) environment(self actor) ([]string, error) {
 		return nil, err
 	}
 	token := values[0]
-	if p.ServiceAccount != "" {
-		if token, err = self.accountToken(p.ServiceAccount); err != nil {
-			return nil, fmt.Errorf("get a token for %s (apply the ServiceAccount in setup): %w", p.ServiceAccount, err)
+	if p.spec.ServiceAccount != "" {
+		if token, err = self.accountToken(p.spec.ServiceAccount); err != nil {
+			return nil, fmt.Errorf("get a token for %s (apply the ServiceAccount in setup): %w", p.spec.ServiceAccount, err)
 		}
 	}
 	if token != "" {
@@ -141,13 +141,13 @@ func (p *program) environment(self actor) ([]string, error) {
 
 func (a actor) accountToken(account string) (string, error) {
 	namespace, name, _ := strings.Cut(account, "/")
-	t, err := a.site().Find("serviceaccounts")
+	t, err := a.site().cluster.Find("serviceaccounts")
 	if err != nil {
 		return "", err
 	}
 	request := &cluster.Object{Object: map[string]any{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}}
 	request.SetName(name)
-	reply, err := a.site().Client(t, namespace).Create(a.ctx, request, metav1.CreateOptions{}, "token")
+	reply, err := a.site().cluster.Client(t, namespace).Create(a.ctx, request, metav1.CreateOptions{}, "token")
 	if err != nil {
 		return "", err
 	}
@@ -172,11 +172,11 @@ func (p *program) probe(l *life, url string) {
 }
 
 func (p *program) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, p.trial.Settle.Timeout.Duration)
+	ctx, cancel := context.WithTimeout(ctx, p.trial.scenario.Settle.Timeout.Duration)
 	defer cancel()
 	return retry(ctx, func() (bool, error) {
-		if l := p.life(); l == nil && (p.Exits == nil || p.running()) || l != nil && !l.ready.Load() {
-			return false, fmt.Errorf("%s was not ready; its last output:\n%s", p.Name, p.output.Tail())
+		if l := p.life(); l == nil && (p.spec.Exits == nil || p.running()) || l != nil && !l.ready.Load() {
+			return false, fmt.Errorf("%s was not ready; its last output:\n%s", p.spec.Name, p.output.Tail())
 		}
 		return true, nil
 	})
@@ -185,12 +185,12 @@ func (p *program) awaitReady(ctx context.Context) error {
 // supervise deals with an exit that nobody asked for.
 func (p *program) supervise(l *life) {
 	t := p.trial
-	code := l.Wait(context.WithoutCancel(t.ctx))
+	code := l.process.Wait(context.WithoutCancel(t.ctx))
 	if p.life() != l {
 		return
 	}
 	defer t.busy()()
-	t.notef(p.Name, "exited with code %d", code)
+	t.notef(p.spec.Name, "exited with code %d", code)
 	t.activity.Add(1)
 	last := fmt.Sprintf("exited with code %d; its last output:\n%s", code, p.output.Tail())
 	p.mu.Lock()
@@ -198,14 +198,14 @@ func (p *program) supervise(l *life) {
 	again := p.restarts <= maxRestarts
 	p.mu.Unlock()
 	switch {
-	case slices.Contains(p.Exits, code):
+	case slices.Contains(p.spec.Exits, code):
 		p.retire()
-	case p.Exits != nil:
-		t.stop(&Violation{"exit", p.Name, []string{"it " + last}})
+	case p.spec.Exits != nil:
+		t.stop(&Violation{"exit", p.spec.Name, []string{"it " + last}})
 	case again && t.anyFired():
 		p.crash()
 	default:
-		t.stop(errors.New("program " + p.Name + " " + last))
+		t.stop(errors.New("program " + p.spec.Name + " " + last))
 	}
 }
 
@@ -220,8 +220,8 @@ func (p *program) retire() *life {
 
 func (p *program) kill() {
 	if l := p.retire(); l != nil {
-		l.Kill()
-		l.Wait(context.Background())
+		l.process.Kill()
+		l.process.Wait(context.Background())
 		p.releaseLeases()
 	}
 }
@@ -233,15 +233,15 @@ func (p *program) terminate(ctx context.Context) error {
 	p.current, p.ending = nil, l
 	p.mu.Unlock()
 	if l != nil {
-		l.Terminate()
-		l.Wait(ctx)
+		l.process.Terminate()
+		l.process.Wait(ctx)
 		p.mu.Lock()
 		p.ending = nil
 		p.mu.Unlock()
 		p.releaseLeases()
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("%s did not end on SIGTERM; its last output:\n%s", p.Name, p.output.Tail())
+		return fmt.Errorf("%s did not end on SIGTERM; its last output:\n%s", p.spec.Name, p.output.Tail())
 	}
 	return nil
 }
@@ -252,7 +252,7 @@ func (p *program) crash() {
 	ending := p.ending
 	p.mu.Unlock()
 	if ending != nil {
-		ending.Kill()
+		ending.process.Kill()
 		return
 	}
 	p.crashing.Add(1)
@@ -266,14 +266,14 @@ func (p *program) crash() {
 // releaseLeases deletes the Leases that the program wrote last, so that its successor need not wait for them to expire.
 func (p *program) releaseLeases() {
 	t := p.trial
-	if !p.ReleaseLeases {
+	if !p.spec.ReleaseLeases {
 		return
 	}
 	mine := map[cluster.Key]*cluster.Object{}
 	t.mu.Lock()
 	for _, e := range t.history {
-		if c := e.change; c != nil && c.Resource == cluster.Leases {
-			if mine[c.Key] = c.New; e.Actor != p.Name || c.New == nil {
+		if c := e.change; c != nil && c.Key.Resource == cluster.Leases {
+			if mine[c.Key] = c.New; e.line.Actor != p.spec.Name || c.New == nil {
 				delete(mine, c.Key)
 			}
 		}
@@ -281,9 +281,9 @@ func (p *program) releaseLeases() {
 	t.mu.Unlock()
 	for key := range mine {
 		site := t.sites[key.Cluster]
-		if leases, err := site.Find(key.Resource); err == nil {
+		if leases, err := site.cluster.Find(key.Resource); err == nil {
 			// If this fails, the Lease expires by itself.
-			_ = site.Client(leases, key.Namespace).Delete(t.ctx, key.Name, metav1.DeleteOptions{})
+			_ = site.cluster.Client(leases, key.Namespace).Delete(t.ctx, key.Name, metav1.DeleteOptions{})
 		}
 	}
 }

@@ -37,14 +37,14 @@ type Lab struct {
 
 // site is a cluster and the way to its API server.
 type site struct {
-	*cluster.Cluster
+	cluster  *cluster.Cluster
 	upstream *proxy.Upstream
 }
 
 // Close stops the control planes and removes their files.
 func (l *Lab) Close() {
 	for _, s := range l.sites {
-		s.Stop()
+		s.cluster.Stop()
 		s.upstream.Close()
 	}
 	if l.dir != "" {
@@ -61,7 +61,7 @@ func (l *Lab) sayf(format string, args ...any) {
 
 // open makes the lab ready for a scenario. The last scenario's session is kept, with its clean runs.
 func (l *Lab) open(ctx context.Context, s *scenario.Scenario) (*session, error) {
-	if l.last != nil && l.last.Scenario == s {
+	if l.last != nil && l.last.scenario == s {
 		return l.last, nil
 	}
 	l.last = nil
@@ -69,12 +69,12 @@ func (l *Lab) open(ctx context.Context, s *scenario.Scenario) (*session, error) 
 	if err != nil {
 		return nil, err
 	}
-	session := &session{Scenario: s, lab: l, bin: bin, resolved: map[string]error{}}
+	session := &session{scenario: s, lab: l, bin: bin, resolved: map[string]error{}}
 	if err := session.build(ctx); err != nil {
 		return nil, err
 	}
 	for _, site := range l.sites {
-		if err := site.Wipe(ctx, func(string) bool { return true }); err != nil {
+		if err := site.cluster.Wipe(ctx, func(string) bool { return true }); err != nil {
 			l.Close() // the next scenario gets new clusters
 			return nil, err
 		}

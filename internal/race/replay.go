@@ -42,7 +42,7 @@ func (s *session) saveReplay(dir string, result Result) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	relative, err := filepath.Rel(abs, filepath.Join(s.Dir, filepath.Base(s.Path)))
+	relative, err := filepath.Rel(abs, filepath.Join(s.scenario.Dir, filepath.Base(s.scenario.Path)))
 	if err != nil {
 		return "", err
 	}
@@ -55,7 +55,7 @@ func (s *session) saveReplay(dir string, result Result) (string, error) {
 		kind = string(result.Faults[0].Kind)
 	}
 	id := sha256.Sum256([]byte(relative + result.Faults.String()))
-	path := filepath.Join(dir, fmt.Sprintf("%s-%s-%x.replay.json", s.Name, kind, id[:3]))
+	path := filepath.Join(dir, fmt.Sprintf("%s-%s-%x.replay.json", s.scenario.Name, kind, id[:3]))
 	err = encoder.Encode(replayFile{replayFormat, filepath.ToSlash(relative), result.Faults, s.slow, version.String(), result.Violation, result.Timeline})
 	if err = errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(path, data.Bytes(), 0o644)); err != nil {
 		return "", fmt.Errorf("save the replay: %w", err)

@@ -23,9 +23,9 @@ const (
 
 // session is one scenario in a lab.
 type session struct {
-	*scenario.Scenario
-	lab *Lab
-	bin string
+	scenario *scenario.Scenario
+	lab      *Lab
+	bin      string
 
 	clean    []*trial
 	baseline *state.Baseline
@@ -44,14 +44,14 @@ func (s *session) build(ctx context.Context) error {
 		Vars:    map[string]any{"BIN": s.bin, "FAIRLEAD": s.lab.Fairlead},
 		Objects: func(string, string) ([]map[string]any, error) { return nil, errors.New("no cluster runs yet") },
 	}
-	for _, command := range s.Build {
+	for _, command := range s.scenario.Build {
 		argv, err := s.expandAll(command, scope)
 		if err != nil {
 			return fmt.Errorf("build: %w", err)
 		}
-		s.lab.sayf("%s: %s", s.Name, strings.Join(command, " "))
+		s.lab.sayf("%s: %s", s.scenario.Name, strings.Join(command, " "))
 		var output process.Output
-		p, err := process.Start(process.Spec{Argv: argv, Dir: s.Dir, Stdout: &output, Stderr: &output})
+		p, err := process.Start(process.Spec{Argv: argv, Dir: s.scenario.Dir, Stdout: &output, Stderr: &output})
 		if err != nil {
 			return fmt.Errorf("build: %w", err)
 		}
@@ -65,7 +65,7 @@ func (s *session) build(ctx context.Context) error {
 func (s *session) expandAll(templates []string, scope expr.Scope) (_ []string, err error) {
 	values := make([]string, len(templates))
 	for i, template := range templates {
-		if values[i], err = s.Env.Expand(template, scope); err != nil {
+		if values[i], err = s.scenario.Env.Expand(template, scope); err != nil {
 			return nil, err
 		}
 	}
@@ -90,14 +90,14 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 			s.slow = true
 		case result.Verdict == Pass:
 			s.clean, s.slow = append(s.clean, t), s.slow || t.wroteLate
-			s.lab.sayf("%s: clean run %d of %d (%.1fs)", s.Name, len(s.clean), runs, result.Seconds)
+			s.lab.sayf("%s: clean run %d of %d (%.1fs)", s.scenario.Name, len(s.clean), runs, result.Seconds)
 		case result.Verdict == Error:
 			return nil, errors.New(result.Error)
 		case result.Violation.Check == "step" || result.Violation.Check == "exit":
 			return nil, fmt.Errorf("with no fault, %w", result.Violation)
 		case result.Violation.Check != "always" && retries > 0:
 			retries--
-			s.lab.sayf("%s: clean run repeated: %s", s.Name, result.Violation.Title())
+			s.lab.sayf("%s: clean run repeated: %s", s.scenario.Name, result.Violation.Title())
 		default:
 			s.slow = s.slow || t.wroteLate
 			return &result, s.unresolved()
@@ -107,7 +107,7 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 	for _, t := range s.clean {
 		histories = append(histories, t.changes())
 	}
-	s.baseline = state.NewBaseline(histories, s.Checks.Ignore)
+	s.baseline = state.NewBaseline(histories, s.scenario.Checks.Ignore)
 	return nil, s.unresolved()
 }
 
@@ -144,13 +144,13 @@ func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial
 		t.dump(s.lab.Logs)
 	}
 	for _, site := range t.sites {
-		err := site.Wipe(ctx, func(name string) bool { return slices.Contains(s.FreshCRDs, name) })
+		err := site.cluster.Wipe(ctx, func(name string) bool { return slices.Contains(s.scenario.FreshCRDs, name) })
 		cold := false
 		if err == nil {
-			cold, err = site.AdoptCRDs(ctx)
+			cold, err = site.cluster.AdoptCRDs(ctx)
 		}
 		select {
-		case err = <-site.Plane.Failed():
+		case err = <-site.cluster.Plane.Failed():
 		default:
 		}
 		if err != nil {

@@ -35,7 +35,7 @@ func (t *trial) reading(actor, path string) (done func()) {
 // was in progress and no process wanted a CPU, so a loaded machine stretches it instead of using it up.
 func (t *trial) awaitQuiet(ctx context.Context) error {
 	seen := int64(-1)
-	for quiet := time.Duration(0); quiet < t.Settle.Quiet.Duration; {
+	for quiet := time.Duration(0); quiet < t.scenario.Settle.Quiet.Duration; {
 		if err := sleep(ctx, tick); err != nil {
 			return err
 		}
@@ -60,7 +60,7 @@ func (t *trial) settle() error {
 }
 
 func (t *trial) settleAgain() error {
-	ctx, cancel := context.WithTimeout(t.ctx, t.Settle.Timeout.Duration)
+	ctx, cancel := context.WithTimeout(t.ctx, t.scenario.Settle.Timeout.Duration)
 	defer cancel()
 	err := t.awaitQuiet(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -80,12 +80,12 @@ func (t *trial) neverSettled() error {
 		fmt.Fprintf(&last, "\n    %s: %s", line.Actor, line.Text)
 	}
 	return fmt.Errorf("the programs did not settle within %s: something keeps writing, computing or starting (raise settle.timeout if it only needs longer)\n  last events:%s%s",
-		t.Settle.Timeout, &last, t.lastOutput())
+		t.scenario.Settle.Timeout, &last, t.lastOutput())
 }
 
 func (t *trial) lastOutput() string {
 	var out strings.Builder
-	for _, p := range t.Programs {
+	for _, p := range t.scenario.Programs {
 		if t.programs[p.Name].everStarted() {
 			fmt.Fprintf(&out, "\n  last output of %s:\n%s", p.Name, t.programs[p.Name].output.Tail())
 		}
@@ -107,10 +107,10 @@ func (t *trial) drain(why pause) error {
 
 // outwait repeats a check until it passes, or until the programs have been idle for the whole patience.
 func (t *trial) outwait(check func() error) error {
-	deadline := time.Now().Add(2*t.Settle.Timeout.Duration + t.Settle.Patience.Duration)
-	for idle := time.Duration(0); ; idle += t.Settle.Quiet.Duration {
+	deadline := time.Now().Add(2*t.scenario.Settle.Timeout.Duration + t.scenario.Settle.Patience.Duration)
+	for idle := time.Duration(0); ; idle += t.scenario.Settle.Quiet.Duration {
 		verdict := check()
-		if verdict == nil || idle >= t.Settle.Patience.Duration {
+		if verdict == nil || idle >= t.scenario.Settle.Patience.Duration {
 			return verdict
 		}
 		if time.Now().After(deadline) {

@@ -53,7 +53,7 @@ func (a actor) do(ctx context.Context, step scenario.Step) error {
 		}
 		return group.Wait()
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(step.Timeout, a.Settle.Timeout).Duration+step.Sleep.Duration)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(step.Timeout, a.scenario.Settle.Timeout).Duration+step.Sleep.Duration)
 	defer cancel()
 	if step.Name != "" || step.Program() != "" || step.Run != nil {
 		a.notef(a.name, "%s", step)
@@ -112,22 +112,22 @@ func (p *program) control(ctx context.Context, action string) error {
 	case action == "await":
 		return retry(ctx, func() (bool, error) {
 			if p.running() || !p.everStarted() {
-				return false, fmt.Errorf("%s had not exited", p.Name)
+				return false, fmt.Errorf("%s had not exited", p.spec.Name)
 			}
 			return true, nil
 		})
 	case l == nil:
-		return fmt.Errorf("%s is not running", p.Name)
+		return fmt.Errorf("%s is not running", p.spec.Name)
 	case action == "pause":
-		l.Pause()
+		l.process.Pause()
 	default:
-		l.Resume()
+		l.process.Resume()
 	}
 	return nil
 }
 
 func (a actor) holds(condition string) error {
-	holds, err := a.Env.Holds(condition, a.scope())
+	holds, err := a.scenario.Env.Holds(condition, a.scope())
 	if err == nil && !holds {
 		return errors.Join(errors.New("the condition was false"), a.unresolved())
 	}
@@ -154,7 +154,7 @@ func (a actor) command(ctx context.Context, step scenario.Step) error {
 		return err
 	}
 	var stdout, stderr process.Output
-	p, err := process.Start(process.Spec{Argv: argv, Dir: a.Dir, Env: a.environment(), Stdout: &stdout, Stderr: &stderr})
+	p, err := process.Start(process.Spec{Argv: argv, Dir: a.scenario.Dir, Env: a.environment(), Stdout: &stdout, Stderr: &stderr})
 	if err != nil {
 		return err
 	}

@@ -133,7 +133,7 @@ func (a actor) accept(h scenario.HTTP, r *reply) (final bool, err error) {
 	}
 	scope := a.scope()
 	scope.Vars["reply"] = r.value()
-	holds, err := a.Env.Holds(h.Until, scope)
+	holds, err := a.scenario.Env.Holds(h.Until, scope)
 	if err == nil && !holds {
 		err = errors.New("until was false")
 	}

@@ -27,7 +27,7 @@ func (a actor) write(t cluster.Type, w cluster.Write, send func(context.Context,
 	w.Actor = a.name
 	a.commit(&w, func(ctx context.Context) metav1.Object {
 		var object *cluster.Object
-		if object, err = send(ctx, a.site().Client(t, w.Namespace)); err != nil {
+		if object, err = send(ctx, a.site().cluster.Client(t, w.Key.Namespace)); err != nil {
 			return nil
 		}
 		return cmp.Or(object, &cluster.Object{})
@@ -73,7 +73,7 @@ func (a actor) key(t cluster.Type, namespace, name string) cluster.Key {
 
 // runScript does a write, and remembers it if it is the main script's apply or follows one.
 func (a actor) runScript(key cluster.Key, applies bool, s script) error {
-	fresh := a.site().Get(key) == nil
+	fresh := a.site().cluster.Get(key) == nil
 	if a.name != scenario.ActorScenario {
 		return s(a)
 	}
@@ -107,7 +107,7 @@ func (a actor) apply(ctx context.Context, apply *scenario.Apply) error {
 		data, err := json.Marshal(content)
 		if err == nil {
 			err = persist(ctx, func() error {
-				t, err := a.site().FindKind(object.GroupVersionKind())
+				t, err := a.site().cluster.FindKind(object.GroupVersionKind())
 				if err != nil {
 					return err
 				}
@@ -124,7 +124,7 @@ func (a actor) apply(ctx context.Context, apply *scenario.Apply) error {
 	}
 	// What follows can count on the CRDs being served.
 	for _, name := range crds {
-		if err := persist(ctx, func() error { _, err := a.site().Find(name); return err }); err != nil {
+		if err := persist(ctx, func() error { _, err := a.site().cluster.Find(name); return err }); err != nil {
 			return err
 		}
 	}
@@ -161,7 +161,7 @@ func (a actor) manifests(ctx context.Context, apply *scenario.Apply) (objects []
 // onTarget repeats an action until the target exists.
 func (a actor) onTarget(ctx context.Context, target scenario.Target, action func(cluster.Type, cluster.Key) error) error {
 	return persist(ctx, func() error {
-		t, err := a.site().Find(target.Resource)
+		t, err := a.site().cluster.Find(target.Resource)
 		if err != nil {
 			return err
 		}
@@ -193,11 +193,11 @@ func (a actor) patch(ctx context.Context, p *scenario.Patch) error {
 
 func (a actor) delete(ctx context.Context, d *scenario.Delete) error {
 	return a.onTarget(ctx, d.Target, func(t cluster.Type, key cluster.Key) error {
-		old := a.site().Get(key)
+		old := a.site().cluster.Get(key)
 		if err := a.deleteObject(t, key); err != nil || old == nil {
 			return err
 		}
-		if now := a.site().Get(key); d.StripFinalizers && now != nil && now.GetUID() == old.GetUID() {
+		if now := a.site().cluster.Get(key); d.StripFinalizers && now != nil && now.GetUID() == old.GetUID() {
 			if err := a.patchObject(t, key, "", types.MergePatchType, []byte(cluster.DropFinalizers)); err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}

@@ -75,15 +75,15 @@ func newTrial(ctx context.Context, s *session, schedule Schedule) *trial {
 		relists: map[stream]func(){}, scripts: map[cluster.Key][]script{},
 	}
 	t.ctx, t.stop = context.WithCancelCause(ctx)
-	for i, name := range s.Clusters {
+	for i, name := range s.scenario.Clusters {
 		t.sites[name] = s.lab.sites[i]
-		t.secrets.add(t.sites[name].Plane.Token)
+		t.secrets.add(t.sites[name].cluster.Plane.Token)
 	}
-	for _, p := range s.Programs {
-		t.programs[p.Name] = &program{Program: p, trial: t}
+	for _, p := range s.scenario.Programs {
+		t.programs[p.Name] = &program{spec: p, trial: t}
 	}
 	for _, f := range schedule {
-		t.faults = append(t.faults, &armed{Fault: f, released: make(chan struct{})})
+		t.faults = append(t.faults, &armed{fault: f, released: make(chan struct{})})
 	}
 	return t
 }
@@ -102,7 +102,7 @@ func (t *trial) play() error {
 	if err := t.connect(); err != nil {
 		return err
 	}
-	for _, step := range t.Setup {
+	for _, step := range t.scenario.Setup {
 		if err := t.perform(step); err != nil {
 			// No fault has fired yet, so this is no finding.
 			return fmt.Errorf("set-up: %s", err) //nolint:errorlint // hides the Violation on purpose
@@ -112,14 +112,14 @@ func (t *trial) play() error {
 		return err
 	}
 	t.enter(exploring)
-	for _, p := range t.Programs {
+	for _, p := range t.scenario.Programs {
 		if !p.Manual && !t.programs[p.Name].everStarted() {
 			if err := t.perform(scenario.Step{At: p.At, Start: p.Name}); err != nil {
 				return err
 			}
 		}
 	}
-	for _, step := range t.Steps {
+	for _, step := range t.scenario.Steps {
 		if err := t.perform(step); err != nil {
 			return err
 		}
@@ -161,7 +161,7 @@ func (t *trial) tearDown() {
 	t.writing.Lock()
 	defer t.writing.Unlock()
 	for name, site := range t.sites {
-		site.Observe(name, nil)
+		site.cluster.Observe(name, nil)
 	}
 	_ = os.RemoveAll(t.dir) // the lab removes what is left
 }

@@ -14,7 +14,7 @@ import (
 
 // armed is a fault within a run. trial.mu guards it.
 type armed struct {
-	Fault
+	fault Fault
 	count int // occurrences of its sort of point so far
 	// begun is set when the point is reached, and fired once the program has been disturbed.
 	begun, fired bool
@@ -32,7 +32,7 @@ func (t *trial) strike(a *armed, format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a.fired = true
-	t.note(entry{Line: Line{Actor: string(a.Kind), Text: fmt.Sprintf(format, args...), Fault: true}})
+	t.note(entry{line: Line{Actor: string(a.fault.Kind), Text: fmt.Sprintf(format, args...), Fault: true}})
 	t.activity.Add(1)
 }
 
@@ -47,10 +47,10 @@ func (t *trial) due(w *cluster.Write, committed bool) (found *armed) {
 	p := writePoint(w)
 	p.Key = t.baseline.Rename(p.Key)
 	for _, a := range t.faults {
-		if a.sort() != p {
+		if a.fault.sort() != p {
 			continue
 		}
-		if a.count == a.N-1 && a.Kind.afterCommit() == committed && !a.begun && found == nil {
+		if a.count == a.fault.N-1 && a.fault.Kind.afterCommit() == committed && !a.begun && found == nil {
 			a.begun, a.step, found = true, t.step, a
 		}
 		if committed {
@@ -63,11 +63,11 @@ func (t *trial) due(w *cluster.Write, committed bool) (found *armed) {
 // request is a program's write on its way.
 type request struct {
 	actor
-	wire *proxy.Write
-	cluster.Write
+	wire  *proxy.Write
+	write cluster.Write
 }
 
-func (r *request) String() string { return r.Verb + " " + writePoint(&r.Write).target() }
+func (r *request) String() string { return r.write.Verb + " " + writePoint(&r.write).target() }
 
 // intercept carries out a write, and any fault that is due at it.
 func (t *trial) intercept(ctx context.Context, name, clusterName string, w *proxy.Write) *proxy.Reply {
@@ -83,8 +83,8 @@ func (t *trial) intercept(ctx context.Context, name, clusterName string, w *prox
 		return reply
 	}
 	life := program.life()
-	if a := t.due(&r.Write, false); a != nil {
-		switch a.Kind {
+	if a := t.due(&r.write, false); a != nil {
+		switch a.fault.Kind {
 		case CrashBefore:
 			t.strike(a, "%s is killed before its %s", name, r)
 			program.crash()
@@ -108,7 +108,7 @@ func (t *trial) intercept(ctx context.Context, name, clusterName string, w *prox
 	if a == nil {
 		return reply
 	}
-	switch a.Kind {
+	switch a.fault.Kind {
 	case CrashAfter:
 		t.strike(a, "%s is killed before it gets the reply", name)
 		program.crash()
@@ -125,7 +125,7 @@ func (t *trial) intercept(ctx context.Context, name, clusterName string, w *prox
 
 // send forwards the write and returns the fault that is due after it. The caller holds t.writing.
 func (r *request) send() (reply *proxy.Reply, due *armed) {
-	r.commit(&r.Write, func(ctx context.Context) metav1.Object {
+	r.commit(&r.write, func(ctx context.Context) metav1.Object {
 		var err error
 		if reply, err = r.wire.Send(ctx); err != nil {
 			reply = nil
@@ -139,13 +139,13 @@ func (r *request) send() (reply *proxy.Reply, due *armed) {
 		meta := reply.Metadata()
 		return &meta
 	})
-	if reply != nil && r.programs[r.name] != nil && !r.wire.Guarded && r.Verb != "create" && !r.Noise() {
+	if reply != nil && r.programs[r.name] != nil && !r.wire.Guarded && r.write.Verb != "create" && !r.write.Key.Noise() {
 		r.mu.Lock()
-		r.unguarded[writePoint(&r.Write)] = true
+		r.unguarded[writePoint(&r.write)] = true
 		r.mu.Unlock()
 	}
-	if r.Changed {
-		due = r.due(&r.Write, true)
+	if r.write.Changed {
+		due = r.due(&r.write, true)
 	}
 	return reply, due
 }
@@ -157,7 +157,7 @@ func (a actor) commit(w *cluster.Write, send func(context.Context) metav1.Object
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(a.ctx), time.Minute)
 	defer cancel()
-	if err := a.site().Commit(ctx, w, func() metav1.Object { return send(ctx) }); err != nil {
+	if err := a.site().cluster.Commit(ctx, w, func() metav1.Object { return send(ctx) }); err != nil {
 		a.stop(fmt.Errorf("follow %s's %s of %s: %w", w.Actor, w.Verb, w.Key, err))
 	}
 }
@@ -166,14 +166,14 @@ func (a actor) commit(w *cluster.Write, send func(context.Context) metav1.Object
 // watch a program may retry for as long as the hold lasts.
 func (r *request) refused(code int) {
 	const counted = 3
-	if r.Noise() {
+	if r.write.Key.Noise() {
 		return
 	}
 	text := fmt.Sprintf("%s: %d %s", r, code, http.StatusText(code))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.repeats[r.name+text]++; r.repeats[r.name+text] <= counted {
-		r.note(entry{Line: Line{Actor: r.name, Text: "failed to " + text}})
+		r.note(entry{line: Line{Actor: r.name, Text: "failed to " + text}})
 		r.activity.Add(1)
 	}
 }

@@ -30,19 +30,19 @@ type Strategy struct {
 
 // Applier writes the children of one parent. It is not safe for concurrent use.
 type Applier struct {
-	Strategy
-	Owner  metav1.OwnerReference
-	Memory Memory
+	Strategy Strategy
+	Owner    metav1.OwnerReference
+	Memory   Memory
 	// MayDelete is asked before each attempt at a deletion, with the child as it would be deleted.
 	MayDelete func(context.Context, *store.Object) error
 }
 
-func (a *Applier) serverSide() bool { return a.Manager != "" }
+func (a *Applier) serverSide() bool { return a.Strategy.Manager != "" }
 
 // Create makes a child. It returns guard.ErrExists if the name is taken.
 func (a *Applier) Create(ctx context.Context, in *store.Store, desired *store.Object) error {
 	obj := a.manifest(desired)
-	if err := in.Write(ctx, a.create(a.Client), obj); err != nil {
+	if err := in.Write(ctx, a.create(a.Strategy.Client), obj); err != nil {
 		return failed("create", desired, err)
 	}
 	a.settled(obj, desired)
@@ -68,7 +68,7 @@ func (a *Applier) Update(ctx context.Context, in *store.Store, method mc.UpdateM
 		case differs:
 			return a.makeWay(ctx, in, live, desired)
 		case outdated && !a.serverSide():
-			return in.Write(ctx, a.Client.Update, record(live.DeepCopy(), desired))
+			return in.Write(ctx, a.Strategy.Client.Update, record(live.DeepCopy(), desired))
 		}
 		return nil
 	})
@@ -102,7 +102,7 @@ func (a *Applier) delete(ctx context.Context, in *store.Store, live *store.Objec
 
 // makeWay deletes a child so that the next sync creates it anew, if a trial shows only the old one in the way.
 func (a *Applier) makeWay(ctx context.Context, in *store.Store, live, desired *store.Object) error {
-	switch err := a.Client.TryCreate(ctx, a.manifest(desired)); {
+	switch err := a.Strategy.Client.TryCreate(ctx, a.manifest(desired)); {
 	case err == nil:
 		return a.delete(ctx, in, live)
 	case refusal(err):
@@ -115,11 +115,11 @@ func (a *Applier) makeWay(ctx context.Context, in *store.Store, live, desired *s
 func (a *Applier) write(ctx context.Context, in *store.Store, live, desired *store.Object) error {
 	if a.serverSide() && hasRecord(live) {
 		live = withoutRecord(live.DeepCopy())
-		if err := in.Write(ctx, a.Client.Update, live); err != nil {
+		if err := in.Write(ctx, a.Strategy.Client.Update, live); err != nil {
 			return err
 		}
 	}
-	obj, verb := a.update(a.Client, live, desired)
+	obj, verb := a.update(a.Strategy.Client, live, desired)
 	err := in.Write(ctx, verb, obj)
 	if apierrors.IsInvalid(err) && !guard.LostRace(err) {
 		err = a.reshape(ctx, in, live, desired, obj, err)
@@ -136,9 +136,9 @@ func (a *Applier) write(ctx context.Context, in *store.Store, live, desired *sto
 func (a *Applier) reshape(ctx context.Context, in *store.Store, live, desired, obj *store.Object, refused error) error {
 	err := in.Write(ctx, inPlace(func(ctx context.Context, obj *store.Object) (*store.Object, error) {
 		if a.serverSide() {
-			return a.Client.Reshape(ctx, obj, live, refused)
+			return a.Strategy.Client.Reshape(ctx, obj, live, refused)
 		}
-		return a.Client.UpdateRefused(ctx, a.manifest(desired), obj, refused)
+		return a.Strategy.Client.UpdateRefused(ctx, a.manifest(desired), obj, refused)
 	}), obj)
 	if errors.Is(err, guard.ErrImmutable) {
 		return immutableError(err)

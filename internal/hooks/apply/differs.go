@@ -119,7 +119,7 @@ func (a *Applier) question(live, desired *store.Object) Digest {
 
 // updateChangesNothing catches defaulting and normalising.
 func (a *Applier) updateChangesNothing(ctx context.Context, live, desired *store.Object) (bool, error) {
-	obj, send := a.update(a.Client.DryRun(), live, desired)
+	obj, send := a.update(a.Strategy.Client.DryRun(), live, desired)
 	if err := send(ctx, obj); refusal(err) {
 		return false, nil
 	} else if err != nil {
@@ -138,7 +138,7 @@ func (a *Applier) createGivesTheSame(ctx context.Context, live, desired *store.O
 	twin, name := a.manifest(desired), desired.GetName()
 	twinName := strings.TrimRight(name[:min(len(name), nameRoom)], ".") + strings.ToLower(rand.Text()[:8])
 	twin.SetName(twinName)
-	if err := a.create(a.Client.DryRun())(ctx, twin); refusal(err) {
+	if err := a.create(a.Strategy.Client.DryRun())(ctx, twin); refusal(err) {
 		// The twin's random name would make each report a new one.
 		return false, fmt.Errorf("%w: %s", errUndecided, strings.ReplaceAll(kube.Redact(twin, err).Error(), twinName, name))
 	} else if err != nil {
@@ -153,7 +153,7 @@ func (a *Applier) appliedFields(obj *store.Object) string {
 		return ""
 	}
 	for _, entry := range as[[]any](as[object](obj.Object["metadata"])["managedFields"]) {
-		if e := as[object](entry); e["manager"] == a.Manager && e["operation"] == string(metav1.ManagedFieldsOperationApply) {
+		if e := as[object](entry); e["manager"] == a.Strategy.Manager && e["operation"] == string(metav1.ManagedFieldsOperationApply) {
 			return string(encode(e["fieldsV1"]))
 		}
 	}

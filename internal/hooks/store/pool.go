@@ -58,7 +58,7 @@ func (p *Pool) Open(ctx context.Context, resource Resource, listener Listener) (
 	}
 	if w.err != nil {
 		p.release(w)
-		return nil, fmt.Errorf("list %s: %w", resource.GroupResource(), w.err)
+		return nil, fmt.Errorf("list %s: %w", resource.GVR.GroupResource(), w.err)
 	}
 	s := w.store
 	s.update(func() []change { s.listeners[&listener] = struct{}{}; return nil })
@@ -95,7 +95,7 @@ func (p *Pool) release(w *sharedWatch) {
 func (p *Pool) run(ctx context.Context, w *sharedWatch) {
 	var once sync.Once
 	listed := func(err error) { once.Do(func() { w.err = err; close(w.first) }) }
-	api := p.dynamic.Resource(w.store.GroupVersionResource)
+	api := p.dynamic.Resource(w.store.Resource.GVR)
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			// A consistent read, so that a new process never starts from before its predecessor's writes.
@@ -109,7 +109,7 @@ func (p *Pool) run(ctx context.Context, w *sharedWatch) {
 		WatchFuncWithContext: api.Watch,
 	}
 	sink := feed{w.store, func() { listed(nil) }}
-	cache.NewReflectorWithOptions(source, w.store.New(Key{}), sink, cache.ReflectorOptions{Name: w.store.GroupResource().String()}).RunWithContext(ctx)
+	cache.NewReflectorWithOptions(source, w.store.Resource.New(Key{}), sink, cache.ReflectorOptions{Name: w.store.Resource.GVR.GroupResource().String()}).RunWithContext(ctx)
 }
 
 // Unwatched returns an empty Store, which knows only what is read or written through it.

@@ -17,7 +17,7 @@ var ErrNotServed = errors.New("is not served")
 
 // Resource is one version of one kind, as the API server serves it.
 type Resource struct {
-	schema.GroupVersionResource
+	GVR        schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
 	// HasStatus says whether there is a status subresource.
@@ -25,15 +25,17 @@ type Resource struct {
 }
 
 // GroupKind identifies the kind across versions.
-func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+func (r Resource) GroupKind() schema.GroupKind {
+	return schema.GroupKind{Group: r.GVR.Group, Kind: r.Kind}
+}
 
 // APIVersion is as in a manifest.
-func (r Resource) APIVersion() string { return r.GroupVersion().String() }
+func (r Resource) APIVersion() string { return r.GVR.GroupVersion().String() }
 
 // New returns an object of the resource that has only its name.
 func (r Resource) New(key Key) *Object {
 	obj := &Object{}
-	obj.SetGroupVersionKind(r.GroupVersion().WithKind(r.Kind))
+	obj.SetGroupVersionKind(r.GVR.GroupVersion().WithKind(r.Kind))
 	obj.SetNamespace(key.Namespace)
 	obj.SetName(key.Name)
 	return obj

@@ -33,8 +33,8 @@ type Listener func(before, after *Object)
 
 // Store holds the newest known state of each object of one resource, whether a watch or a reply brought it.
 type Store struct {
-	Resource
-	client *guard.Client
+	Resource Resource
+	client   *guard.Client
 
 	mu      sync.RWMutex
 	objects cache.ThreadSafeStore
@@ -164,7 +164,7 @@ func (s *Store) observeGone(obj *Object) {
 
 // feed is the side of a Store that its watch writes to.
 type feed struct {
-	*Store
+	store  *Store
 	listed func()
 }
 
@@ -173,9 +173,9 @@ func (f feed) Resync() error      { return nil }
 
 func (f feed) Update(item any) error {
 	obj := item.(*Object)
-	f.update(func() []change {
-		f.position = obj.GetResourceVersion()
-		return f.put(obj)
+	f.store.update(func() []change {
+		f.store.position = obj.GetResourceVersion()
+		return f.store.put(obj)
 	})
 	return nil
 }
@@ -183,13 +183,13 @@ func (f feed) Update(item any) error {
 func (f feed) Delete(item any) error {
 	obj := item.(*Object)
 	key := KeyOf(obj)
-	f.update(func() []change {
-		f.position = obj.GetResourceVersion()
-		if dead := f.gone[key]; dead != nil && dead.GetUID() == obj.GetUID() {
-			delete(f.gone, key)
+	f.store.update(func() []change {
+		f.store.position = obj.GetResourceVersion()
+		if dead := f.store.gone[key]; dead != nil && dead.GetUID() == obj.GetUID() {
+			delete(f.store.gone, key)
 		}
-		if known := f.get(key); known != nil && known.GetUID() == obj.GetUID() {
-			return f.remove(known)
+		if known := f.store.get(key); known != nil && known.GetUID() == obj.GetUID() {
+			return f.store.remove(known)
 		}
 		return nil
 	})
@@ -198,10 +198,10 @@ func (f feed) Delete(item any) error {
 
 // Replace takes in a complete list. What was written after the list was taken survives it.
 func (f feed) Replace(items []any, version string) error {
-	f.update(func() (changes []change) {
+	f.store.update(func() (changes []change) {
 		// Versions go backwards when etcd is restored, and then nothing known so far counts.
-		rewound := f.position != "" && !notNewer(f.position, version)
-		f.position = version
+		rewound := f.store.position != "" && !notNewer(f.store.position, version)
+		f.store.position = version
 		listed := map[types.UID]bool{}
 		for _, obj := range objectsOf(items) {
 			listed[obj.GetUID()] = true
@@ -209,14 +209,14 @@ func (f feed) Replace(items []any, version string) error {
 		ended := func(obj *Object) bool {
 			return rewound || !listed[obj.GetUID()] && notNewer(obj.GetResourceVersion(), version)
 		}
-		maps.DeleteFunc(f.gone, func(_ Key, dead *Object) bool { return ended(dead) })
-		for _, known := range objectsOf(f.objects.List()) {
+		maps.DeleteFunc(f.store.gone, func(_ Key, dead *Object) bool { return ended(dead) })
+		for _, known := range objectsOf(f.store.objects.List()) {
 			if ended(known) {
-				changes = append(changes, f.remove(known)...)
+				changes = append(changes, f.store.remove(known)...)
 			}
 		}
 		for _, obj := range objectsOf(items) {
-			changes = append(changes, f.put(obj)...)
+			changes = append(changes, f.store.put(obj)...)
 		}
 		return changes
 	})

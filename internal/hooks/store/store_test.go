@@ -30,7 +30,7 @@ func TestTheStoreNeverGoesBackInTime(t *testing.T) {
 				if previous.deleted {
 					incarnation++
 				}
-				obj := s.New(key)
+				obj := s.Resource.New(key)
 				obj.SetUID(types.UID(fmt.Sprint("uid-", incarnation)))
 				obj.SetResourceVersion(strconv.Itoa(len(history)))
 				history = append(history, event{obj, !previous.deleted && rapid.Bool().Draw(t, "delete")})
@@ -87,7 +87,7 @@ func TestTheStoreNeverGoesBackInTime(t *testing.T) {
 func TestAListFromARestoredEtcdReplacesEverything(t *testing.T) {
 	s := newStore(nil, Resource{}, func(*Object) []string { return nil })
 	at := func(name, version string) *Object {
-		obj := s.New(Key{Name: name})
+		obj := s.Resource.New(Key{Name: name})
 		obj.SetUID(types.UID(name))
 		obj.SetResourceVersion(version)
 		return obj

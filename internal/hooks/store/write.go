@@ -88,12 +88,12 @@ func (s *Store) Refresh(ctx context.Context, key Key) (*Object, error) {
 	s.mu.RLock()
 	known, serial := s.get(key), s.doubts[key].serial
 	s.mu.RUnlock()
-	live := s.New(key)
+	live := s.Resource.New(key)
 	switch err := s.client.Get(ctx, key, live); {
 	case err == nil:
 		s.observe(live)
 	case !apierrors.IsNotFound(err) || guard.NotServed(err):
-		return nil, fmt.Errorf("read %s: %w", Describe(s.New(key)), err)
+		return nil, fmt.Errorf("read %s: %w", Describe(s.Resource.New(key)), err)
 	default:
 		if live = nil; known != nil {
 			s.observeGone(known)

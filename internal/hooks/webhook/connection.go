@@ -54,9 +54,9 @@ type connection struct {
 }
 
 type session struct {
-	credentials
-	client    *http.Client
-	transport *http.Transport
+	credentials credentials
+	client      *http.Client
+	transport   *http.Transport
 }
 
 type credentials struct{ authorization, ca, cert, key string }

@@ -142,8 +142,8 @@ func (h *Hook) exchange(ctx context.Context, session *session, payload []byte, c
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
-	if session.authorization != "" {
-		req.Header.Set("Authorization", session.authorization)
+	if session.credentials.authorization != "" {
+		req.Header.Set("Authorization", session.credentials.authorization)
 	}
 	if ttl := time.Duration(h.etag.CacheTimeoutSeconds) * time.Second; ttl > 0 && time.Since(cached.at) > ttl {
 		*cached = Cached{}

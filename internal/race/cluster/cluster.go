@@ -55,7 +55,7 @@ func (k Key) Noise() bool {
 
 // Change is one step in an object's life. Old is nil for a creation, and New for a removal.
 type Change struct {
-	Key
+	Key      Key
 	Old, New *Object
 	Version  uint64
 	// By is the write that caused the change, and nil if Kubernetes made it.
@@ -86,7 +86,7 @@ type Cluster struct {
 // slot is a Key without the cluster's name, which differs between scenarios.
 type slot struct {
 	resource string
-	types.NamespacedName
+	name     types.NamespacedName
 }
 
 // Pods never run here, so the workload controllers would only add noise.

@@ -32,7 +32,7 @@ func (c *Cluster) awaitCollector(ctx context.Context) error {
 		return err
 	}
 	orphan := &Object{}
-	orphan.SetGroupVersionKind(t.GroupVersion().WithKind(t.Kind))
+	orphan.SetGroupVersionKind(t.GVR.GroupVersion().WithKind(t.Kind))
 	orphan.SetGenerateName("orphan-")
 	orphan.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}})
 	if orphan, err = c.Client(t, metav1.NamespaceSystem).Create(ctx, orphan, metav1.CreateOptions{}); err != nil {

@@ -12,7 +12,7 @@ import (
 // Write describes a request, so that changes can be attributed to it.
 type Write struct {
 	// Key has no name for a collection, or for a create with a generated name.
-	Key
+	Key                      Key
 	Actor, Verb, Subresource string
 	GenerateName             string
 	// Changed is set by Commit if the write had an effect.
@@ -26,18 +26,18 @@ type Write struct {
 // claims reports whether a change is the effect of this write, and if so notes it. Kubernetes' controllers write
 // at the same time, so it waits for the answer: a refused write caused nothing, and none caused what came before it.
 func (w *Write) claims(change Change) bool {
-	if w == nil || w.Resource != change.Resource || w.Namespace != change.Namespace {
+	if w == nil || w.Key.Resource != change.Key.Resource || w.Key.Namespace != change.Key.Namespace {
 		return false
 	}
 	switch {
 	case w.Verb == "deletecollection":
 	case w.Changed:
 		return false
-	case w.Name == "":
+	case w.Key.Name == "":
 		if change.Old != nil || change.New == nil || change.New.GetGenerateName() != w.GenerateName {
 			return false
 		}
-	case w.Name != change.Name:
+	case w.Key.Name != change.Key.Name:
 		return false
 	}
 	<-w.answered
@@ -51,7 +51,7 @@ func (w *Write) claims(change Change) bool {
 // Commit calls send, and returns once the observer has seen what that changed. Send returns the metadata in the
 // server's reply, or nil if the server refused. Calls must not overlap.
 func (c *Cluster) Commit(ctx context.Context, w *Write, send func() metav1.Object) error {
-	if c.untracked[w.Resource] {
+	if c.untracked[w.Key.Resource] {
 		send()
 		return nil
 	}
@@ -66,21 +66,21 @@ func (c *Cluster) Commit(ctx context.Context, w *Write, send func() metav1.Objec
 	}
 	// A reply does not tell whether the write removed the object, so look.
 	var t Type
-	if err := c.await(ctx, w.Resource, func(r *resource) bool { t = r.Type; return true }); err != nil {
+	if err := c.await(ctx, w.Key.Resource, func(r *resource) bool { t = r.typ; return true }); err != nil {
 		return err
 	}
 	if w.Verb == "deletecollection" {
-		return c.awaitCollection(ctx, t, w.Namespace)
+		return c.awaitCollection(ctx, t, w.Key.Namespace)
 	}
-	id := types.NamespacedName{Namespace: w.Namespace, Name: cmp.Or(w.Name, reply.GetName())}
+	id := types.NamespacedName{Namespace: w.Key.Namespace, Name: cmp.Or(w.Key.Name, reply.GetName())}
 	live, err := c.Client(t, id.Namespace).Get(ctx, id.Name, metav1.GetOptions{})
 	if err == nil {
-		return c.AwaitVersion(ctx, w.Resource, versionOf(live))
+		return c.AwaitVersion(ctx, w.Key.Resource, versionOf(live))
 	}
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
-	return c.await(ctx, w.Resource, func(r *resource) bool {
+	return c.await(ctx, w.Key.Resource, func(r *resource) bool {
 		// The garbage collector may have removed a new object before the mirror saw it at all.
 		unseen := w.Verb == "create" && w.Subresource == "" && !w.Changed
 		return r.objects[id] == nil && !unseen

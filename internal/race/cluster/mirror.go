@@ -19,7 +19,7 @@ import (
 )
 
 type resource struct {
-	Type
+	typ     Type
 	objects map[types.NamespacedName]*Object
 	version uint64 // of the newest change seen
 	synced  func() bool
@@ -70,14 +70,14 @@ func (c *Cluster) track(t Type) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old := c.resources[t.Name()]; old != nil {
-		if old.Type == t {
+		if old.typ == t {
 			return
 		}
 		old.stop()
 	}
 	ctx, stop := context.WithCancel(c.life)
-	r := &resource{Type: t, objects: map[types.NamespacedName]*Object{}, stop: stop}
-	client := c.client.Resource(t.GroupVersionResource)
+	r := &resource{typ: t, objects: map[types.NamespacedName]*Object{}, stop: stop}
+	client := c.client.Resource(t.GVR)
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &Object{},
 		ListerWatcher: &cache.ListWatch{
@@ -112,7 +112,7 @@ func (c *Cluster) record(r *resource, item any, removed bool) {
 	id := types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 	c.delivery.Lock()
 	defer c.delivery.Unlock()
-	change := Change{Key: Key{c.name, r.Name(), id.Namespace, id.Name}, Old: r.objects[id], New: object, Version: versionOf(object)}
+	change := Change{Key: Key{c.name, r.typ.Name(), id.Namespace, id.Name}, Old: r.objects[id], New: object, Version: versionOf(object)}
 	if !removed && change.Old != nil && versionOf(change.Old) == change.Version {
 		return // a relist
 	}
@@ -127,12 +127,12 @@ func (c *Cluster) record(r *resource, item any, removed bool) {
 	}
 	if claimed {
 		change.By = c.pending
-		if _, known := c.originals[slot{r.Name(), id}]; !known {
-			c.originals[slot{r.Name(), id}] = change.Old
+		if _, known := c.originals[slot{r.typ.Name(), id}]; !known {
+			c.originals[slot{r.typ.Name(), id}] = change.Old
 		}
 	}
 	c.mu.Unlock()
-	if r.Name() == CRDs {
+	if r.typ.Name() == CRDs {
 		c.followCRD(object, removed)
 	}
 	if c.observer != nil {

@@ -15,24 +15,24 @@ var ErrNotServed = errors.New("is not served: check the spelling, or apply its C
 
 // Type is a resource that the cluster stores.
 type Type struct {
-	schema.GroupVersionResource
+	GVR        schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
 }
 
 // Name is the plural name with the group.
-func (t Type) Name() string { return t.GroupResource().String() }
+func (t Type) Name() string { return t.GVR.GroupResource().String() }
 
 // Find resolves a plural name. The group may be left out where that is unambiguous.
 func (c *Cluster) Find(name string) (Type, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if r := c.resources[name]; r != nil {
-		return r.Type, nil
+		return r.typ, nil
 	}
 	var found []string
 	for full, r := range c.resources {
-		if r.Resource == name {
+		if r.typ.GVR.Resource == name {
 			found = append(found, full)
 		}
 	}
@@ -40,7 +40,7 @@ func (c *Cluster) Find(name string) (Type, error) {
 	case 0:
 		return Type{}, fmt.Errorf("resource %q %w", name, ErrNotServed)
 	case 1:
-		return c.resources[found[0]].Type, nil
+		return c.resources[found[0]].typ, nil
 	}
 	return Type{}, fmt.Errorf("resource %q is ambiguous: write %s", name, strings.Join(found, " or "))
 }
@@ -50,8 +50,8 @@ func (c *Cluster) FindKind(gvk schema.GroupVersionKind) (Type, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, r := range c.resources {
-		if t := r.Type; t.Group == gvk.Group && t.Kind == gvk.Kind {
-			t.Version = gvk.Version
+		if t := r.typ; t.GVR.Group == gvk.Group && t.Kind == gvk.Kind {
+			t.GVR.Version = gvk.Version
 			return t, nil
 		}
 	}
@@ -60,5 +60,5 @@ func (c *Cluster) FindKind(gvk schema.GroupVersionKind) (Type, error) {
 
 // Client is an administrator's client. Writes through it belong inside Commit.
 func (c *Cluster) Client(t Type, namespace string) dynamic.ResourceInterface {
-	return c.client.Resource(t.GroupVersionResource).Namespace(namespace)
+	return c.client.Resource(t.GVR).Namespace(namespace)
 }

@@ -21,8 +21,8 @@ import (
 const DropFinalizers = `{"metadata":{"finalizers":null}}`
 
 type leftover struct {
-	Type
-	*Object
+	typ    Type
+	object *Object
 }
 
 // Wipe removes what writes have created and restores what they changed. CRDs stay unless dropCRD names them.
@@ -36,7 +36,7 @@ func (c *Cluster) Wipe(ctx context.Context, dropCRD func(name string) bool) erro
 			group.Go(func() error { return c.remove(ctx, l) })
 		}
 		if last = group.Wait(); last == nil && len(batch) > 0 {
-			last = fmt.Errorf("%s %s is still there", batch[0].Name(), batch[0].GetName())
+			last = fmt.Errorf("%s %s is still there", batch[0].typ.Name(), batch[0].object.GetName())
 		}
 		return last == nil, nil
 	})
@@ -50,7 +50,7 @@ func (c *Cluster) Wipe(ctx context.Context, dropCRD func(name string) bool) erro
 	for s, original := range originals {
 		if original != nil && s.resource != CRDs && !isLitter(s, originals) {
 			if err := c.restore(ctx, s, original); err != nil {
-				return fmt.Errorf("restore %s %s: %w", s.resource, s.NamespacedName, err)
+				return fmt.Errorf("restore %s %s: %w", s.resource, s.name, err)
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func isLitter(s slot, originals map[slot]*Object) bool {
 		original, written := originals[s]
 		return written && original == nil
 	}
-	return s.resource == "events" || created(s) || created(slot{"namespaces", types.NamespacedName{Name: s.Namespace}})
+	return s.resource == "events" || created(s) || created(slot{"namespaces", types.NamespacedName{Name: s.name.Namespace}})
 }
 
 // leftovers returns what to remove next. Admission rules go first, since they could refuse the rest. Namespaces and
@@ -81,7 +81,7 @@ func (c *Cluster) leftovers(dropCRD func(string) bool) []leftover {
 		}
 		for id, object := range r.objects {
 			if isLitter(slot{name, id}, c.originals) && (name != CRDs || dropCRD(id.Name)) {
-				rounds[round] = append(rounds[round], leftover{r.Type, object})
+				rounds[round] = append(rounds[round], leftover{r.typ, object})
 			}
 		}
 	}
@@ -92,19 +92,19 @@ func (c *Cluster) leftovers(dropCRD func(string) bool) []leftover {
 }
 
 func (c *Cluster) remove(ctx context.Context, l leftover) (err error) {
-	client, name := c.Client(l.Type, l.GetNamespace()), l.GetName()
+	client, name := c.Client(l.typ, l.object.GetNamespace()), l.object.GetName()
 	switch {
-	case l.GetDeletionTimestamp() == nil:
+	case l.object.GetDeletionTimestamp() == nil:
 		err = client.Delete(ctx, name, metav1.DeleteOptions{
 			GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
-	case l.Name() == CRDs:
+	case l.typ.Name() == CRDs:
 		// The server's own finalizer takes the resource out of service.
-	case len(l.GetFinalizers()) > 0:
+	case len(l.object.GetFinalizers()) > 0:
 		_, err = client.Patch(ctx, name, types.MergePatchType, []byte(DropFinalizers), metav1.PatchOptions{})
-	case l.Name() == "namespaces":
+	case l.typ.Name() == "namespaces":
 		// It is empty by now, and the namespace controller would wait five seconds before it looks.
-		namespace := l.DeepCopy()
+		namespace := l.object.DeepCopy()
 		unstructured.RemoveNestedField(namespace.Object, "spec", "finalizers")
 		_, err = client.Update(ctx, namespace, metav1.UpdateOptions{}, "finalize")
 	default:
@@ -121,7 +121,7 @@ func (c *Cluster) restore(ctx context.Context, s slot, original *Object) error {
 	if err != nil {
 		return err
 	}
-	object, client := original.DeepCopy(), c.Client(t, s.Namespace)
+	object, client := original.DeepCopy(), c.Client(t, s.name.Namespace)
 	object.SetResourceVersion("")
 	object.SetUID("")
 	restored, err := client.Update(ctx, object, metav1.UpdateOptions{})

@@ -26,7 +26,7 @@ type Spec struct {
 
 // Process is a started command and its process group.
 type Process struct {
-	*child.Process
+	child *child.Process
 	ended chan struct{}
 }
 
@@ -44,7 +44,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	p := &Process{started, make(chan struct{})}
 	go func() {
-		<-p.Done()
+		<-p.child.Done()
 		p.signalGroup(kill) // whatever it left in the background
 		close(p.ended)
 	}()
@@ -53,14 +53,20 @@ func Start(spec Spec) (*Process, error) {
 
 // Wait returns the exit code, which is -1 after a signal. If the context ends first it kills the process.
 func (p *Process) Wait(ctx context.Context) int {
-	defer context.AfterFunc(ctx, p.Kill)()
+	defer context.AfterFunc(ctx, p.child.Kill)()
 	<-p.ended
 	var exit *exec.ExitError
-	if errors.As(p.Process.Wait(), &exit) {
+	if errors.As(p.child.Wait(), &exit) {
 		return exit.ExitCode()
 	}
 	return 0
 }
+
+// PID is the process's id, and its group's.
+func (p *Process) PID() int { return p.child.PID() }
+
+// Kill ends the process at once.
+func (p *Process) Kill() { p.child.Kill() }
 
 // Terminate asks the process to end.
 func (p *Process) Terminate() {

@@ -15,6 +15,6 @@ func (p *Process) signalGroup(signal syscall.Signal) {
 	select {
 	case <-p.ended: // the id may belong to a stranger by now
 	default:
-		_ = syscall.Kill(-p.PID(), signal) // the group may be empty
+		_ = syscall.Kill(-p.child.PID(), signal) // the group may be empty
 	}
 }

@@ -37,8 +37,8 @@ func metadata(body []byte) metav1.ObjectMeta {
 
 // frame is one watch event, and the bytes it came as.
 type frame struct {
-	metav1.WatchEvent
-	wire []byte
+	event metav1.WatchEvent
+	wire  []byte
 }
 
 func jsonFrames(r io.Reader) func() (frame, error) {
@@ -48,7 +48,7 @@ func jsonFrames(r io.Reader) func() (frame, error) {
 		if err := decoder.Decode(&raw); err != nil {
 			return f, err
 		}
-		err = json.Unmarshal(raw, &f.WatchEvent)
+		err = json.Unmarshal(raw, &f.event)
 		raw = append(raw, '\n')
 		f.wire = raw
 		return f, err
@@ -68,7 +68,7 @@ func protobufFrames(r io.Reader) func() (frame, error) {
 		if _, err := io.ReadFull(r, f.wire[4:]); err != nil {
 			return f, err
 		}
-		err = f.Unmarshal(f.wire[4:])
+		err = f.event.Unmarshal(f.wire[4:])
 		return f, err
 	}
 }

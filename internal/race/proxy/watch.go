@@ -45,9 +45,9 @@ func (p *Proxy) gate(r *http.Request, resp *http.Response, resource string) io.R
 	go func() {
 		defer out.Close()
 		for f := range frames {
-			meta := metadata(f.Object.Raw)
+			meta := metadata(f.event.Object.Raw)
 			version, _ := strconv.ParseUint(meta.ResourceVersion, 10, 64) // an error event has none
-			if f.Type == string(watch.Bookmark) {
+			if f.event.Type == string(watch.Bookmark) {
 				snapshot = snapshot && meta.Annotations[metav1.InitialEventsAnnotationKey] != "true"
 			} else if !snapshot && version > 0 && !p.hooks.Event(ctx, Event{resource, version}) {
 				if wire, err := expiredFrame(protobuf); err == nil {

@@ -19,13 +19,13 @@ const (
 
 // check finds what the schema cannot: names that resolve to nothing, CEL that does not compile, bad manifests.
 func (l *loader) check(at Place) error {
-	if len(l.Programs) == 0 {
+	if len(l.scenario.Programs) == 0 {
 		l.fail(at.Field("programs"), "name at least one program to test")
 	}
-	if len(l.Clusters) > maxClusters {
+	if len(l.scenario.Clusters) > maxClusters {
 		l.fail(at.Field("clusters"), "a scenario is limited to %d clusters", maxClusters)
 	}
-	for i, command := range l.Build {
+	for i, command := range l.scenario.Build {
 		l.templates(l.builds[i], command...)
 	}
 	taken := map[string]bool{"program " + ActorScenario: true, "program " + ActorRival: true, "program " + ActorKubernetes: true}
@@ -35,11 +35,11 @@ func (l *loader) check(at Place) error {
 		}
 		taken[kind+" "+name] = true
 	}
-	for _, p := range l.Programs {
+	for _, p := range l.scenario.Programs {
 		unique(p.At, "program", p.Name)
 		l.checkProgram(p)
 	}
-	for _, s := range l.Services {
+	for _, s := range l.scenario.Services {
 		unique(s.At, "service", s.Name)
 		l.templates(s.At.Field("forward"), s.Forward)
 		l.templatesIn(s.At.Field("body"), s.Body)
@@ -47,8 +47,8 @@ func (l *loader) check(at Place) error {
 			l.fail(s.At, "give either forward, or a fixed status and body")
 		}
 	}
-	selectors := slices.Concat(l.Explore.Only, l.Explore.Skip, l.Checks.Ignore, l.Checks.RestartWrites)
-	for _, r := range l.Rivals {
+	selectors := slices.Concat(l.scenario.Explore.Only, l.scenario.Explore.Skip, l.scenario.Checks.Ignore, l.scenario.Checks.RestartWrites)
+	for _, r := range l.scenario.Rivals {
 		unique(r.At, "rival", r.Name)
 		selectors = append(selectors, r.Before)
 	}
@@ -59,11 +59,11 @@ func (l *loader) check(at Place) error {
 			}
 		}
 	}
-	for _, invariant := range slices.Concat(l.Always, l.Finally) {
+	for _, invariant := range slices.Concat(l.scenario.Always, l.scenario.Finally) {
 		unique(invariant.At, "invariant", invariant.Name)
 		l.condition(invariant.At.Field("cel"), invariant.CEL)
 	}
-	for _, step := range l.allSteps() {
+	for _, step := range l.scenario.allSteps() {
 		l.checkStep(step)
 	}
 	return errors.Join(l.errs...)
@@ -73,7 +73,7 @@ func (l *loader) checkProgram(p Program) {
 	l.known(p.At.Field("cluster"), "clusters", p.Cluster)
 	l.templates(p.At.Field("command"), p.Command...)
 	// A path may be made by a build step, but a bare name has to be on PATH already.
-	if len(p.Command) > 0 && !strings.ContainsAny(p.Command[0], "/$") && len(l.Build) == 0 {
+	if len(p.Command) > 0 && !strings.ContainsAny(p.Command[0], "/$") && len(l.scenario.Build) == 0 {
 		if _, err := exec.LookPath(p.Command[0]); err != nil {
 			l.fail(p.At.Field("command"), "%q is not on PATH: install it, or give its path", p.Command[0])
 		}
@@ -96,19 +96,19 @@ func (l *loader) fail(at Place, format string, args ...any) {
 func (l *loader) names(kind string) (names []string) {
 	switch kind {
 	case "clusters":
-		return l.Clusters
+		return l.scenario.Clusters
 	case "ports":
-		return l.Ports
+		return l.scenario.Ports
 	case "programs":
-		for _, p := range l.Programs {
+		for _, p := range l.scenario.Programs {
 			names = append(names, p.Name)
 		}
 	case "services":
-		for _, s := range l.Services {
+		for _, s := range l.scenario.Services {
 			names = append(names, s.Name)
 		}
 	case "replies":
-		for _, step := range l.allSteps() {
+		for _, step := range l.scenario.allSteps() {
 			if step.Save != "" {
 				names = append(names, step.Save)
 			}
@@ -146,7 +146,7 @@ func (l *loader) condition(at Place, source string) {
 	if source == "" {
 		return
 	}
-	if err := l.Env.CheckCondition(source); err != nil {
+	if err := l.scenario.Env.CheckCondition(source); err != nil {
 		l.fail(at, "%w", err)
 	}
 	l.references(at, source)
@@ -154,7 +154,7 @@ func (l *loader) condition(at Place, source string) {
 
 func (l *loader) templates(at Place, templates ...string) {
 	for _, template := range templates {
-		sources, err := l.Env.CheckTemplate(template)
+		sources, err := l.scenario.Env.CheckTemplate(template)
 		if err != nil {
 			l.fail(at, "%w", err)
 		}

@@ -67,26 +67,26 @@ func Load(path string) (*Scenario, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := loader{Scenario: &Scenario{Path: path, Dir: dir}}
-	if l.Env, err = expr.NewEnv(); err != nil {
+	l := loader{scenario: &Scenario{Path: path, Dir: dir}}
+	if l.scenario.Env, err = expr.NewEnv(); err != nil {
 		return nil, err
 	}
 	at, err := l.read(path)
 	if err != nil {
 		return nil, err
 	}
-	l.setDefaults()
+	l.scenario.setDefaults()
 	if err := l.check(at); err != nil {
 		return nil, err
 	}
-	return l.Scenario, nil
+	return l.scenario, nil
 }
 
 type loader struct {
-	*Scenario
-	seen   []string
-	builds []Place // of each command in Build
-	errs   []error
+	scenario *Scenario
+	seen     []string
+	builds   []Place // of each command in Build
+	errs     []error
 }
 
 // read merges a file into the scenario, after the files that it includes. Each file counts once.
@@ -111,7 +111,7 @@ func (l *loader) read(path string) (Place, error) {
 	for i := range part.Build {
 		l.builds = append(l.builds, at.Field("build", i))
 	}
-	l.merge(part)
+	l.scenario.merge(part)
 	return at, nil
 }
 

@@ -105,7 +105,7 @@ func (l *loader) checkStep(s Step) {
 			l.templates(at.Field("headers", name), string(value))
 		}
 	case s.Await != "":
-		if slices.ContainsFunc(l.Programs, func(p Program) bool { return p.Name == s.Await && p.Exits == nil }) {
+		if slices.ContainsFunc(l.scenario.Programs, func(p Program) bool { return p.Name == s.Await && p.Exits == nil }) {
 			l.fail(at, "program %s is not expected to exit: give it exits: [0]", s.Await)
 		}
 	}

@@ -24,7 +24,7 @@ type Baseline struct {
 
 // event is the creation or the deletion of an object.
 type event struct {
-	cluster.Key
+	key  cluster.Key
 	verb string
 }
 
@@ -34,7 +34,7 @@ func NewBaseline(clean [][]cluster.Change, ignore []scenario.Selector) *Baseline
 	for _, history := range clean {
 		words, values := map[string]bool{}, map[string]bool{}
 		for _, c := range history {
-			for _, word := range nameWord.FindAllString(c.Namespace+"."+c.Name, -1) {
+			for _, word := range nameWord.FindAllString(c.Key.Namespace+"."+c.Key.Name, -1) {
 				words[word] = true
 			}
 		}
@@ -87,7 +87,7 @@ func (b *Baseline) count(history []cluster.Change) map[event]int {
 func (b *Baseline) Excess(history []cluster.Change) (lines []string) {
 	for e, n := range b.count(history) {
 		if n > b.most[e] {
-			lines = append(lines, fmt.Sprintf("%s was %s %d×, but %d× in a clean run", e.Key, e.verb, n, b.most[e]))
+			lines = append(lines, fmt.Sprintf("%s was %s %d×, but %d× in a clean run", e.key, e.verb, n, b.most[e]))
 		}
 	}
 	slices.Sort(lines)
@@ -97,7 +97,7 @@ func (b *Baseline) Excess(history []cluster.Change) (lines []string) {
 // expectation is what the clean runs say about one field.
 type expectation struct {
 	values []string // one for each clean run that has the field
-	field
+	field  field
 }
 
 func (e expectation) fixed() bool { return len(slices.Compact(slices.Clone(e.values))) == 1 }
@@ -159,7 +159,7 @@ func diffFields(name string, got fields, want map[string]expectation, runs int, 
 	var open []string // maps and lists whose keys differ between clean runs
 	for _, e := range want {
 		if len(e.values) < runs {
-			open = append(open, stableParent(e.parent, want, runs)+".")
+			open = append(open, stableParent(e.field.parent, want, runs)+".")
 		}
 	}
 	for _, path := range unionOfKeys(got) {
@@ -176,10 +176,10 @@ func diffFields(name string, got fields, want map[string]expectation, runs int, 
 		case !set:
 			lines = append(lines, fmt.Sprintf("%s: %s is unset, but %s after a clean run", name, path, e.field))
 		case e.fixed():
-			if f.value != e.value {
+			if f.value != e.field.value {
 				lines = append(lines, fmt.Sprintf("%s: %s is %s, but %s after a clean run", name, path, f, e.field))
 			}
-		case len(e.value) >= shortestRandom:
+		case len(e.field.value) >= shortestRandom:
 			if first, linked := shared[identity]; !linked {
 				shared[identity] = struct{ where, value string }{name + ": " + path, f.value}
 			} else if first.value != f.value {

@@ -43,7 +43,7 @@ func flatten(object *cluster.Object) fields {
 }
 
 type flattener struct {
-	fields
+	fields     fields
 	generation int64
 }
 

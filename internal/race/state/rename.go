@@ -33,7 +33,7 @@ func (b *Baseline) Rename(key cluster.Key) cluster.Key {
 func written(history []cluster.Change) []cluster.Change {
 	keep := map[cluster.Key]bool{}
 	for _, c := range history {
-		keep[c.Key] = keep[c.Key] || c.By != nil && !c.Noise()
+		keep[c.Key] = keep[c.Key] || c.By != nil && !c.Key.Noise()
 	}
 	return slices.DeleteFunc(slices.Clone(history), func(c cluster.Change) bool { return !keep[c.Key] })
 }
@@ -110,8 +110,8 @@ func (b *Baseline) replacer(history []cluster.Change, live map[cluster.Key]*clus
 	renames := map[string]string{}
 	for _, c := range history {
 		name := cmp.Or(names[c.Key], b.Rename(c.Key))
-		if b.Rename(c.Key).Name != c.Name && len(c.Name) >= shortestGenerated {
-			renames[c.Name] = name.Name
+		if b.Rename(c.Key).Name != c.Key.Name && len(c.Key.Name) >= shortestGenerated {
+			renames[c.Key.Name] = name.Name
 		}
 		uid := cmp.Or(c.New, c.Old).GetUID()
 		if now := live[c.Key]; now != nil && now.GetUID() == uid {
