@@ -84,7 +84,7 @@ func downloadArchive(ctx context.Context, w *web, u *url.URL) ([]byte, error) {
 	if u.RawQuery == "" && origin(u) == origin(w.home) {
 		u.RawQuery = w.home.RawQuery
 	}
-	resp, err := w.do(ctx, http.MethodGet, u, http.Header{"Accept-Encoding": {"identity"}}, nil)
+	resp, err := w.get(ctx, u, http.Header{"Accept-Encoding": {"identity"}})
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func choose(ctx context.Context, w *web, src v1alpha1.ChartSource) (release, err
 	if remembered {
 		header.Set("If-None-Match", last.etag)
 	}
-	resp, err := w.do(ctx, http.MethodGet, w.home.JoinPath("index.yaml"), header, nil)
+	resp, err := w.get(ctx, w.home.JoinPath("index.yaml"), header)
 	if err != nil {
 		return release{}, err
 	}

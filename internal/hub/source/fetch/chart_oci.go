@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -190,10 +189,7 @@ func (g realmGuard) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := g.next.RoundTrip(req)
 	if err == nil {
-		resp.Body = struct {
-			io.Reader
-			io.Closer
-		}{limit(resp.Body, "the registry's answer", maxArchiveBytes), resp.Body}
+		resp.Body = limit(resp.Body, "the registry's answer", maxArchiveBytes)
 	}
 	return resp, err
 }

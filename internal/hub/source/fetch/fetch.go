@@ -3,6 +3,9 @@
 // It uses nothing of this machine but its CAs and its resolver: no file, agent, proxy or credential helper. Every
 // connection passes the host rule. Credentials go only to the host they are meant for, and reach no error. Sizes are
 // checked before anything is unpacked.
+//
+// A fetch first asks what the ref or version stands for now, and stops if the caller knows that origin. Otherwise it
+// downloads a pack or an archive, and unpacks it into a Result's files, which package render reads.
 package fetch
 
 import (
@@ -94,12 +97,12 @@ func (e tooLarge) Error() string {
 
 // limited is a reader that fails past a limit, where io.LimitReader would pretend that the input had ended.
 type limited struct {
-	r    io.Reader
+	r    io.ReadCloser
 	err  tooLarge
 	read int64
 }
 
-func limit(r io.Reader, what string, bytes int64) *limited {
+func limit(r io.ReadCloser, what string, bytes int64) *limited {
 	return &limited{r: r, err: tooLarge{what, bytes}}
 }
 
@@ -110,5 +113,7 @@ func (l *limited) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+func (l *limited) Close() error { return l.r.Close() }
 
 var errPasswordInURL = errors.New("the URL holds a password: move it to the Secret's password key")

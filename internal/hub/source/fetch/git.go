@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,16 +12,23 @@ import (
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
+	"github.com/go-git/go-git/v5/plumbing/transport"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 )
 
 var scpLike = regexp.MustCompile(`^([\w.-]+)@([\w.-]+|\[[0-9a-fA-F:]+\]):(.+)$`)
+
+// gitSession is the part of go-git's transport.UploadPackSession that a fetch uses.
+type gitSession interface {
+	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
+	UploadPack(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
+	Close() error
+}
 
 // Git returns the whole tree of a commit. If its origin is known, that costs the list of refs, or nothing for a commit id.
 func (f Fetcher) Git(ctx context.Context, src v1alpha1.GitSource, secret map[string][]byte, known string) (Result, error) {
@@ -42,30 +48,44 @@ func (f Fetcher) Git(ctx context.Context, src v1alpha1.GitSource, secret map[str
 		if err != nil {
 			return Result{}, fmt.Errorf("connect to the git server: %w", err)
 		}
-		defer server.close()
+		defer server.Close()
 		return fetchCommit(ctx, server, src.Ref, known)
 	})
+}
+
+func connect(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (gitSession, error) {
+	switch u.Scheme {
+	case "ssh":
+		return connectSSH(ctx, rule, u, secret)
+	case "git":
+		return connectDaemon(ctx, rule, u)
+	}
+	return connectHTTP(ctx, rule, u, secret)
 }
 
 func parseGitURL(text string) (*url.URL, error) {
 	if parts := scpLike.FindStringSubmatch(text); parts != nil {
 		return &url.URL{Scheme: "ssh", User: url.User(parts[1]), Host: parts[2], Path: parts[3]}, nil
 	}
-	return parseURL(text, "start with https://, http://, ssh:// or git://, or have the form USER@HOST:PATH", "https", "http", "ssh", "git")
+	const form = "start with https://, http://, ssh:// or git://, or have the form USER@HOST:PATH"
+	return parseURL(text, form, "https", "http", "ssh", "git")
 }
 
-func fetchCommit(ctx context.Context, server *gitServer, ref, known string) (Result, error) {
-	refs := packp.NewAdvRefs()
-	if err := refs.Decode(limit(server.refs, "the list of refs", maxRefsBytes)); errors.Is(err, packp.ErrEmptyAdvRefs) {
+func fetchCommit(ctx context.Context, server gitSession, ref, known string) (Result, error) {
+	refs, err := server.AdvertisedReferencesContext(ctx)
+	switch request, failed := errors.AsType[*url.Error](err); {
+	case failed: // over HTTP, the first request makes the connection
+		return Result{}, fmt.Errorf("connect to the git server: %w", request.Err)
+	case errors.Is(err, packp.ErrEmptyAdvRefs), errors.Is(err, transport.ErrEmptyRemoteRepository):
 		return Result{}, errors.New("the repository is empty")
-	} else if err != nil {
-		return Result{}, fmt.Errorf("list the repository's refs: %w%s", err, server.complaint())
+	case err != nil:
+		return Result{}, fmt.Errorf("list the repository's refs: %w", err)
 	}
 	want, commit, origin, err := resolveRef(refs, ref)
 	if err != nil || origin == known {
 		return Result{Origin: origin}, err
 	}
-	pack, err := download(server, refs, want)
+	pack, err := download(ctx, server, refs, want)
 	if err == nil {
 		err = reserve(ctx)
 	}
@@ -97,7 +117,8 @@ func resolveRef(refs *packp.AdvRefs, ref string) (want, commit plumbing.Hash, or
 		}
 		return *refs.Head, *refs.Head, fmt.Sprintf("%.256s@%s", ref, refs.Head), nil
 	}
-	names := slices.DeleteFunc([]string{ref, "refs/heads/" + ref, "refs/tags/" + ref}, func(name string) bool { return refs.References[name].IsZero() })
+	candidates := []string{ref, "refs/heads/" + ref, "refs/tags/" + ref}
+	names := slices.DeleteFunc(candidates, func(name string) bool { return refs.References[name].IsZero() })
 	switch {
 	case len(names) == 0:
 		return want, commit, "", fmt.Errorf("the repository has no branch or tag %q (a commit needs all 40 digits of its id)", ref)
@@ -113,11 +134,12 @@ func resolveRef(refs *packp.AdvRefs, ref string) (want, commit plumbing.Hash, or
 }
 
 // download returns a pack with one commit. Where the server will not send that alone, it has the whole history.
-func download(server *gitServer, refs *packp.AdvRefs, want plumbing.Hash) ([]byte, error) {
+func download(ctx context.Context, server gitSession, refs *packp.AdvRefs, want plumbing.Hash) ([]byte, error) {
 	request := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
 	request.Capabilities.Delete(capability.ThinPack)
 	request.Wants = []plumbing.Hash{want}
-	offered := refs.Head != nil && *refs.Head == want || slices.Contains(slices.Collect(maps.Values(refs.References)), want)
+	isHead := refs.Head != nil && *refs.Head == want
+	offered := isHead || slices.Contains(slices.Collect(maps.Values(refs.References)), want)
 	switch {
 	case !offered && !refs.Capabilities.Supports(capability.AllowReachableSHA1InWant):
 		request.Wants = nil
@@ -130,19 +152,14 @@ func download(server *gitServer, refs *packp.AdvRefs, want plumbing.Hash) ([]byt
 		request.Depth = packp.DepthCommits(1)
 		_ = request.Capabilities.Set(capability.Shallow) // fails only for one that takes a value
 	}
-	var body bytes.Buffer
-	if err := errors.Join(request.UploadRequest.Encode(&body), pktline.NewEncoder(&body).EncodeString("done\n")); err != nil {
-		return nil, err
+	response, err := server.UploadPack(ctx, request)
+	if wrapped, ok := errors.AsType[*plumbing.UnexpectedError](err); ok { // it has no Unwrap, and quotes the URL
+		err = withoutURL(wrapped.Err)
 	}
-	answer, err := server.send(body.Bytes())
 	if err != nil {
 		return nil, err
 	}
-	defer answer.Close()
-	response := packp.NewUploadPackResponse(request)
-	if err := response.Decode(io.NopCloser(limit(answer, "the repository's download", maxPackBytes))); err != nil {
-		return nil, err
-	}
+	defer response.Close()
 	if request.Capabilities.Supports(capability.Sideband64k) || request.Capabilities.Supports(capability.Sideband) {
 		return io.ReadAll(sideband.NewDemuxer(sideband.Sideband64k, response))
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 )
 
-func connectSSH(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (*gitServer, error) {
+func connectSSH(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (gitSession, error) {
 	address := net.JoinHostPort(netguard.Canonical(u.Hostname()), cmp.Or(u.Port(), "22"))
 	config, err := sshConfig(address, cmp.Or(u.User.Username(), secret.text("username"), "git"), secret)
 	if err != nil {
@@ -51,7 +51,7 @@ func connectSSH(ctx context.Context, rule netguard.Rule, u *url.URL, secret cred
 	in, _ := session.StdinPipe() // these fail only after the start
 	out, _ := session.StdoutPipe()
 	stderr, _ := session.StderrPipe()
-	if err := session.Start(uploadPack + " '" + strings.ReplaceAll(repository, "'", `'\''`) + "'"); err != nil {
+	if err := session.Start("git-upload-pack '" + strings.ReplaceAll(repository, "'", `'\''`) + "'"); err != nil {
 		return nil, err
 	}
 	said := make(chan []byte, 1)
@@ -60,12 +60,10 @@ func connectSSH(ctx context.Context, rule netguard.Rule, u *url.URL, secret cred
 		said <- text
 		_, _ = io.Copy(io.Discard, stderr)
 	}()
-	server := overStream(ctx, in, out)
-	server.complaint = func() string {
+	return &stream{in: in, out: meter(ctx, io.NopCloser(out)), stderr: func() []byte {
 		session.Close()
-		return fmt.Sprintf(" (the server said %q)", bytes.TrimSpace(<-said))
-	}
-	return server, nil
+		return bytes.TrimSpace(<-said)
+	}}, nil
 }
 
 func sshConfig(address, user string, secret credentials) (*ssh.ClientConfig, error) {
@@ -85,9 +83,10 @@ func sshConfig(address, user string, secret credentials) (*ssh.ClientConfig, err
 	default:
 		return nil, errors.New("SSH needs a secretRef to a Secret with identity and known_hosts")
 	}
-	keys := hostKeys(secret["known_hosts"], knownhosts.Normalize(address))
+	host := knownhosts.Normalize(address)
+	keys := hostKeys(secret["known_hosts"], host)
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("the Secret's known_hosts has no key for %s: add the server's line from ssh-keyscan, once you have verified it", knownhosts.Normalize(address))
+		return nil, fmt.Errorf("the Secret's known_hosts has no key for %s: add the server's line from ssh-keyscan, once you have verified it", host)
 	}
 	for _, key := range keys { // or the server may pick a key of its own that is not listed
 		if key.Type() == ssh.KeyAlgoRSA {

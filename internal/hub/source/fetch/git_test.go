@@ -3,11 +3,16 @@ package fetch_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -113,6 +118,32 @@ func TestAFailedGitFetchSaysWhy(t *testing.T) {
 	g.Stop()
 	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL}, g.Secret, "")
 	wantError(t, err, "connect to the git server") // refused, or reset if a process being started still held the socket
+}
+
+func TestGitOverHTTPKeepsEscapesAndLimits(t *testing.T) {
+	t.Parallel()
+	g := sourcetest.NewGit(t)
+	g.Commit(map[string]string{"a": "a"})
+	target, _ := url.Parse(g.PlainURL)
+	mux := http.NewServeMux()
+	mux.Handle("/100%25/", http.StripPrefix("/100%", httputil.NewSingleHostReverseProxy(target)))
+	mux.HandleFunc("/page/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") })
+	mux.HandleFunc("/endless/", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/x-git-upload-pack-advertisement")
+		lines, id, long := pktline.NewEncoder(w), strings.Repeat("1", 40), strings.Repeat("x", 60_000)
+		for err := lines.Encodef("%s HEAD\x00shallow\n", id); err == nil; {
+			err = lines.Encodef("%s refs/heads/%s\n", id, long)
+		}
+	})
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	for path, want := range map[string]string{
+		"/100%25/": "<nil>", "/page": "does not answer as a git repository", "/endless": "list of refs is larger than the limit of 32 MiB",
+	} {
+		if _, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: server.URL + path}, nil, ""); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", path, err, want)
+		}
+	}
 }
 
 func TestLinksAndSubmodulesMatterOnlyToThePathThatNeedsThem(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -93,18 +92,23 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// do returns a response of 200 or 304.
-func (w *web) do(ctx context.Context, method string, u *url.URL, header http.Header, body io.Reader) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, u.String(), body)
+func (w *web) get(ctx context.Context, u *url.URL, header http.Header) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
 		return nil, withoutURL(err)
 	}
 	req.Header, req.URL.User = header, nil
+	return w.send(req)
+}
+
+// send adds the credentials, follows redirects, and returns a response of 200 or 304.
+func (w *web) send(req *http.Request) (*http.Response, error) {
 	req.Header.Set("User-Agent", "git/fairlead") // some git servers speak the smart protocol only to git/
-	if origin(u) == origin(w.home) {
+	if origin(req.URL) == origin(w.home) {
+		name, password := cmp.Or(w.secret.text("username"), w.home.User.Username()), w.secret.text("password")
 		if token := w.secret.text("bearerToken"); token != "" {
 			req.Header.Set("Authorization", "Bearer "+token)
-		} else if name, password := cmp.Or(w.secret.text("username"), w.home.User.Username()), w.secret.text("password"); name+password != "" {
+		} else if name+password != "" {
 			req.SetBasicAuth(cmp.Or(name, "git"), password)
 		}
 	}
