@@ -45,7 +45,7 @@ e2e: build e2e-dashboard e2e-readme compare-helm ## also the example hooks, one 
 	go run ./examples/hooks/e2e
 
 .PHONY: e2e-readme
-e2e-readme: build ## the README's commands, as written; needs kubectl
+e2e-readme: build ## the commands of the README and the tutorial, as written; needs kubectl
 	examples/readme-test.sh
 
 .PHONY: e2e-pods
