@@ -40,6 +40,7 @@ var (
 )
 
 func main() {
+	fleetsim.RunIfPlane()
 	flag.Parse()
 	ctrllog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

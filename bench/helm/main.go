@@ -19,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/testing/helmrig"
 )
 
@@ -35,6 +36,7 @@ var (
 )
 
 func main() {
+	fleetsim.RunIfPlane()
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())

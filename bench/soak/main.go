@@ -29,6 +29,7 @@ var (
 const checkpoints = 4
 
 func main() {
+	fleetsim.RunIfPlane()
 	flag.Parse()
 	ctrllog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

@@ -7,6 +7,10 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // public roots for where the system has none, as in the image
 
 	"github.com/fairlead-io/fairlead/internal/cli"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	render.RunIfChild()
+	os.Exit(cli.Main())
+}

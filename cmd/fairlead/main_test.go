@@ -11,12 +11,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"fairlead": main}) }
+func TestMain(m *testing.M) {
+	render.RunIfChild()
+	testscript.Main(m, map[string]func(){"fairlead": main})
+}
 
 // TestScripts runs the program as a user would. The scripts are in testdata.
 func TestScripts(t *testing.T) {

@@ -34,6 +34,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
@@ -41,7 +42,10 @@ import (
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kubetest.MainInLanes(m)) }
+func TestMain(m *testing.M) {
+	render.RunIfChild()
+	os.Exit(kubetest.MainInLanes(m))
+}
 
 var (
 	must       = kubetest.Must

@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/testing/helmrig"
 )
 
@@ -34,6 +35,7 @@ var (
 )
 
 func main() {
+	fleetsim.RunIfPlane()
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: helmcompare [flags] FOLDER, where each chart is a directory in FOLDER")
 		flag.PrintDefaults()

@@ -12,7 +12,10 @@ import (
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
 
-func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
+func TestMain(m *testing.M) {
+	RunIfChild()
+	os.Exit(kubetest.Main(m))
+}
 
 func TestAChartSeesItsRealCluster(t *testing.T) {
 	t.Parallel()

@@ -144,7 +144,8 @@ func TestARunawayChartIsStopped(t *testing.T) {
 		"{{ $s := repeat 200000000 `x` }}" + forever + "{{ $s }}":    {limits{time.Minute, 128 << 20}, "more memory than the limit of 128 MiB"},
 		"{{ $d := dict }}{{ $_ := set $d `d` $d }}{{ toString $d }}": {limits{time.Minute, 128 << 20}, "more memory than the limit"},
 	} {
-		_, err := Render(context.WithValue(t.Context(), limitsKey{}, c.limits), pack(t, chartWith(template), "", Helm{}), Input{})
+		content := OpenChart(pack(t, chartWith(template), "", Helm{})).content
+		_, err := runChild(t.Context(), job{Limits: c.limits, Chart: content.Chart, Revision: []byte("{}")}, content.Helm, parent{})
 		wantError(t, err, c.want)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -152,4 +153,12 @@ func TestARunawayChartIsStopped(t *testing.T) {
 	if _, err := Render(ctx, pack(t, chartWith(forever), "", Helm{}), Input{}); !errors.Is(err, ErrInterrupted) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// It is not parallel, since it changes what the whole process may do.
+func TestAProgramThatCannotBeTheChildSaysSo(t *testing.T) {
+	canBeChild.Store(false)
+	defer canBeChild.Store(true)
+	_, err := Pack(t.Context(), chartWith("").bytes(), Helm{}, PackOptions{})
+	wantError(t, err, "call render.RunIfChild")
 }

@@ -14,13 +14,18 @@ import (
 	"os/exec"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
-// childName, as the only argument, makes any program that links this package serve one job and exit.
-const childName = "fairlead-render"
+// childArgs make RunIfChild serve one job and exit. No program knows the flag, so one that gets past that call, as a
+// test binary might, stops at its command line.
+var childArgs = []string{"fairlead-render", "--render-child"}
+
+// canBeChild is set once this program has shown that it calls RunIfChild.
+var canBeChild atomic.Bool
 
 // exitMemory is the exit code of a child that passed its memory limit.
 const exitMemory = 3
@@ -31,8 +36,7 @@ type limits struct {
 	Memory uint64
 }
 
-// limitsKey lets a test's context carry smaller limits.
-type limitsKey struct{}
+var defaultLimits = limits{Time: time.Minute, Memory: 1 << 30}
 
 // children bounds how many run at once, and so their memory. Slow ones make room for as many again.
 var children = worker.NewPool(4, 3*time.Second, 8)
@@ -86,10 +90,6 @@ func runChild(ctx context.Context, task job, helm Helm, has parent) (result mess
 	if task.Helm, err = json.Marshal(helm); err != nil {
 		return message{}, errors.New("the Helm values have no form in JSON")
 	}
-	task.Limits = limits{Time: time.Minute, Memory: 1 << 30}
-	if given, ok := ctx.Value(limitsKey{}).(limits); ok {
-		task.Limits = given
-	}
 	leave, err := children.Enter(ctx)
 	if err != nil {
 		return message{}, fmt.Errorf("%w: %w", ErrInterrupted, err)
@@ -129,13 +129,16 @@ func runChild(ctx context.Context, task job, helm Helm, has parent) (result mess
 }
 
 func startChild(ctx context.Context, stderr io.Writer) (cmd *exec.Cmd, in io.WriteCloser, out io.Reader, err error) {
+	if !canBeChild.Load() {
+		return nil, nil, nil, errors.New("this program cannot render: call render.RunIfChild first in its main or TestMain")
+	}
 	program, err := os.Executable()
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	cmd = exec.CommandContext(ctx, program)
 	// Without a PATH, Kustomize finds no git to clone with.
-	cmd.Args, cmd.Env, cmd.Stderr = []string{childName}, []string{}, stderr
+	cmd.Args, cmd.Env, cmd.Stderr = childArgs, []string{}, stderr
 	if in, err = cmd.StdinPipe(); err != nil {
 		return nil, nil, nil, err
 	}
@@ -181,13 +184,17 @@ func (f *firstBytes) Write(p []byte) (int, error) {
 
 func (f *firstBytes) has(text string) bool { return bytes.Contains(f.kept, []byte(text)) }
 
-func init() {
-	if len(os.Args) == 1 && os.Args[0] == childName {
-		if serve() != nil {
-			os.Exit(1)
-		}
-		os.Exit(0)
+// RunIfChild must be the first call in the main or TestMain of a program that renders, since the child process is that
+// same program. In the child it serves one job and exits. Otherwise it returns at once.
+func RunIfChild() {
+	if os.Args[0] != childArgs[0] {
+		canBeChild.Store(true)
+		return
 	}
+	if serve() != nil {
+		os.Exit(1)
+	}
+	os.Exit(0)
 }
 
 // serve is the child's main function.

@@ -51,7 +51,7 @@ type PackResult struct {
 // Pack returns the content for a path in a source's files. A kustomization is built here, since its output is the same
 // for every cluster. Pack refuses what is bad whatever the cluster.
 func Pack(ctx context.Context, files map[string][]byte, helm Helm, options PackOptions) (PackResult, error) {
-	task := job{Pack: options, Names: make(map[string][]byte, len(files))}
+	task := job{Limits: defaultLimits, Pack: options, Names: make(map[string][]byte, len(files))}
 	for key, data := range files {
 		if filetree.IsFile(key) {
 			data = nil

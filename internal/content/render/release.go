@@ -100,7 +100,7 @@ func (c *Chart) Render(ctx context.Context, in Input) ([]byte, error) {
 		return nil, err
 	}
 	helm.Values = values.(map[string]any)
-	task := job{Chart: c.content.Chart, Patcher: newPatcher(c.content, in)}
+	task := job{Limits: defaultLimits, Chart: c.content.Chart, Patcher: newPatcher(c.content, in)}
 	if task.Revision, err = json.Marshal(in.Revision); err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func Render(ctx context.Context, content []byte, in Input) ([]byte, error) {
 		return objectsOf(ctx, &Chart{p}, in)
 	}
 	list, err := renderManifests(p.Manifests, &substitution{lookup: fromMap(in.Variables)})
-	task := job{Manifests: list, TargetNamespace: p.TargetNamespace, Patcher: newPatcher(p, in)}
+	task := job{Limits: defaultLimits, Manifests: list, TargetNamespace: p.TargetNamespace, Patcher: newPatcher(p, in)}
 	if isFinal := task.TargetNamespace == "" && len(task.Patcher.Patches) == 0; err != nil || isFinal {
 		return list, err
 	}

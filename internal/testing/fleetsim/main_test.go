@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/fairlead-io/fairlead/internal/cli"
+	"github.com/fairlead-io/fairlead/internal/content/render"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
 	"github.com/fairlead-io/fairlead/internal/testing/fleetsim"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
@@ -14,6 +15,8 @@ import (
 const asFairlead = "FLEETSIM_TEST_AS_FAIRLEAD"
 
 func TestMain(m *testing.M) {
+	fleetsim.RunIfPlane()
+	render.RunIfChild()
 	if os.Getenv(asFairlead) != "" {
 		os.Exit(cli.Main())
 	}

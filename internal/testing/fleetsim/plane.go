@@ -2,6 +2,7 @@ package fleetsim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
@@ -17,8 +19,11 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
-// Under this name, a program that imports this package is a control plane.
+// Under this name, a program that calls RunIfPlane is a control plane.
 const planeName = "fleetsim-plane"
+
+// canBePlane is set once this program has shown that it calls RunIfPlane.
+var canBePlane atomic.Bool
 
 // Plane is a control plane in a process of its own. Among thousands of simulated agents, etcd's goroutines would wait
 // so long for their turn that the hub would lose its Lease.
@@ -29,6 +34,9 @@ type Plane struct {
 }
 
 func (s *Site) newPlane(ctx context.Context, name string) (*Plane, error) {
+	if !canBePlane.Load() {
+		return nil, errors.New("this program cannot start a control plane: call fleetsim.RunIfPlane first in its main or TestMain")
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -62,8 +70,11 @@ func (p *Plane) Stop() {
 	<-p.process.Done()
 }
 
-func init() {
+// RunIfPlane must be called at the start of the main or TestMain of a program that calls Start, since a Plane's process
+// is that same program. In that process it serves the control plane and exits. Otherwise it returns at once.
+func RunIfPlane() {
 	if len(os.Args) != 3 || os.Args[0] != planeName {
+		canBePlane.Store(true)
 		return
 	}
 	if err := servePlane(os.Args[1], os.Args[2] == "true"); err != nil {

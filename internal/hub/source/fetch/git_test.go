@@ -22,6 +22,11 @@ import (
 	"github.com/fairlead-io/fairlead/internal/testing/sourcetest"
 )
 
+func TestMain(m *testing.M) {
+	render.RunIfChild()
+	os.Exit(m.Run())
+}
+
 var anywhere fetch.Fetcher
 
 func wantError(t *testing.T, err error, want string) {
