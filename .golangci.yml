@@ -100,6 +100,10 @@ linters:
             - {pkg: github.com/fairlead-io/fairlead/internal/hub/delivery$, desc: the hub wires its parts}
             - {pkg: github.com/fairlead-io/fairlead/internal/hub/argocd$, desc: the hub wires its parts}
             - {pkg: github.com/fairlead-io/fairlead/internal/hub/capi$, desc: the hub wires its parts}
+        client-commands:
+          files: ["**/internal/cli/{client,console}/**", "**/internal/restapi/**"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: client commands reach the hub only through its REST API}
         applier:
           files: ["**/internal/agent/apply/**", "!$test"]
           deny:

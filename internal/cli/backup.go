@@ -15,6 +15,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/admin/backup"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/scheme"
@@ -35,7 +36,7 @@ get of Argo CD's. The hub may be running.
 The file holds the hub key and those Secrets, and is not encrypted. With - for FILE it goes to standard output.`,
 		Example: `  fairlead backup hub.json.gz
   fairlead backup --kubeconfig management.yaml - | age -r "$recipient" > hub.json.gz.age`,
-		Args: oneArgument,
+		Args: console.OneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkDestination(args[0], force); err != nil {
 				return err
@@ -104,7 +105,7 @@ Nothing is deleted on any cluster: agents hold what is missing or differs. A res
 It undoes the revocations and deletions that were made after the backup. With - for FILE it reads standard input.`,
 		Example: `  fairlead restore hub.json.gz --data-dir ~/fairlead-hub
   age -d -i key.txt hub.json.gz.age | fairlead restore - --kubeconfig management.yaml`,
-		Args: oneArgument,
+		Args: console.OneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			choice := backup.Existing(existing)
 			if !slices.Contains([]backup.Existing{backup.Refuse, backup.Keep, backup.Replace}, choice) {

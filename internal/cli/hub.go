@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/localhub"
 )
 
 func newHubCommand() *cobra.Command {
@@ -38,7 +39,7 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 			case cmd.Flags().Changed("kubeconfig"):
 				return errors.New("--kubeconfig is empty: name a file, or leave the flag out for a local control plane")
 			case opts.DataDir == "":
-				if opts.DataDir, err = hub.DefaultDataDir(); err != nil {
+				if opts.DataDir, err = localhub.DefaultDataDir(); err != nil {
 					return fmt.Errorf("%w: name a directory with --data-dir", err)
 				}
 			}

@@ -11,8 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/localhub"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 )
 
@@ -35,7 +35,7 @@ func quietLibraries(cmd *cobra.Command) {
 func (f *stateFlags) open(cmd *cobra.Command, create bool, do func(cfg *rest.Config, where string) error) (err error) {
 	quietLibraries(cmd)
 	dir := f.dataDir
-	switch locals := hub.FindLocal(); {
+	switch locals := localhub.Find(); {
 	case dir != "":
 	case f.kubeconfig == "" && (cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("data-dir")):
 		return errors.New("--kubeconfig or --data-dir is empty: name the hub's cluster or directory")
@@ -52,7 +52,7 @@ func (f *stateFlags) open(cmd *cobra.Command, create bool, do func(cfg *rest.Con
 	case len(locals) == 1:
 		dir = locals[0].DataDir
 	default:
-		if dir, err = hub.DefaultDataDir(); err != nil {
+		if dir, err = localhub.DefaultDataDir(); err != nil {
 			return fmt.Errorf("%w: name a directory with --data-dir", err)
 		}
 	}

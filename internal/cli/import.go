@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-io/fairlead/internal/admin/lieutenant"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/scheme"
@@ -20,7 +21,7 @@ type lieutenantFlags struct {
 	from, namespace string
 	state           stateFlags
 	dryRun          bool
-	output          outputFormat
+	output          console.Format
 }
 
 func newImportCommand() *cobra.Command {
@@ -46,7 +47,7 @@ objects are only read. The exit status is 1 if any object failed.`,
 	flags.VarP(&f.output, "output", "o", "output format: table, json or yaml")
 	cmd.MarkFlagsOneRequired("from-kubeconfig", "from-file")
 	cmd.MarkFlagsMutuallyExclusive("from-kubeconfig", "from-file")
-	group := newGroup("import", "Bring a fleet over from another tool")
+	group := console.NewGroup("import", "Bring a fleet over from another tool")
 	group.AddCommand(cmd)
 	return group
 }
@@ -76,13 +77,13 @@ func (f *lieutenantFlags) run(cmd *cobra.Command, _ []string) error {
 	for _, r := range results {
 		count[r.Outcome]++
 	}
-	out := printer{cmd.OutOrStdout(), f.output}
-	err = out.print(results, func() {
-		out.importResults(results)
-		out.line("%d created, %d updated, %d unchanged, %d skipped, %d failed.",
+	out := console.Printer{Out: cmd.OutOrStdout(), Format: f.output}
+	err = out.Print(results, func() {
+		printImportResults(out, results)
+		out.Line("%d created, %d updated, %d unchanged, %d skipped, %d failed.",
 			count[lieutenant.Created], count[lieutenant.Updated], count[lieutenant.Unchanged], count[lieutenant.Skipped], count[lieutenant.Failed])
 		if f.dryRun {
-			out.line("This was a dry run, and nothing was stored.")
+			out.Line("This was a dry run, and nothing was stored.")
 		}
 	})
 	if err == nil && count[lieutenant.Failed] > 0 {
@@ -107,28 +108,28 @@ func (f *lieutenantFlags) read(cmd *cobra.Command) (all lieutenant.Objects, err 
 		return lieutenant.Read(cmd.Context(), source, f.namespace)
 	}
 	for _, file := range f.files {
-		data, err := readInput(cmd.InOrStdin(), file, lieutenant.MaxExportBytes)
+		data, err := console.ReadInput(cmd.InOrStdin(), file, lieutenant.MaxExportBytes)
 		if err != nil {
 			return nil, err
 		}
 		objects, err := lieutenant.Parse(data)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", inputName(file), err)
+			return nil, fmt.Errorf("%s: %w", console.InputName(file), err)
 		}
 		all = append(all, objects...)
 	}
 	return all, nil
 }
 
-func (p printer) importResults(results []lieutenant.Result) {
+func printImportResults(p console.Printer, results []lieutenant.Result) {
 	for _, r := range results {
 		if r.Reason != "" {
-			p.line("%s %s: %s: %s", r.Kind, r.Name, r.Outcome, r.Reason)
+			p.Line("%s %s: %s: %s", r.Kind, r.Name, r.Outcome, r.Reason)
 		} else {
-			p.line("%s %s: %s", r.Kind, r.Name, r.Outcome)
+			p.Line("%s %s: %s", r.Kind, r.Name, r.Outcome)
 		}
 		for _, loss := range r.NotCarried {
-			p.line("  not carried over: %s (%s)", loss.Field, loss.Why)
+			p.Line("  not carried over: %s (%s)", loss.Field, loss.Why)
 		}
 	}
 }

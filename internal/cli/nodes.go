@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
@@ -22,7 +23,7 @@ import (
 const exitCannotApprove = 2
 
 func newNodesCommand() *cobra.Command {
-	group := newGroup("nodes", "Approve the certificate requests of expected nodes")
+	group := console.NewGroup("nodes", "Approve the certificate requests of expected nodes")
 	group.Aliases = []string{"node"}
 	group.AddCommand(newApproveCommand())
 	return group
@@ -31,7 +32,7 @@ func newNodesCommand() *cobra.Command {
 type approveCommand struct {
 	policy             nodePolicyFlags
 	logging            logFlags
-	format             outputFormat
+	format             console.Format
 	kubeconfig, listen string
 	timeout            time.Duration
 	watch, dryRun      bool
@@ -53,14 +54,14 @@ Give each node's addresses. Without them, the addresses that its Node reports ar
   fairlead nodes approve --kubeconfig edge.yaml --watch --pattern 'worker-[0-9]+' --range 10.0.0.0/24`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := c.run(cmd, args)
-			if err == nil || errors.As(err, &exitError{}) {
+			if err == nil || errors.As(err, &console.ExitError{}) {
 				return err
 			}
-			return exitError{exitCannotApprove, errors.New(printable(err.Error()))}
+			return console.ExitError{Code: exitCannotApprove, Err: errors.New(console.Printable(err.Error()))}
 		},
 	}
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return exitError{exitCannotApprove, usageError(cmd, err)}
+		return console.ExitError{Code: exitCannotApprove, Err: usageError(cmd, err)}
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig of the cluster that the nodes join (default: the pod's own)")
@@ -106,7 +107,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 	if opts.Config, err = kube.LoadConfig(c.kubeconfig); err != nil {
 		return err
 	}
-	warnOfTrust(printer{out: cmd.ErrOrStderr()}, spec)
+	warnOfTrust(console.Printer{Out: cmd.ErrOrStderr()}, spec)
 	if c.watch {
 		return c.keepApproving(cmd.Context(), opts, policy, link.NodePolicy{Spec: spec})
 	}
@@ -140,7 +141,7 @@ func (c *approveCommand) await(cmd *cobra.Command, opts nodes.Options, policy *n
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
-	out, errs := printer{cmd.OutOrStdout(), c.format}, printer{out: cmd.ErrOrStderr()}
+	out, errs := console.Printer{Out: cmd.OutOrStdout(), Format: c.format}, console.Printer{Out: cmd.ErrOrStderr()}
 	progress := out
 	if c.format.String() != "table" {
 		progress = errs
@@ -158,18 +159,18 @@ func (c *approveCommand) await(cmd *cobra.Command, opts nodes.Options, policy *n
 		tally += "; this was a dry run, and wrote nothing"
 	}
 	complete := result.Joined || c.dryRun && ctx.Err() == nil
-	if err := out.print(result, func() {
+	if err := out.Print(result, func() {
 		if complete {
-			out.line("%s", tally)
+			out.Line("%s", tally)
 		}
 	}); err != nil || complete {
 		return err
 	}
 	for _, node := range waiting {
-		errs.line("%s has not joined: it waits for %s%s", node.Name, node.WaitsFor, lastLost(result, node.Name))
+		errs.Line("%s has not joined: it waits for %s%s", node.Name, node.WaitsFor, lastLost(result, node.Name))
 	}
 	if cmd.Context().Err() != nil {
-		return exitError{1, errors.New("interrupted: " + tally)}
+		return console.ExitError{Code: 1, Err: errors.New("interrupted: " + tally)}
 	}
-	return exitError{1, fmt.Errorf("timed out after %s: %s", c.timeout, tally)}
+	return console.ExitError{Code: 1, Err: fmt.Errorf("timed out after %s: %s", c.timeout, tally)}
 }

@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 )
 
 // showProgress prints a line for each request's fate, and for each stage that a node reaches.
-func showProgress(p printer) nodes.Observer {
+func showProgress(p console.Printer) nodes.Observer {
 	stages := map[string]string{}
 	return nodes.Observer{
-		Request: func(r nodes.Request) { p.line("%s: %s", cmp.Or(r.Node, "(no node)"), r) },
+		Request: func(r nodes.Request) { p.Line("%s: %s", cmp.Or(r.Node, "(no node)"), r) },
 		Node: func(node nodes.Progress) {
 			// What follows the colon is about a request, which has lines of its own.
 			stage, _, _ := strings.Cut("waits for "+node.WaitsFor, ":")
@@ -28,16 +29,16 @@ func showProgress(p printer) nodes.Observer {
 			}
 			if stages[node.Name] != stage {
 				stages[node.Name] = stage
-				p.line("%s: %s", node.Name, stage)
+				p.Line("%s: %s", node.Name, stage)
 			}
 		},
 	}
 }
 
 // showExpected lets people see how their file was read.
-func showExpected(p printer, spec v1alpha1.NodePolicy) {
+func showExpected(p console.Printer, spec v1alpha1.NodePolicy) {
 	for _, node := range spec.Expected {
-		p.line("%s: is expected with %s", node.Name, cmp.Or(strings.Join(node.Addresses, ", "), "the addresses that its Node reports"))
+		p.Line("%s: is expected with %s", node.Name, cmp.Or(strings.Join(node.Addresses, ", "), "the addresses that its Node reports"))
 	}
 }
 
@@ -54,10 +55,10 @@ func lastLost(result nodes.Result, node string) string {
 	return ""
 }
 
-func warnOfTrust(p printer, spec v1alpha1.NodePolicy) {
+func warnOfTrust(p console.Printer, spec v1alpha1.NodePolicy) {
 	bare := slices.DeleteFunc(slices.Clone(spec.Expected), func(node v1alpha1.ExpectedNode) bool { return len(node.Addresses) > 0 })
 	if len(bare) > 0 && *spec.Serving {
-		p.line("warning: no address is given for %d of %d nodes (%s is one), so the addresses that their Nodes report are trusted. "+
+		p.Line("warning: no address is given for %d of %d nodes (%s is one), so the addresses that their Nodes report are trusted. "+
 			"A compromised kubelet can report another host's and get a certificate for it. Give NAME=ADDRESS to rule that out.",
 			len(bare), len(spec.Expected), bare[0].Name)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 )
 
@@ -99,7 +100,7 @@ func (f *nodePolicyFlags) replacements(expected []v1alpha1.ExpectedNode) (map[st
 }
 
 func readNodesFile(path string, stdin io.Reader) ([]v1alpha1.ExpectedNode, error) {
-	text, err := readInput(stdin, path, nodes.MaxFileBytes)
+	text, err := console.ReadInput(stdin, path, nodes.MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}

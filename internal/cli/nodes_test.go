@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
@@ -75,8 +76,8 @@ func approve(ctx context.Context, stdin string, args ...string) (e ending) {
 	root.SetErr(&stderr)
 	root.SetArgs(append([]string{"nodes", "approve"}, args...))
 	if err := root.ExecuteContext(ctx); err != nil {
-		exit, _ := errors.AsType[exitError](err)
-		e.code = cmp.Or(exit.code, 1)
+		exit, _ := errors.AsType[console.ExitError](err)
+		e.code = cmp.Or(exit.Code, 1)
 		stderr.WriteString(err.Error())
 	}
 	e.stdout, e.stderr = stdout.String(), stderr.String()
@@ -219,7 +220,7 @@ func TestReplacementOpensOnlyTheNodeThatItNames(t *testing.T) {
 
 func TestAnAssumptionIsMarked(t *testing.T) {
 	var out bytes.Buffer
-	showProgress(printer{out: &out}).Node(nodes.Progress{Name: "a", Joined: true, Assumed: true})
+	showProgress(console.Printer{Out: &out}).Node(nodes.Progress{Name: "a", Joined: true, Assumed: true})
 	ending{stdout: out.String()}.want(t, 0, "a: joined (assumed")
 }
 

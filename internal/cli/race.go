@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/race"
 	"github.com/fairlead-io/fairlead/internal/race/report"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
@@ -21,7 +22,7 @@ func couldNotRun(err error) error {
 	if err == nil {
 		return nil
 	}
-	return exitError{code: 2, err: err}
+	return console.ExitError{Code: 2, Err: err}
 }
 
 func raceUsageError(cmd *cobra.Command, err error) error {
@@ -181,7 +182,7 @@ func (o *raceOutput) run(cmd *cobra.Command, n int, job func(context.Context, *r
 		err = errors.Join(err, report.JUnit(junit, reports), junit.Close())
 	}
 	if code := race.ExitCode(reports); err == nil && code != 0 {
-		return exitError{code: code}
+		return console.ExitError{Code: code}
 	}
 	return couldNotRun(err)
 }

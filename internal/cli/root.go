@@ -1,4 +1,7 @@
-// Package cli holds Fairlead's commands, their flags and their output.
+// Package cli is the tree of Fairlead's commands, and the one place that wires its programs together.
+//
+// A command turns flags into the options of the package that does the work, runs it until a signal ends the context, and
+// prints through package console. The commands that only call a hub's REST API are in package client.
 package cli
 
 import (
@@ -10,16 +13,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/fairlead-io/fairlead/internal/cli/client"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 )
-
-// exitError ends the program with a status other than 1. With a nil err the command has already said why.
-type exitError struct {
-	code int
-	err  error
-}
-
-func (e exitError) Error() string { return fmt.Sprint(e.err) }
-func (e exitError) Unwrap() error { return e.err }
 
 // Main runs the command line and returns the exit status.
 func Main() int {
@@ -35,12 +32,12 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	exit := exitError{code: 1, err: err}
+	exit := console.ExitError{Code: 1, Err: err}
 	errors.As(err, &exit)
-	if exit.err != nil {
-		fmt.Fprintln(os.Stderr, "fairlead:", exit.err)
+	if exit.Err != nil {
+		fmt.Fprintln(os.Stderr, "fairlead:", exit.Err)
 	}
-	return exit.code
+	return exit.Code
 }
 
 func usageError(cmd *cobra.Command, err error) error {
@@ -64,9 +61,9 @@ func Root() *cobra.Command {
 		newHubCommand(),
 		newAgentCommand(),
 		newHooksCommand(),
-		newClusterCommand(),
-		newTenantCommand(),
-		newBundleCommand(),
+		client.NewClusterCommand(),
+		client.NewTenantCommand(),
+		client.NewBundleCommand(),
 		newImportCommand(),
 		newBackupCommand(),
 		newRestoreCommand(),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/admin/uninstall"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/hub/capi"
@@ -23,7 +24,7 @@ type uninstallFlags struct {
 
 func newUninstallCommand() *cobra.Command {
 	var f uninstallFlags
-	group := newGroup("uninstall", "Take a hub or an agent off a cluster, and leave the workloads running")
+	group := console.NewGroup("uninstall", "Take a hub or an agent off a cluster, and leave the workloads running")
 	group.Aliases = nil
 	group.PersistentFlags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig of the cluster (required)")
 	group.PersistentFlags().BoolVar(&f.yes, "yes", false, "go ahead; without it the changes are only listed")

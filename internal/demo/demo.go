@@ -23,6 +23,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub"
 	"github.com/fairlead-io/fairlead/internal/hub/web"
 	"github.com/fairlead-io/fairlead/internal/platform/child"
+	"github.com/fairlead-io/fairlead/internal/platform/localhub"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/scheme"
@@ -161,7 +162,7 @@ func (d *demo) startHub(ctx context.Context, log *slog.Logger) error {
 		d.api = &restapi.Client{Hub: url, Token: d.hub.plane.Token}
 	}
 	if !d.Exit { // a passing demo must not draw commands away from a real local hub
-		withdraw, err := hub.Announce(hub.Local{URL: d.api.Hub, DataDir: filepath.Join(d.dir, d.hub.id)})
+		withdraw, err := localhub.Announce(localhub.Hub{URL: d.api.Hub, DataDir: filepath.Join(d.dir, d.hub.id)})
 		if err != nil {
 			return err
 		}

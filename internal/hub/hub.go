@@ -25,6 +25,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
 	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
 	"github.com/fairlead-io/fairlead/internal/hub/web"
+	"github.com/fairlead-io/fairlead/internal/platform/localhub"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/platform/version"
@@ -68,7 +69,7 @@ func Run(ctx context.Context, opts Options) error {
 	address := opts.address(bound)
 	if local != nil {
 		opts.Log.Info("the local control plane is up", "kubeconfig", local.Kubeconfig)
-		if withdraw, err := Announce(Local{URL: address, DataDir: opts.DataDir}); err != nil {
+		if withdraw, err := localhub.Announce(localhub.Hub{URL: address, DataDir: opts.DataDir}); err != nil {
 			opts.Log.Warn("commands will not find this hub by themselves: give them --hub and --token", "cause", err)
 		} else {
 			defer withdraw()

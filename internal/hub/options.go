@@ -10,7 +10,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/url"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
 	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
+	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 // Defaults for Options.
@@ -101,7 +101,7 @@ func (o *Options) check() (agentCA []byte, err error) {
 		return nil, fmt.Errorf("--agent-rate, --caller-rate and --admit-rate must be from 1 to %d", maxRate)
 	case o.InstallTTL < time.Second:
 		return nil, errors.New("--install-ttl must be at least 1s")
-	case o.URL != "" && !IsBaseURL(o.URL):
+	case o.URL != "" && !restapi.IsBaseURL(o.URL):
 		return nil, errors.New("--url is not of the form https://HOST[:PORT][/PATH]")
 	case o.AgentCAFile == "":
 		return nil, nil
@@ -123,12 +123,6 @@ func (o *Options) check() (agentCA []byte, err error) {
 
 // IsLoopback reports whether a host name or address is this machine alone.
 func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
-
-// IsBaseURL reports whether routes can be appended to s.
-func IsBaseURL(s string) bool {
-	u, err := url.Parse(s)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(s, "?#")
-}
 
 // listen opens the hub's one port. A certificate that is renewed on disk is picked up until ctx ends.
 // Other replicas, which ask for replicaName, are shown the certificate own instead.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
@@ -116,4 +117,13 @@ func (c *Client) send(ctx context.Context, method, path, key string, in, out any
 		return fmt.Errorf("%s did not answer as a Fairlead hub would: %w", c.Hub, err)
 	}
 	return nil
+}
+
+// IsBaseURL reports whether routes can be appended to s.
+func IsBaseURL(s string) bool {
+	u, err := url.Parse(s)
+	if err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(s, "?#") {
+		return false
+	}
+	return u.Scheme == "http" || u.Scheme == "https"
 }

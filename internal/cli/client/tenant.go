@@ -1,16 +1,18 @@
-package cli
+package client
 
 import (
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-func newTenantCommand() *cobra.Command {
+// NewTenantCommand returns fairlead tenant.
+func NewTenantCommand() *cobra.Command {
 	var f clientFlags
-	group := newGroup("tenant", "Manage the tenants that clusters belong to")
+	group := console.NewGroup("tenant", "Manage the tenants that clusters belong to")
 	f.add(group)
 	group.AddCommand(
 		newTenantCreateCommand(&f), newTenantTokenCommand(&f), newTenantRevokeCommand(&f),
@@ -22,7 +24,7 @@ func newTenantCommand() *cobra.Command {
 				if err := s.get(string(tenantPath), &tenants); err != nil {
 					return err
 				}
-				return s.print(tenants, func() { s.tenants(tenants...) })
+				return s.out.Print(tenants, func() { printTenants(s.out, tenants...) })
 			}),
 		},
 		f.idCommand(tenantPath, cobra.Command{Use: "get ID", Short: "Show a tenant", Example: "  fairlead tenant get t-lab"}, func(s session, id string) error {
@@ -30,7 +32,7 @@ func newTenantCommand() *cobra.Command {
 			if err := s.get(tenantPath.of(id), &tenant); err != nil {
 				return err
 			}
-			return s.print(tenant, func() { s.tenants(tenant) })
+			return s.out.Print(tenant, func() { printTenants(s.out, tenant) })
 		}),
 		f.idCommand(tenantPath, cobra.Command{
 			Use: "delete ID", Short: "Delete a tenant that has no clusters", Example: "  fairlead tenant delete t-lab",
@@ -54,10 +56,10 @@ func newTenantCreateCommand(f *clientFlags) *cobra.Command {
 				in.ID = args[0]
 			}
 			var tenant restapi.Tenant
-			if err := s.Create(s.cmd.Context(), string(tenantPath), in, &tenant); err != nil {
+			if err := s.api.Create(s.cmd.Context(), string(tenantPath), in, &tenant); err != nil {
 				return err
 			}
-			return s.print(tenant, func() { s.line("Created %s.", tenant.ID) })
+			return s.out.Print(tenant, func() { s.out.Line("Created %s.", tenant.ID) })
 		}),
 	}
 	cmd.Flags().StringVar(&in.DisplayName, "display-name", "", "name shown to people")
@@ -66,10 +68,10 @@ func newTenantCreateCommand(f *clientFlags) *cobra.Command {
 	return cmd
 }
 
-func (p printer) tenants(tenants ...restapi.Tenant) {
+func printTenants(p console.Printer, tenants ...restapi.Tenant) {
 	rows := [][]string{{"ID", "DISPLAY NAME", "NAMESPACES"}}
 	for _, t := range tenants {
 		rows = append(rows, []string{t.ID, t.DisplayName, strings.Join(t.Namespaces, ",")})
 	}
-	p.table(rows)
+	p.Table(rows)
 }

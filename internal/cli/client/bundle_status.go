@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"bytes"
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -43,9 +44,9 @@ With --watch, follow the waves until the Bundle is ready (exit 0), or until its 
 		if err != nil {
 			return err
 		}
-		return s.print(status, func() {
-			s.bundleSummary(status, status.Rollout != nil)
-			s.deliveries("CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
+		return s.out.Print(status, func() {
+			printBundleSummary(s.out, status, status.Rollout != nil)
+			printDeliveries(s.out, "CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
 		})
 	})
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show a progress bar for each wave until the Bundle is ready or halts")
@@ -67,22 +68,22 @@ func (s session) bundleStatus(bundle string) (restapi.BundleStatus, error) {
 	}
 }
 
-func (p printer) bundleSummary(status restapi.BundleStatus, bars bool) {
-	p.line("Bundle %s/%s, generation %d: %s", status.Namespace, status.Name, status.Generation, status.Reason)
+func printBundleSummary(p console.Printer, status restapi.BundleStatus, bars bool) {
+	p.Line("Bundle %s/%s, generation %d: %s", status.Namespace, status.Name, status.Generation, status.Reason)
 	first, log := splitMessage(status.Message)
-	p.line("%s", first)
+	p.Line("%s", first)
 	if len(status.Clusters) == 0 { // or the table has it
 		for _, line := range log {
-			p.line("%s", line)
+			p.Line("%s", line)
 		}
 	}
 	if r := status.Revision; r != nil {
-		p.line("%s", strings.TrimSuffix(fmt.Sprintf("Revision %d, from %s", r.Number, r.Origin), ", from "))
+		p.Line("%s", strings.TrimSuffix(fmt.Sprintf("Revision %d, from %s", r.Number, r.Origin), ", from "))
 	}
 	sum := status.Summary
 	waves := []v1alpha1.WaveStatus{{Name: "all", Clusters: sum.Clusters, Admitted: sum.Clusters - sum.Unknown, Ready: sum.Ready, Failed: sum.Failed + sum.Held, Offline: sum.Unknown}}
 	if r := status.Rollout; r != nil {
-		p.line("%s", strings.TrimSpace(fmt.Sprintf("Rollout: %s. %s", r.Phase, r.Message)))
+		p.Line("%s", strings.TrimSpace(fmt.Sprintf("Rollout: %s. %s", r.Phase, r.Message)))
 		waves = r.Waves
 	}
 	if bars {
@@ -90,7 +91,7 @@ func (p printer) bundleSummary(status restapi.BundleStatus, bars bool) {
 		for _, w := range waves {
 			rows = append(rows, []string{"  " + w.Name, waveBar(w), waveCounts(w)})
 		}
-		p.table(rows)
+		p.Table(rows)
 	}
 }
 
@@ -124,15 +125,15 @@ func (s session) watchBundle(bundle string, timeout time.Duration) error {
 	for {
 		var status restapi.BundleStatus
 		var frame bytes.Buffer
-		err := s.Do(ctx, http.MethodGet, bundlePath(bundle)+"?limit=1", nil, &status)
+		err := s.api.Do(ctx, http.MethodGet, bundlePath(bundle)+"?limit=1", nil, &status)
 		refusal, refused := errors.AsType[*httperr.Refusal](err)
-		switch next := (printer{&frame, s.format}); {
+		switch next := (console.Printer{Out: &frame, Format: s.out.Format}); {
 		case err == nil:
 			status.Clusters, status.Next = []restapi.Delivery{}, ""
-			if err := next.print(status, func() { next.bundleSummary(status, true) }); err != nil {
+			if err := next.Print(status, func() { printBundleSummary(next, status, true) }); err != nil {
 				return err
 			}
-			shown = s.redraw(shown, frame.String())
+			shown = redraw(s.out, shown, frame.String())
 		case ctx.Err() == nil && (refused && refusal.Code < 500 && refusal.Code != http.StatusTooManyRequests || !refused && shown == ""):
 			return err
 		}
@@ -150,12 +151,12 @@ func (s session) watchBundle(bundle string, timeout time.Duration) error {
 	}
 }
 
-func (p printer) redraw(shown, frame string) string {
+func redraw(p console.Printer, shown, frame string) string {
 	if frame == shown {
 		return shown
 	}
 	var width int
-	if file, isFile := p.out.(*os.File); isFile && p.format.String() == "table" {
+	if file, isFile := p.Out.(*os.File); isFile && p.Format.String() == "table" {
 		width, _, _ = term.GetSize(int(file.Fd()))
 	}
 	switch {
@@ -165,12 +166,12 @@ func (p printer) redraw(shown, frame string) string {
 		for line := range strings.Lines(shown) {
 			rows += 1 + max(0, len([]rune(line))-2)/width
 		}
-		fmt.Fprintf(p.out, "\x1b[%dA\x1b[J", rows)
-	case p.format == "yaml":
-		fmt.Fprintln(p.out, "---")
+		fmt.Fprintf(p.Out, "\x1b[%dA\x1b[J", rows)
+	case p.Format == "yaml":
+		fmt.Fprintln(p.Out, "---")
 	default:
-		fmt.Fprintln(p.out)
+		fmt.Fprintln(p.Out)
 	}
-	fmt.Fprint(p.out, frame)
+	fmt.Fprint(p.Out, frame)
 	return frame
 }

@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"cmp"
@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -34,9 +35,9 @@ a file, and need not exist. Nothing is changed, and the values of Secrets are hi
 		if !preview.Selected {
 			return errors.New("the Bundle's clusterSelector does not select that cluster")
 		}
-		return s.print(map[string]any{"apiVersion": "v1", "kind": "List", "items": preview.Objects}, func() {
+		return s.out.Print(map[string]any{"apiVersion": "v1", "kind": "List", "items": preview.Objects}, func() {
 			for _, obj := range preview.Objects {
-				fmt.Fprintf(s.out, "---\n%s", asYAML(obj))
+				fmt.Fprintf(s.out.Out, "---\n%s", asYAML(obj))
 			}
 		})
 	})
@@ -51,29 +52,29 @@ stored Bundle as its source stands now. Nothing is changed. Exits 0 if they are 
 		Example: "  fairlead bundle diff -f bundle.yaml --cluster c-edge-1",
 	}, func(s session, preview restapi.Preview) error {
 		if preview.OfferedError != "" {
-			fmt.Fprintln(s.cmd.ErrOrStderr(), "What the cluster is offered now does not render:", printable(preview.OfferedError))
+			fmt.Fprintln(s.cmd.ErrOrStderr(), "What the cluster is offered now does not render:", console.Printable(preview.OfferedError))
 		}
 		before, after := byID(preview.Offered), byID(preview.Objects)
 		all := maps.Clone(before)
 		maps.Copy(all, after)
 		var text []byte
 		for _, id := range slices.Sorted(maps.Keys(all)) {
-			text = append(text, diff.Diff(printable(id)+" (offered)", before[id], printable(id)+" (next)", after[id])...)
+			text = append(text, diff.Diff(console.Printable(id)+" (offered)", before[id], console.Printable(id)+" (next)", after[id])...)
 		}
-		if err := s.print(preview, func() { _, _ = s.out.Write(text) }); err != nil || len(text) == 0 {
+		if err := s.out.Print(preview, func() { _, _ = s.out.Out.Write(text) }); err != nil || len(text) == 0 {
 			return err
 		}
-		return exitError{code: 1}
+		return console.ExitError{Code: 1}
 	})
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := run(cmd, args)
-		if _, differs := errors.AsType[exitError](err); err == nil || differs {
+		if _, differs := errors.AsType[console.ExitError](err); err == nil || differs {
 			return err
 		}
-		return exitError{code: 2, err: err}
+		return console.ExitError{Code: 2, Err: err}
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return exitError{code: 2, err: err} })
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return console.ExitError{Code: 2, Err: err} })
 	return cmd
 }
 
@@ -97,7 +98,7 @@ func (f *bundleFlags) previewCommand(cmd cobra.Command, show func(session, resta
 	var in restapi.PreviewRequest
 	var file string
 	cmd.Use += " [[NAMESPACE/]NAME] --cluster ID [-f FILE]"
-	cmd.RunE = f.run(func(s session, args []string) error {
+	cmd.RunE = f.client.run(func(s session, args []string) error {
 		var bundle string
 		switch {
 		case in.Cluster == "":
@@ -119,20 +120,20 @@ func (f *bundleFlags) previewCommand(cmd cobra.Command, show func(session, resta
 			return err
 		}
 		if preview.Caveat != "" {
-			fmt.Fprintln(s.cmd.ErrOrStderr(), printable(preview.Caveat))
+			fmt.Fprintln(s.cmd.ErrOrStderr(), console.Printable(preview.Caveat))
 		}
 		return show(s, preview)
 	})
 	cmd.Flags().StringVar(&in.Cluster, "cluster", "", "id of the cluster whose labels, facts and overrides apply")
 	cmd.Flags().StringVarP(&file, "file", "f", "", "YAML or JSON file with the Bundle as it would be applied; - is standard input")
 	cmd.Flags().StringSliceVar(&in.APIVersions, "api-versions", nil, "APIs that a chart sees beside Kubernetes' own, as in monitoring.coreos.com/v1")
-	_ = cmd.RegisterFlagCompletionFunc("cluster", f.completeIDs(clusterPath))
+	_ = cmd.RegisterFlagCompletionFunc("cluster", f.client.completeIDs(clusterPath))
 	return &cmd
 }
 
 // readBundleFile returns the file's one Bundle, or the one called wanted.
 func readBundleFile(stdin io.Reader, file, namespace, wanted string) (*v1alpha1.Bundle, error) {
-	data, err := readInput(stdin, file, maxBundleFileBytes)
+	data, err := console.ReadInput(stdin, file, maxBundleFileBytes)
 	if err != nil {
 		return nil, err
 	}

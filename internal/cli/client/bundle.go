@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"fmt"
@@ -11,19 +11,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 // bundleFlags are shared by the commands on Bundles.
 type bundleFlags struct {
-	clientFlags
+	client    clientFlags
 	namespace string
 }
 
-func newBundleCommand() *cobra.Command {
+// NewBundleCommand returns fairlead bundle.
+func NewBundleCommand() *cobra.Command {
 	var f bundleFlags
-	group := newGroup("bundle", "Follow and steer Bundles, which are written with kubectl")
-	f.add(group)
+	group := console.NewGroup("bundle", "Follow and steer Bundles, which are written with kubectl")
+	f.client.add(group)
 	group.PersistentFlags().StringVarP(&f.namespace, "namespace", "n", v1alpha1.HubNamespace, "namespace of the Bundle on the hub")
 	group.AddCommand(
 		f.statusCommand(), f.historyCommand(), f.rollbackCommand(), f.retryCommand(), f.renderCommand(), f.diffCommand(),
@@ -35,8 +37,8 @@ func newBundleCommand() *cobra.Command {
 
 // command is a subcommand whose one argument names a Bundle. do gets it as NAMESPACE/NAME.
 func (f *bundleFlags) command(cmd cobra.Command, do func(s session, bundle string) error) *cobra.Command {
-	cmd.Use, cmd.Args, cmd.ValidArgsFunction = cmd.Use+" [NAMESPACE/]NAME", oneArgument, cobra.NoFileCompletions
-	cmd.RunE = f.run(func(s session, args []string) error { return do(s, qualifiedBundle(f.namespace, args[0])) })
+	cmd.Use, cmd.Args, cmd.ValidArgsFunction = cmd.Use+" [NAMESPACE/]NAME", console.OneArgument, cobra.NoFileCompletions
+	cmd.RunE = f.client.run(func(s session, args []string) error { return do(s, qualifiedBundle(f.namespace, args[0])) })
 	return &cmd
 }
 
@@ -45,7 +47,7 @@ func (f *bundleFlags) actionCommand(verb, short, done string) *cobra.Command {
 		if err := s.do(http.MethodPost, bundlePath(bundle)+"/"+verb, nil, nil); err != nil {
 			return err
 		}
-		return s.print(map[string]bool{"paused": verb == "pause"}, func() { s.line("Bundle %s is %s.", bundle, done) })
+		return s.out.Print(map[string]bool{"paused": verb == "pause"}, func() { s.out.Line("Bundle %s is %s.", bundle, done) })
 	})
 }
 
@@ -60,8 +62,8 @@ A halted rollout goes on once those clusters are ready.`,
 		if err := s.do(http.MethodPost, bundlePath(bundle)+"/retry", nil, nil); err != nil {
 			return err
 		}
-		return s.print(map[string]string{"retried": bundle}, func() {
-			s.line("The failed hooks of Bundle %s will run again. Follow them with 'fairlead bundle status'.", bundle)
+		return s.out.Print(map[string]string{"retried": bundle}, func() {
+			s.out.Line("The failed hooks of Bundle %s will run again. Follow them with 'fairlead bundle status'.", bundle)
 		})
 	})
 }
@@ -72,7 +74,7 @@ func (f *bundleFlags) historyCommand() *cobra.Command {
 		if err := s.get(bundlePath(bundle)+"/history", &history); err != nil {
 			return err
 		}
-		return s.print(history, func() {
+		return s.out.Print(history, func() {
 			rows := [][]string{{"REVISION", "STATE", "CREATED", "ID", "ORIGIN"}}
 			for i, r := range history {
 				var state string
@@ -86,7 +88,7 @@ func (f *bundleFlags) historyCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{strconv.FormatInt(r.Number, 10), state, r.Created.Format(time.RFC3339), fmt.Sprintf("%.12s", r.ID), r.Origin})
 			}
-			s.table(rows)
+			s.out.Table(rows)
 		})
 	})
 }
@@ -110,8 +112,8 @@ the waves. To undo a rollback, roll back to the newest revision.`,
 		if err := s.do(http.MethodPost, path, nil, &r); err != nil {
 			return err
 		}
-		return s.print(r, func() {
-			s.line("Bundle %s goes back to revision %d. Follow it with 'fairlead bundle status --watch'.", bundle, r.Number)
+		return s.out.Print(r, func() {
+			s.out.Line("Bundle %s goes back to revision %d. Follow it with 'fairlead bundle status --watch'.", bundle, r.Number)
 		})
 	})
 	cmd.Flags().Uint32Var(&to, "to", 0, "number of a revision in 'fairlead bundle history' (default: the one before the newest)")
@@ -130,7 +132,7 @@ func qualifiedBundle(defaultNamespace, name string) string {
 	return defaultNamespace + "/" + name
 }
 
-func (p printer) deliveries(heading string, deliveries []restapi.Delivery, name func(restapi.Delivery) string) {
+func printDeliveries(p console.Printer, heading string, deliveries []restapi.Delivery, name func(restapi.Delivery) string) {
 	if len(deliveries) == 0 {
 		return
 	}
@@ -147,6 +149,6 @@ func (p printer) deliveries(heading string, deliveries []restapi.Delivery, name 
 			}
 		}
 	}
-	p.line("")
-	p.table(rows)
+	p.Line("")
+	p.Table(rows)
 }

@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"errors"
@@ -25,9 +25,9 @@ When the time is over, or after 'fairlead cluster resume', it repairs them. Susp
 		if err := s.do(http.MethodPost, clusterPath.of(id)+"/suspend?"+query.Encode(), nil, &suspension); err != nil {
 			return err
 		}
-		return s.print(suspension, func() {
+		return s.out.Print(suspension, func() {
 			s.tellSuspension(id, suspension)
-			s.line("The agent has heard of it once 'fairlead cluster get %s' gives that delivery the reason Suspended.", id)
+			s.out.Line("The agent has heard of it once 'fairlead cluster get %s' gives that delivery the reason Suspended.", id)
 		})
 	})
 	cmd.Flags().StringVar(&bundle, "bundle", "", "the Bundle, as [NAMESPACE/]NAME (required)")
@@ -38,7 +38,7 @@ When the time is over, or after 'fairlead cluster resume', it repairs them. Susp
 }
 
 func (s session) tellSuspension(id string, suspension restapi.Suspension) {
-	s.line("Repairs of %s on %s are suspended until %s.", suspension.Bundle, id, suspension.Until.Format(time.RFC3339))
+	s.out.Line("Repairs of %s on %s are suspended until %s.", suspension.Bundle, id, suspension.Until.Format(time.RFC3339))
 }
 
 func newClusterResumeCommand(f *clientFlags) *cobra.Command {
@@ -58,12 +58,12 @@ func newClusterResumeCommand(f *clientFlags) *cobra.Command {
 		if err := s.do(http.MethodPost, path, nil, &ended); err != nil {
 			return err
 		}
-		return s.print(ended, func() {
+		return s.out.Print(ended, func() {
 			if len(ended) == 0 {
-				s.line("Nothing was resumed: %s has no such suspension.", id)
+				s.out.Line("Nothing was resumed: %s has no such suspension.", id)
 			}
 			for _, suspension := range ended {
-				s.line("Resumed the repairs of %s on %s.", suspension.Bundle, id)
+				s.out.Line("Resumed the repairs of %s on %s.", suspension.Bundle, id)
 			}
 		})
 	})

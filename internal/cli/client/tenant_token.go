@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -23,9 +24,9 @@ alone, not with Kubernetes, and is not shown again.`,
 		if err := s.do(http.MethodPost, tenantPath.of(id)+"/tokens?ttl="+url.QueryEscape(ttl.String()), nil, &token); err != nil {
 			return err
 		}
-		return s.print(token, func() {
-			s.line("%s", token.Token)
-			printer{out: s.cmd.ErrOrStderr()}.line("It works until %s, or until 'fairlead tenant revoke %s %s'.", token.Expires.Format(time.RFC3339), id, token.ID)
+		return s.out.Print(token, func() {
+			s.out.Line("%s", token.Token)
+			console.Printer{Out: s.cmd.ErrOrStderr()}.Line("It works until %s, or until 'fairlead tenant revoke %s %s'.", token.Expires.Format(time.RFC3339), id, token.ID)
 		})
 	})
 	cmd.Flags().DurationVar(&ttl, "ttl", 90*24*time.Hour, "how long the token works")
@@ -37,12 +38,12 @@ func listTenantTokens(s session, id string) error {
 	if err := s.get(tenantPath.of(id)+"/tokens", &tokens); err != nil {
 		return err
 	}
-	return s.print(tokens, func() {
+	return s.out.Print(tokens, func() {
 		rows := [][]string{{"TOKEN ID", "EXPIRES"}}
 		for _, t := range tokens {
 			rows = append(rows, []string{t.ID, t.Expires.Format(time.RFC3339)})
 		}
-		s.table(rows)
+		s.out.Table(rows)
 	})
 }
 
@@ -60,7 +61,7 @@ func newTenantRevokeCommand(f *clientFlags) *cobra.Command {
 			if err := s.do(http.MethodDelete, tenantPath.of(args[0])+"/tokens/"+url.PathEscape(args[1]), nil, nil); err != nil {
 				return err
 			}
-			return s.print(map[string]string{"revoked": args[1]}, func() { s.line("Revoked token %s of %s.", args[1], args[0]) })
+			return s.out.Print(map[string]string{"revoked": args[1]}, func() { s.out.Line("Revoked token %s of %s.", args[1], args[0]) })
 		}),
 	}
 }

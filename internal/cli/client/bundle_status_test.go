@@ -1,10 +1,11 @@
-package cli
+package client
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
@@ -27,9 +28,9 @@ func TestAHooksLogIsShownOnceAndCannotSteerTheTerminal(t *testing.T) {
 		Clusters: []restapi.Delivery{{Cluster: "c-a", State: "Failed", Objects: 3, Message: message, Details: []string{message}}},
 	}
 	var out strings.Builder
-	p := printer{out: &out}
-	p.bundleSummary(status, false)
-	p.deliveries("CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
+	p := console.Printer{Out: &out}
+	printBundleSummary(p, status, false)
+	printDeliveries(p, "CLUSTER", status.Clusters, func(d restapi.Delivery) string { return d.Cluster })
 	const want = `Bundle shop/db, generation 2: Failed
 0/1 clusters ready; c-a: hook Job migrate failed. Its log ends:
 

@@ -1,4 +1,8 @@
-package hub
+// Package localhub lets a user's commands find the hubs that the same user runs on this machine.
+//
+// A hub calls Announce, which writes its URL and data directory to a file in the user's state directory and keeps that
+// file locked. Find returns only the files that are still locked, so it never names a hub that has ended.
+package localhub
 
 import (
 	"cmp"
@@ -12,14 +16,14 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Local is a hub on this machine that has a data directory.
-type Local struct {
+// Hub is a hub on this machine that has a data directory.
+type Hub struct {
 	URL     string `json:"url"`
 	DataDir string `json:"dataDir"`
 }
 
 // TokenFile holds the token of the hub's administrator.
-func (l Local) TokenFile() string { return filepath.Join(l.DataDir, "token") }
+func (h Hub) TokenFile() string { return filepath.Join(h.DataDir, "token") }
 
 // userDir returns Fairlead's directory under an XDG base directory.
 func userDir(variable, fallback string) (string, error) {
@@ -43,7 +47,7 @@ func noticeDir() (string, error) {
 
 // Announce lets this user's commands find the hub. The notice counts only while this process holds its lock, so that
 // after a crash no token is sent to whoever has the port by then.
-func Announce(hub Local) (withdraw func(), err error) {
+func Announce(hub Hub) (withdraw func(), err error) {
 	dir, err := noticeDir()
 	if err != nil {
 		return nil, err
@@ -68,8 +72,8 @@ func Announce(hub Local) (withdraw func(), err error) {
 	}, nil
 }
 
-// FindLocal returns this user's running local hubs, the newest first.
-func FindLocal() (hubs []Local) {
+// Find returns this user's running local hubs, the newest first.
+func Find() (hubs []Hub) {
 	dir, err := noticeDir()
 	if err != nil {
 		return nil
@@ -86,7 +90,7 @@ func FindLocal() (hubs []Local) {
 		if abandoned {
 			_ = os.Remove(path)
 		}
-		var hub Local
+		var hub Hub
 		if data, _ := os.ReadFile(path); err == nil && !abandoned && json.Unmarshal(data, &hub) == nil {
 			hubs = append(hubs, hub)
 		}

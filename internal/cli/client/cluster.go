@@ -1,4 +1,4 @@
-package cli
+package client
 
 import (
 	"errors"
@@ -9,12 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-func newClusterCommand() *cobra.Command {
+// NewClusterCommand returns fairlead cluster.
+func NewClusterCommand() *cobra.Command {
 	var f clientFlags
-	group := newGroup("cluster", "Register and manage clusters")
+	group := console.NewGroup("cluster", "Register and manage clusters")
 	f.add(group)
 	group.AddCommand(
 		newClusterCreateCommand(&f), newClusterListCommand(&f), newClusterReleaseCommand(&f),
@@ -64,7 +66,7 @@ func newClusterCreateCommand(f *clientFlags) *cobra.Command {
 				in.ID = args[0]
 			}
 			var cluster restapi.Cluster
-			if err := s.Create(s.cmd.Context(), string(clusterPath), in, &cluster); err != nil {
+			if err := s.api.Create(s.cmd.Context(), string(clusterPath), in, &cluster); err != nil {
 				return err
 			}
 			return s.printInstallURL(cluster, "Registered "+cluster.ID)
@@ -80,9 +82,9 @@ func newClusterCreateCommand(f *clientFlags) *cobra.Command {
 }
 
 func (s session) printInstallURL(cluster restapi.Cluster, done string) error {
-	return s.print(cluster, func() {
-		s.line("%s. To install its agent, run this against that cluster:", done)
-		s.line("  kubectl apply -f %s", shellQuote(cluster.InstallURL))
+	return s.out.Print(cluster, func() {
+		s.out.Line("%s. To install its agent, run this against that cluster:", done)
+		s.out.Line("  kubectl apply -f %s", shellQuote(cluster.InstallURL))
 	})
 }
 
@@ -97,7 +99,7 @@ func newClusterListCommand(f *clientFlags) *cobra.Command {
 			if err := s.get(string(clusterPath)+"?"+query.Encode(), &clusters); err != nil {
 				return err
 			}
-			return s.print(clusters, func() {
+			return s.out.Print(clusters, func() {
 				s.clusterTable(clusters, tenant == "" && selector == "" && len(facts) == 0)
 			})
 		}),
@@ -113,7 +115,7 @@ func newClusterListCommand(f *clientFlags) *cobra.Command {
 func (s session) clusterTable(clusters []restapi.Cluster, all bool) {
 	var imports []restapi.Import
 	if err := s.get("/imports", &imports); err != nil {
-		fmt.Fprintln(s.cmd.ErrOrStderr(), "The state of imports is not known:", printable(err.Error()))
+		fmt.Fprintln(s.cmd.ErrOrStderr(), "The state of imports is not known:", console.Printable(err.Error()))
 	}
 	waits := map[string]string{}
 	for _, i := range imports {
@@ -133,7 +135,7 @@ func (s session) clusterTable(clusters []restapi.Cluster, all bool) {
 			rows = append(rows, []string{"", "", i.Reason, "", "", "", origin(i.Origin), i.Message})
 		}
 	}
-	s.table(rows)
+	s.out.Table(rows)
 }
 
 func origin(source string) string {
@@ -174,8 +176,8 @@ func getCluster(s session, id string) error {
 	if err := s.get(clusterPath.of(id), &c); err != nil {
 		return err
 	}
-	return s.print(c, func() {
-		s.table([][]string{
+	return s.out.Print(c, func() {
+		s.out.Table([][]string{
 			{"ID:", c.ID}, {"Display name:", c.DisplayName}, {"Tenant:", c.Tenant}, {"Labels:", joinPairs(c.Labels)}, {"Facts:", joinPairs(c.Facts)},
 			{"State:", clusterState(c.Status)}, {"Kubernetes:", c.Status.KubernetesVersion}, {"Nodes:", nodeCount(c.Status)},
 			{"Agent:", c.Status.AgentVersion}, {"Origin:", origin(c.Status.Origin)}, {"Install URL:", c.InstallURL},
@@ -185,9 +187,9 @@ func getCluster(s session, id string) error {
 		}
 		var deliveries []restapi.Delivery
 		if err := s.get(clusterPath.of(id)+"/deliveries", &deliveries); err != nil {
-			s.line("Its deliveries are not known: %v", err)
+			s.out.Line("Its deliveries are not known: %v", err)
 		}
-		s.deliveries("SOURCE", deliveries, func(d restapi.Delivery) string { return d.Source })
+		printDeliveries(s.out, "SOURCE", deliveries, func(d restapi.Delivery) string { return d.Source })
 	})
 }
 
@@ -199,14 +201,14 @@ func printInstallDocument(s session, id string) error {
 	if cluster.InstallURL == "" {
 		return fmt.Errorf("%s has no install URL for you: it was used, revoked or has expired, or you may not update the cluster. Get a new one with 'fairlead cluster reissue %[1]s'", cluster.ID)
 	}
-	doc, err := s.InstallDocument(s.cmd.Context(), cluster.InstallURL)
+	doc, err := s.api.InstallDocument(s.cmd.Context(), cluster.InstallURL)
 	if err != nil {
 		return err
 	}
-	if s.format != "yaml" {
-		s.format = "json"
+	if s.out.Format != "yaml" {
+		s.out.Format = "json"
 	}
-	return s.print(doc, nil)
+	return s.out.Print(doc, nil)
 }
 
 func reissueCluster(s session, id string) error {
@@ -222,8 +224,8 @@ func revokeCluster(s session, id string) error {
 	if err := s.do(http.MethodPost, clusterPath.of(id)+"/revoke", nil, &cluster); err != nil {
 		return err
 	}
-	return s.print(cluster, func() {
-		s.line("Revoked %s. Its workloads keep running. 'fairlead cluster reissue %[1]s' lets an agent enrol again.", cluster.ID)
+	return s.out.Print(cluster, func() {
+		s.out.Line("Revoked %s. Its workloads keep running. 'fairlead cluster reissue %[1]s' lets an agent enrol again.", cluster.ID)
 	})
 }
 
@@ -231,8 +233,8 @@ func retryCluster(s session, id string) error {
 	if err := s.do(http.MethodPost, clusterPath.of(id)+"/retry", nil, nil); err != nil {
 		return err
 	}
-	return s.print(map[string]string{"retried": id}, func() {
-		s.line("The failed hooks on %s will run again. Follow them with 'fairlead cluster get %[1]s'.", id)
+	return s.out.Print(map[string]string{"retried": id}, func() {
+		s.out.Line("The failed hooks on %s will run again. Follow them with 'fairlead cluster get %[1]s'.", id)
 	})
 }
 
@@ -252,12 +254,12 @@ Where the Bundle is missing, its objects are deleted. 'fairlead cluster get' sho
 		if err := s.do(http.MethodPost, path, nil, &released); err != nil {
 			return err
 		}
-		return s.print(released, func() {
+		return s.out.Print(released, func() {
 			if len(released) == 0 {
-				s.line("Nothing was released: the agent of %s reports no such hold, or is not connected.", id)
+				s.out.Line("Nothing was released: the agent of %s reports no such hold, or is not connected.", id)
 			}
 			for _, d := range released {
-				s.line("Released %s on %s.", d.Source, id)
+				s.out.Line("Released %s on %s.", d.Source, id)
 			}
 		})
 	})
@@ -269,5 +271,5 @@ func (s session) remove(c collection, id, consequence string) error {
 	if err := s.do(http.MethodDelete, c.of(id), nil, nil); err != nil {
 		return err
 	}
-	return s.print(map[string]string{"deleted": id}, func() { s.line("Deleted %s. %s", id, consequence) })
+	return s.out.Print(map[string]string{"deleted": id}, func() { s.out.Line("Deleted %s. %s", id, consequence) })
 }

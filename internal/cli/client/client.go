@@ -1,4 +1,8 @@
-package cli
+// Package client holds the commands that work through a hub's REST API: cluster, tenant and bundle.
+//
+// They import nothing of the hub, so they can do only what any caller with the same token can. A command finds the hub and
+// the token in its flags, the environment or package localhub, calls restapi.Client, and prints the reply through console.
+package client
 
 import (
 	"cmp"
@@ -14,7 +18,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairlead-io/fairlead/internal/hub"
+	"github.com/fairlead-io/fairlead/internal/cli/console"
+	"github.com/fairlead-io/fairlead/internal/platform/localhub"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -24,13 +29,13 @@ const maxCredentialBytes = 1 << 20
 // clientFlags are shared by the commands that call a hub.
 type clientFlags struct {
 	hub, token, caFile string
-	output             outputFormat
+	output             console.Format
 }
 
 // session is one run of such a command.
 type session struct {
-	*restapi.Client
-	printer
+	api *restapi.Client
+	out console.Printer
 	cmd *cobra.Command
 }
 
@@ -40,7 +45,8 @@ func (f *clientFlags) add(group *cobra.Command) {
 	flags.StringVar(&f.token, "token", "", "Kubernetes bearer token (default: $FAIRLEAD_TOKEN, or the local hub's)")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM certificates by which to verify the hub (default: the system's roots)")
 	flags.VarP(&f.output, "output", "o", "output format: table, json or yaml")
-	_ = group.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	formats := cobra.FixedCompletions([]string{"table", "json", "yaml"}, cobra.ShellCompDirectiveNoFileComp)
+	_ = group.RegisterFlagCompletionFunc("output", formats)
 }
 
 // run turns a function of a session into a command's RunE.
@@ -50,7 +56,7 @@ func (f *clientFlags) run(do func(s session, args []string) error) func(*cobra.C
 		if err != nil {
 			return err
 		}
-		return do(session{client, printer{cmd.OutOrStdout(), f.output}, cmd}, args)
+		return do(session{client, console.Printer{Out: cmd.OutOrStdout(), Format: f.output}, cmd}, args)
 	}
 }
 
@@ -65,7 +71,7 @@ func (f *clientFlags) client() (*restapi.Client, error) {
 	switch {
 	case c.Hub == "":
 		return nil, errors.New("no hub runs on this machine: start one with 'fairlead hub', or name one with --hub or FAIRLEAD_HUB")
-	case !hub.IsBaseURL(c.Hub):
+	case !restapi.IsBaseURL(c.Hub):
 		return nil, errors.New("the hub's URL is not of the form https://HOST[:PORT][/PATH]")
 	case c.Token == "":
 		return nil, fmt.Errorf("there is no token for %s: give a Kubernetes token with --token or FAIRLEAD_TOKEN", c.Hub)
@@ -90,7 +96,7 @@ func (f *clientFlags) client() (*restapi.Client, error) {
 
 // completeFromLocalHub fills in what is missing. A local hub's token goes to that hub only.
 func completeFromLocalHub(c *restapi.Client) error {
-	for _, local := range hub.FindLocal() {
+	for _, local := range localhub.Find() {
 		if c.Hub = cmp.Or(c.Hub, local.URL); c.Hub == local.URL && c.Token == "" {
 			token, err := textfile.Read(local.TokenFile(), maxCredentialBytes)
 			c.Token = strings.TrimSpace(string(token))
@@ -103,7 +109,7 @@ func completeFromLocalHub(c *restapi.Client) error {
 func (s session) get(path string, out any) error { return s.do(http.MethodGet, path, nil, out) }
 
 func (s session) do(method, path string, in, out any) error {
-	return s.Do(s.cmd.Context(), method, path, in, out)
+	return s.api.Do(s.cmd.Context(), method, path, in, out)
 }
 
 // collection is the REST path of clusters or tenants.
@@ -131,24 +137,9 @@ func (f *clientFlags) completeIDs(c collection) cobra.CompletionFunc {
 
 // idCommand is a subcommand whose one argument is the id of an existing cluster or tenant.
 func (f *clientFlags) idCommand(c collection, cmd cobra.Command, do func(s session, id string) error) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = oneArgument, f.completeIDs(c)
+	cmd.Args, cmd.ValidArgsFunction = console.OneArgument, f.completeIDs(c)
 	cmd.RunE = f.run(func(s session, args []string) error { return do(s, args[0]) })
 	return &cmd
-}
-
-func oneArgument(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 || args[0] == "" {
-		return fmt.Errorf("this command takes one argument: %s", cmd.UseLine())
-	}
-	return nil
-}
-
-// newGroup is a command that only holds others. Left to itself, cobra would answer a mistyped one with help and exit 0.
-func newGroup(use, short string) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Aliases: []string{use + "s"}, Short: short, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
 }
 
 // parsePairs reads repeated KEY=VALUE flags. A value may hold commas and equals signs.
