@@ -12,8 +12,8 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
 
-// world is all that the next step of one import rests on.
-type world struct {
+// observation is all that the next step of one import rests on.
+type observation struct {
 	key types.NamespacedName
 	hub types.UID
 	// source and record are nil if absent. The record is whatever Cluster has the import's name.
@@ -29,7 +29,7 @@ type world struct {
 
 	// seenDeleted is a source that was seen being deleted, and may have lost its finalizer to someone else since.
 	seenDeleted types.UID
-	// workload is the kube-system UID behind the source's kubeconfig, once an errand has read it.
+	// workload is the kube-system UID behind the source's kubeconfig, once a task has read it.
 	workload string
 }
 
@@ -42,7 +42,7 @@ type step struct {
 	// release takes our finalizer off the record, after mark if that is set too.
 	release bool
 
-	errand          errandKind
+	task            taskKind
 	reason, message string
 }
 
@@ -53,200 +53,217 @@ func waiting(reason, format string, args ...any) step {
 }
 
 // marking sets the marks, or goes on to next if the source has them already.
-func (w world) marking(m marks, next step) step {
-	if w.source != nil && w.source.lacks(w.hub, m) {
+func (o observation) marking(m marks, next step) step {
+	if o.source != nil && o.source.lacks(o.hub, m) {
 		return step{mark: &m}
 	}
 	return next
 }
 
-func (w world) note(record types.UID) progress {
-	return progress{Format: progressFormat, Hub: w.hub, Name: w.key.String(), Source: w.source.UID, Record: record}
+func (o observation) progressFor(record types.UID) progress {
+	return progress{Format: progressFormat, Hub: o.hub, Name: o.key.String(), Source: o.source.UID, Record: record}
 }
 
-// noted reports whether this hub's note is about this very source and that record.
-func (w world) noted(record types.UID) bool {
-	note := w.source.progress(w.hub)
-	return note.Source == w.source.UID && note.Record == record
+// progressNames reports whether this hub's progress is about this very source and that record.
+func (o observation) progressNames(record types.UID) bool {
+	progress := o.source.progress(o.hub)
+	return progress.Source == o.source.UID && progress.Record == record
 }
 
 // decide looks at deletions first, so that neither readiness nor opt-in can keep a finalizer from being released.
-func (w world) decide() step {
+func (o observation) decide() step {
 	switch {
-	case w.source != nil && w.source.progress(w.hub).Format > progressFormat:
+	case o.source != nil && o.source.progress(o.hub).Format > progressFormat:
 		return waiting(v1alpha1.ReasonPaused, "A newer Fairlead began this import: run that version.")
-	case w.record == nil:
-		return w.withoutRecord()
-	case !w.recordIsOurs():
-		if w.source == nil || !w.source.optedIn(w.namespaceLabels) {
-			return w.marking(marks{}, step{})
+	case o.record == nil:
+		return o.withoutRecord()
+	case !o.recordIsOurs():
+		if o.source == nil || !o.source.optedIn(o.namespaceLabels) {
+			return o.marking(marks{}, step{})
 		}
-		return w.marking(marks{}, waiting(v1alpha1.ReasonNameTaken, "Cluster %s exists and was not imported from here: delete it.", w.record.Name))
-	case w.record.DeletionTimestamp != nil:
-		return w.withDyingRecord()
-	case !w.record.Spec.Origin.Confirmed:
-		return w.withUnconfirmedRecord()
-	case w.linked():
-		return w.withRecord()
-	case w.seenDeleted != "" && w.record.Spec.Origin.UID == string(w.seenDeleted) && !w.record.Spec.Origin.Paused:
+		return o.marking(marks{}, waiting(v1alpha1.ReasonNameTaken,
+			"Cluster %s exists and was not imported from here: delete it.", o.record.Name))
+	case o.record.DeletionTimestamp != nil:
+		return o.withDeletedRecord()
+	case !o.record.Spec.Origin.Confirmed:
+		return o.withUnconfirmedRecord()
+	case o.linked():
+		return o.withRecord()
+	case o.seenDeleted != "" && o.record.Spec.Origin.UID == string(o.seenDeleted) && !o.record.Spec.Origin.Paused:
 		return step{deleteRecord: true}
 	}
-	return w.withOrphanedRecord()
+	return o.withOrphanedRecord()
 }
 
-func (w world) recordIsOurs() bool {
-	origin := w.record.Spec.Origin
-	return origin != nil && origin.Namespace == w.key.Namespace && origin.Name == w.key.Name
+func (o observation) recordIsOurs() bool {
+	key, imported := originOf(o.record)
+	return imported && key == o.key
 }
 
 // linked reports whether the record was made for this very source, or has been proved to be its.
-func (w world) linked() bool {
-	if w.source == nil {
+func (o observation) linked() bool {
+	if o.source == nil {
 		return false
 	}
-	origin := w.record.Spec.Origin
+	origin := o.record.Spec.Origin
 	if !origin.Confirmed {
 		// A late create has the right origin too, but the source no longer asks for it.
-		return origin.UID == string(w.source.UID) && (w.noted("") || w.noted(w.record.UID))
+		askedFor := o.progressNames("") || o.progressNames(o.record.UID)
+		return origin.UID == string(o.source.UID) && askedFor
 	}
-	return origin.UID == string(w.source.UID) || w.noted(w.record.UID)
+	return origin.UID == string(o.source.UID) || o.progressNames(o.record.UID)
 }
 
-func (w world) removal(record *v1alpha1.Cluster) *marks {
+func (o observation) removal(record *v1alpha1.Cluster) *marks {
 	when := ""
-	if record != nil && (record.Spec.Enrolment == nil || !record.Spec.Enrolment.Spent) {
+	if record != nil && !tokenSpent(record) {
 		when = " before its agent was installed"
 	}
-	return &marks{removed: fmt.Sprintf("Cluster %s was deleted%s. Delete this annotation to import it again.", recordName(w.key), when)}
+	return &marks{removed: fmt.Sprintf("Cluster %s was deleted%s. Delete this annotation to import it again.", recordName(o.key), when)}
 }
 
-func (w world) withoutRecord() step {
-	if w.source == nil {
+func (o observation) withoutRecord() step {
+	if o.source == nil {
 		return step{}
 	}
-	note := w.source.progress(w.hub)
-	switch out := w.source.keptOutBy(); {
-	case w.source.DeletionTimestamp != nil:
-		return w.marking(marks{}, step{})
-	case note.Record != "" && (note.Source == w.source.UID || note.Paused):
-		return step{mark: w.removal(nil)} // the record lost its finalizer, or was deleted while the source was away
-	case !w.source.optedIn(w.namespaceLabels):
-		return w.marking(marks{}, step{})
+	progress := o.source.progress(o.hub)
+	ownOrMoved := progress.Source == o.source.UID || progress.Paused
+	switch out := o.source.keptOutBy(); {
+	case o.source.DeletionTimestamp != nil:
+		return o.marking(marks{}, step{})
+	case progress.Record != "" && ownOrMoved:
+		return step{mark: o.removal(nil)} // the record lost its finalizer, or was deleted while the source was away
+	case !o.source.optedIn(o.namespaceLabels):
+		return o.marking(marks{}, step{})
 	case out != "":
-		return w.marking(marks{}, w.keptOut(out))
+		return o.marking(marks{}, o.keptOut(out))
 	}
-	if wait := w.unready(); wait.reason != "" {
-		return w.marking(marks{}, wait)
+	if wait := o.unready(); wait.reason != "" {
+		return o.marking(marks{}, wait)
 	}
-	return w.marking(marks{progress: w.note(""), hold: true}, step{save: w.inStep(newRecord(w.key))})
+	return o.marking(marks{progress: o.progressFor(""), finalizer: true}, step{save: o.synced(newRecord(o.key))})
 }
 
-func (w world) keptOut(annotation string) step {
+func (o observation) keptOut(annotation string) step {
 	how := "It was removed from the fleet."
-	if text, _, ours := strings.Cut(w.source.Annotations[v1alpha1.RemovedAnnotation], " Delete this annotation"); ours {
+	if text, _, ours := strings.Cut(o.source.Annotations[v1alpha1.RemovedAnnotation], " Delete this annotation"); ours {
 		how = fmt.Sprintf("%.200s", text)
 	}
-	return waiting(v1alpha1.ReasonRemoved, "%s To import it: kubectl -n %s annotate clusters.%s %s %s-", how, w.key.Namespace, group, w.key.Name, annotation)
+	return waiting(v1alpha1.ReasonRemoved,
+		"%s To import it: kubectl -n %s annotate clusters.%s %s %s-", how, o.key.Namespace, group, o.key.Name, annotation)
 }
 
 // unready says what an opted-in source waits for, if anything.
-func (w world) unready() step {
+func (o observation) unready() step {
 	switch {
-	case w.source.paused():
+	case o.source.paused():
 		return waiting(v1alpha1.ReasonPaused, "The source is paused.")
-	case len(w.tenants) > 1:
-		return waiting(v1alpha1.ReasonSharedNamespace, "Tenants %s and %s both list namespace %s: remove it from one.", w.tenants[0], w.tenants[1], w.key.Namespace)
-	case len(w.tenants) == 0 && !w.allowed:
-		return waiting(v1alpha1.ReasonNoTenant, "No Tenant lists namespace %s: add it to one, or to the hub's --import-namespaces.", w.key.Namespace)
-	case !w.source.initialized():
+	case len(o.tenants) > 1:
+		return waiting(v1alpha1.ReasonSharedNamespace,
+			"Tenants %s and %s both list namespace %s: remove it from one.", o.tenants[0], o.tenants[1], o.key.Namespace)
+	case len(o.tenants) == 0 && !o.allowed:
+		return waiting(v1alpha1.ReasonNoTenant,
+			"No Tenant lists namespace %s: add it to one, or to the hub's --import-namespaces.", o.key.Namespace)
+	case !o.source.initialized():
 		return waiting(v1alpha1.ReasonNotInitialized, "The control plane is not initialised yet.")
 	}
 	return step{}
 }
 
-func (w world) withDyingRecord() step {
-	if !slices.Contains(w.record.Finalizers, v1alpha1.ImportFinalizer) {
-		// Someone else's finalizer holds the record. That must not hold up the source, nor make it look removed.
-		gone := w
+func (o observation) withDeletedRecord() step {
+	if !slices.Contains(o.record.Finalizers, v1alpha1.ImportFinalizer) {
+		// Someone else's finalizer keeps the record. That must not delay the source, nor make it look removed.
+		gone := o
 		gone.record = nil
-		if next := gone.withoutRecord(); next.save == nil && (next.mark == nil || !next.mark.hold) {
+		next := gone.withoutRecord()
+		addsFinalizer := next.mark != nil && next.mark.finalizer
+		if next.save == nil && !addsFinalizer {
 			return next
 		}
-		return waiting(v1alpha1.ReasonNameTaken, "The earlier Cluster %s is still being deleted.", w.record.Name)
+		return waiting(v1alpha1.ReasonNameTaken, "The earlier Cluster %s is still being deleted.", o.record.Name)
 	}
 	next := step{release: true}
 	// While a namesake is being verified it is shown as the record's source, so the deletion was meant for it too.
-	shown := meta.FindStatusCondition(w.record.Status.Conditions, v1alpha1.ConditionImported)
-	verifying := w.record.Spec.Origin.Confirmed && shown != nil && shown.Reason == v1alpha1.ReasonVerifyingIdentity
-	if w.source != nil && w.source.DeletionTimestamp == nil && (verifying || w.linked() || w.source.progress(w.hub).Record == w.record.UID) {
-		next.mark = w.removal(w.record)
+	shown := meta.FindStatusCondition(o.record.Status.Conditions, v1alpha1.ConditionImported)
+	verifying := o.record.Spec.Origin.Confirmed && shown != nil && shown.Reason == v1alpha1.ReasonVerifyingIdentity
+	if o.source == nil || o.source.DeletionTimestamp != nil {
+		return next
+	}
+	if verifying || o.linked() || o.source.progress(o.hub).Record == o.record.UID {
+		next.mark = o.removal(o.record)
 	}
 	return next
 }
 
 // withUnconfirmedRecord confirms a create by reads made after it, or deletes what a deposed leader created too late.
-func (w world) withUnconfirmedRecord() step {
-	if !w.linked() || w.source.deleted() || w.source.keptOutBy() != "" {
+func (o observation) withUnconfirmedRecord() step {
+	if !o.linked() || o.source.deleted() || o.source.keptOutBy() != "" {
 		return step{deleteRecord: true}
 	}
-	confirmed := w.inStep(w.record)
+	confirmed := o.synced(o.record)
 	confirmed.Spec.Origin.Confirmed = true
-	return w.marking(marks{progress: w.note(w.record.UID), hold: true}, step{save: confirmed})
+	return o.marking(marks{progress: o.progressFor(o.record.UID), finalizer: true}, step{save: confirmed})
 }
 
-func (w world) withRecord() step {
-	if w.source.deleted() {
+func (o observation) withRecord() step {
+	if o.source.deleted() {
 		return step{deleteRecord: true}
 	}
-	// The record learns of a pause before the source's hold is lifted, and so before a move can go on.
-	if next := w.inStep(w.record); !equality.Semantic.DeepEqual(next, w.record) {
+	// The record learns of a pause before the source's finalizer goes, and so before a move can go on.
+	if next := o.synced(o.record); !equality.Semantic.DeepEqual(next, o.record) {
 		return step{save: next}
 	}
-	enrolment := w.record.Spec.Enrolment
-	next := step{reason: v1alpha1.ReasonInstallingAgent, errand: install}
+	next := step{reason: v1alpha1.ReasonInstallingAgent, task: install}
 	switch {
-	case w.source.paused():
+	case o.source.paused():
 		next = waiting(v1alpha1.ReasonPaused, "The source is paused, and is left alone.")
-	case w.record.EnrolledAgent() != nil:
-		next = waiting(v1alpha1.ReasonImported, "Imported from %s.", w.key)
-	case enrolment != nil && enrolment.Spent:
+	case o.record.EnrolledAgent() != nil:
+		next = waiting(v1alpha1.ReasonImported, "Imported from %s.", o.key)
+	case tokenSpent(o.record):
 		next = waiting(v1alpha1.ReasonRevoked, "Access was revoked. After 'fairlead cluster reissue' the hub installs the agent again.")
 	}
-	note := w.note(w.record.UID)
-	note.Paused = w.source.paused()
-	return w.marking(marks{progress: note, hold: !note.Paused}, next)
+	progress := o.progressFor(o.record.UID)
+	progress.Paused = o.source.paused()
+	return o.marking(marks{progress: progress, finalizer: !progress.Paused}, next)
 }
 
 // withOrphanedRecord handles a record whose source went unseen: by a move, a restore or a stripped finalizer.
-func (w world) withOrphanedRecord() step {
-	missing := waiting(v1alpha1.ReasonSourceMissing, "Its source %s was moved, or vanished. The cluster stays in the fleet until it is deleted.", w.key)
-	if w.source == nil {
+func (o observation) withOrphanedRecord() step {
+	missing := waiting(v1alpha1.ReasonSourceMissing,
+		"Its source %s was moved, or vanished. The cluster stays in the fleet until it is deleted.", o.key)
+	if o.source == nil {
 		return missing
 	}
-	origin := w.record.Spec.Origin
-	isCopy, unheld := w.source.isCopyOf(origin.UID), marks{progress: w.source.progress(w.hub)}
-	if w.source.DeletionTimestamp != nil || !isCopy && (w.source.keptOutBy() != "" || !w.source.optedIn(w.namespaceLabels)) {
-		return w.marking(unheld, missing)
+	origin := o.record.Spec.Origin
+	isCopy, released := o.source.isCopyOf(origin.UID), marks{progress: o.source.progress(o.hub)}
+	asksForImport := o.source.keptOutBy() == "" && o.source.optedIn(o.namespaceLabels)
+	isCandidate := isCopy || asksForImport
+	if o.source.DeletionTimestamp != nil || !isCandidate {
+		return o.marking(released, missing)
 	}
-	if w.source.paused() || !w.source.initialized() {
-		return w.marking(unheld, waiting(v1alpha1.ReasonVerifyingIdentity, "A new object has its source's name, and is paused or not initialised yet."))
+	if o.source.paused() || !o.source.initialized() {
+		return o.marking(released, waiting(v1alpha1.ReasonVerifyingIdentity,
+			"A new object has its source's name, and is paused or not initialised yet."))
 	}
-	known := workloadOf(w.record)
+	known := workloadOf(o.record)
 	switch {
-	case known != "" && w.workload == "":
-		return step{reason: v1alpha1.ReasonVerifyingIdentity, errand: identify}
-	case known != "" && known == w.workload, known == "" && isCopy:
-		return step{mark: &marks{progress: w.note(w.record.UID), hold: true}}
+	case known != "" && o.workload == "":
+		return step{reason: v1alpha1.ReasonVerifyingIdentity, task: identify}
+	case known != "" && known == o.workload, known == "" && isCopy:
+		return step{mark: &marks{progress: o.progressFor(o.record.UID), finalizer: true}}
 	}
 	// A record that never reached its cluster cannot be told from the new one's, and goes only if nothing is lost with it.
-	next := waiting(v1alpha1.ReasonNameTaken, "Its source was moved away or has vanished, and another has the name now. Delete %s to import that one.", w.record.Name)
-	if !origin.Paused && (known != "" || w.record.Spec.Enrolment == nil && len(w.record.Spec.Facts) == 0) {
+	next := waiting(v1alpha1.ReasonNameTaken,
+		"Its source was moved away or has vanished, and another has the name now. Delete %s to import that one.", o.record.Name)
+	unused := o.record.Spec.Enrolment == nil && len(o.record.Spec.Facts) == 0
+	replaceable := known != "" || unused
+	if replaceable && !origin.Paused {
 		// An unconfirmed record is deleted next, and that does not read as a removal of the new source.
-		next = step{save: w.record.DeepCopy()}
+		next = step{save: o.record.DeepCopy()}
 		next.save.Spec.Origin.Confirmed = false
 	}
-	if next = w.marking(marks{}, next); known != "" {
-		next.errand = identify // which keeps the finding
+	if next = o.marking(marks{}, next); known != "" {
+		next.task = identify // which keeps the finding
 	}
 	return next
 }

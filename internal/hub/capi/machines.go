@@ -49,7 +49,8 @@ func expectations(s *source, machines []*machine) []v1alpha1.Machine {
 	for _, m := range machines {
 		if !slices.ContainsFunc(m.OwnerReferences, s.isNamesake) {
 			expected = append(expected, v1alpha1.Machine{
-				Name: m.Name, NodeName: m.Status.NodeRef.Name, Addresses: m.Status.Addresses, Deleting: m.DeletionTimestamp != nil, Created: m.CreationTimestamp,
+				Name: m.Name, NodeName: m.Status.NodeRef.Name, Addresses: m.Status.Addresses,
+				Deleting: m.DeletionTimestamp != nil, Created: m.CreationTimestamp,
 			})
 		}
 	}

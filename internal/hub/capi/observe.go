@@ -18,96 +18,103 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
-// observeCached is good enough to see that nothing needs writing. It reports false while the caches are filling.
-func (r *run) observeCached(key types.NamespacedName) (world, bool) {
-	sources, complete := r.sources.of(key)
-	w := world{key: key, record: kube.Cached[v1alpha1.Cluster](r.records, recordName(key))}
+// cached is good enough to see that nothing needs writing. It reports false while the caches are filling.
+func (ob *observer) cached(key types.NamespacedName) (observation, bool) {
+	sources, complete := ob.sources.of(key)
+	o := observation{key: key, record: kube.Cached[v1alpha1.Cluster](ob.records, recordName(key))}
 	if len(sources) > 0 {
-		w.source = sources[0]
+		o.source = sources[0]
 	}
-	if namespace := kube.Cached[metav1.PartialObjectMetadata](r.namespaces, key.Namespace); namespace != nil {
-		w.namespaceLabels = namespace.Labels
+	if namespace := kube.Cached[metav1.PartialObjectMetadata](ob.namespaces, key.Namespace); namespace != nil {
+		o.namespaceLabels = namespace.Labels
 	}
-	return r.completed(w, kube.Items[*v1alpha1.Tenant](r.tenants)), complete
+	return ob.completed(o, kube.Items[*v1alpha1.Tenant](ob.tenants)), complete
 }
 
-// observeLive is what every write rests on. A failed read is an error, and never an absence.
-func (r *run) observeLive(ctx context.Context, key types.NamespacedName) (world, error) {
+// live is what every write rests on. A failed read is an error, and never an absence.
+func (ob *observer) live(ctx context.Context, key types.NamespacedName) (observation, error) {
 	var crd apiextensionsv1.CustomResourceDefinition
-	if err := r.Kube.Get(ctx, client.ObjectKey{Name: r.sources.crd}, &crd); client.IgnoreNotFound(err) != nil {
-		return world{}, fmt.Errorf("read CustomResourceDefinition %s: %w", r.sources.crd, err)
+	if err := ob.kube.Get(ctx, client.ObjectKey{Name: ob.sources.crd}, &crd); client.IgnoreNotFound(err) != nil {
+		return observation{}, fmt.Errorf("read CustomResourceDefinition %s: %w", ob.sources.crd, err)
 	}
 	var namespace corev1.Namespace
-	if err := r.Kube.Get(ctx, client.ObjectKey{Name: key.Namespace}, &namespace); client.IgnoreNotFound(err) != nil {
-		return world{}, fmt.Errorf("read namespace %s: %w", key.Namespace, err)
+	if err := ob.kube.Get(ctx, client.ObjectKey{Name: key.Namespace}, &namespace); client.IgnoreNotFound(err) != nil {
+		return observation{}, fmt.Errorf("read namespace %s: %w", key.Namespace, err)
 	}
 	var list v1alpha1.TenantList
-	if err := r.Kube.List(ctx, &list); err != nil && !guard.NotServed(err) {
-		return world{}, fmt.Errorf("list Tenants: %w", err)
+	if err := ob.kube.List(ctx, &list); err != nil && !guard.NotServed(err) {
+		return observation{}, fmt.Errorf("list Tenants: %w", err)
 	}
 	var tenants []*v1alpha1.Tenant
 	for i := range list.Items {
 		tenants = append(tenants, &list.Items[i])
 	}
-	w := world{key: key, namespaceLabels: namespace.Labels, record: &v1alpha1.Cluster{}}
-	before, err := r.readSource(ctx, servedVersion(&crd), key)
+	o := observation{key: key, namespaceLabels: namespace.Labels, record: &v1alpha1.Cluster{}}
+	before, err := ob.readSource(ctx, servedVersion(&crd), key)
 	if err != nil {
-		return world{}, err
+		return observation{}, err
 	}
-	if err := r.Kube.Get(ctx, client.ObjectKey{Name: recordName(key)}, w.record); client.IgnoreNotFound(err) != nil {
-		return world{}, fmt.Errorf("read Cluster %s: %w", recordName(key), err)
+	if err := ob.kube.Get(ctx, client.ObjectKey{Name: recordName(key)}, o.record); client.IgnoreNotFound(err) != nil {
+		return observation{}, fmt.Errorf("read Cluster %s: %w", recordName(key), err)
 	} else if err != nil {
-		w.record = nil
+		o.record = nil
 	}
 	// The source is read on both sides of the record, so that the two were true at one moment.
-	if w.source, err = r.readSource(ctx, servedVersion(&crd), key); err != nil {
-		return world{}, err
+	if o.source, err = ob.readSource(ctx, servedVersion(&crd), key); err != nil {
+		return observation{}, err
 	}
-	if (before == nil) != (w.source == nil) || before != nil && before.ResourceVersion != w.source.ResourceVersion {
-		return world{}, guard.ErrStale
+	if !sameVersion(before, o.source) {
+		return observation{}, guard.ErrStale
 	}
-	w = r.completed(w, tenants)
+	o = ob.completed(o, tenants)
 	if crd.UID == "" || crd.DeletionTimestamp != nil {
-		w.seenDeleted = ""
-		if w.source != nil {
-			w.source.crdDying = true
+		o.seenDeleted = ""
+		if o.source != nil {
+			o.source.crdDeleted = true
 		}
 	}
-	return w, nil
+	return o, nil
 }
 
-func (r *run) readSource(ctx context.Context, version string, key types.NamespacedName) (*source, error) {
+func sameVersion(a, b *source) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.ResourceVersion == b.ResourceVersion
+}
+
+func (ob *observer) readSource(ctx context.Context, version string, key types.NamespacedName) (*source, error) {
 	if version == "" {
 		return nil, nil
 	}
 	whole := &unstructured.Unstructured{}
-	whole.SetGroupVersionKind(r.sources.gvk(version))
-	if err := r.Kube.Get(ctx, key, whole); err != nil {
+	whole.SetGroupVersionKind(ob.sources.gvk(version))
+	if err := ob.kube.Get(ctx, key, whole); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return readSource(whole)
 }
 
 // completed adds what comes from memory.
-func (r *run) completed(w world, tenants []*v1alpha1.Tenant) world {
-	if kubeSystem := kube.Cached[metav1.PartialObjectMetadata](r.namespaces, metav1.NamespaceSystem); kubeSystem != nil {
-		w.hub = kubeSystem.UID
+func (ob *observer) completed(o observation, tenants []*v1alpha1.Tenant) observation {
+	if kubeSystem := kube.Cached[metav1.PartialObjectMetadata](ob.namespaces, metav1.NamespaceSystem); kubeSystem != nil {
+		o.hub = kubeSystem.UID
 	}
 	for _, tenant := range tenants {
-		if tenant.DeletionTimestamp == nil && slices.Contains(tenant.Spec.Namespaces, w.key.Namespace) {
-			w.tenants = append(w.tenants, tenant.Name)
+		if tenant.DeletionTimestamp == nil && slices.Contains(tenant.Spec.Namespaces, o.key.Namespace) {
+			o.tenants = append(o.tenants, tenant.Name)
 		}
 	}
-	slices.Sort(w.tenants)
-	w.allowed = slices.Contains(r.Namespaces, w.key.Namespace) || slices.Contains(r.Namespaces, "*")
-	if machines, complete := r.machines.of(w.key); complete && w.source != nil {
-		w.machines = expectations(w.source, machines)
+	slices.Sort(o.tenants)
+	o.allowed = slices.Contains(ob.allowed, o.key.Namespace) || slices.Contains(ob.allowed, "*")
+	if machines, complete := ob.machines.of(o.key); complete && o.source != nil {
+		o.machines = expectations(o.source, machines)
 	}
-	if w.source != nil && w.record != nil {
-		w.workload = cmp.Or(r.errands.result(w.key, w.errand(identify)).workload, r.errands.result(w.key, w.errand(install)).workload)
+	if o.source != nil && o.record != nil {
+		o.workload = cmp.Or(ob.tasks.result(o.key, o.task(identify)).workload, ob.tasks.result(o.key, o.task(install)).workload)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	w.seenDeleted = r.seenDeleted[w.key]
-	return w
+	ob.mu.Lock()
+	defer ob.mu.Unlock()
+	o.seenDeleted = ob.seenDeleted[o.key]
+	return o
 }

@@ -62,7 +62,9 @@ func (k *optionalKind[T]) watch(ctx context.Context, version string) {
 	list.SetGroupVersionKind(k.gvk(version).GroupVersion().WithKind(k.kind + "List"))
 	informer := kube.NewInformer(k.kube, item, list)
 	// Neither call can fail before the informer runs.
-	_ = informer.AddIndexers(cache.Indexers{byCluster: func(obj any) ([]string, error) { return []string{k.cluster(obj.(T)).String()}, nil }})
+	_ = informer.AddIndexers(cache.Indexers{byCluster: func(obj any) ([]string, error) {
+		return []string{k.cluster(obj.(T)).String()}, nil
+	}})
 	_ = informer.SetTransform(func(obj any) (any, error) {
 		if whole, ok := obj.(*unstructured.Unstructured); ok {
 			// An error here would fail the whole list. The live read before any write reports it, for this object alone.

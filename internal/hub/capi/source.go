@@ -11,8 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
@@ -38,14 +38,6 @@ const (
 
 // source is a Cluster API Cluster, in v1beta1 or v1beta2.
 type source struct {
-	sourceFields
-	// whole is what gets written back, since the fields are only a part.
-	whole *unstructured.Unstructured
-	// crdDying means that the source is being deleted because its CRD is, which says nothing about the cluster.
-	crdDying bool
-}
-
-type sourceFields struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Paused bool `json:"paused"`
@@ -60,14 +52,24 @@ type sourceFields struct {
 			Status string `json:"status"`
 		} `json:"conditions"`
 	} `json:"status"`
+
+	// whole is what gets written back, since the fields above are only a part.
+	whole *unstructured.Unstructured
+	// crdDeleted means that the source is being deleted because its CRD is, which says nothing about the cluster.
+	crdDeleted bool
 }
 
 func readSource(whole *unstructured.Unstructured) (*source, error) {
 	s := source{whole: whole}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, &s.sourceFields); err != nil {
+	data, _ := json.Marshal(whole.Object) // it came from JSON
+	if err := utiljson.Unmarshal(data, &s); err != nil {
 		return &s, fmt.Errorf("read Cluster %s/%s: %w", whole.GetNamespace(), whole.GetName(), err)
 	}
 	return &s, nil
+}
+
+func (s *source) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: s.Namespace, Name: s.Name}
 }
 
 func (s *source) has(annotation string) bool { return metav1.HasAnnotation(s.ObjectMeta, annotation) }
@@ -78,15 +80,16 @@ func (s *source) isNamesake(owner metav1.OwnerReference) bool {
 }
 
 func (s *source) paused() bool {
-	return s.Spec.Paused || s.has(pausedAnnotation) || s.has(deleteForMoveAnnotation) || s.crdDying
+	return s.Spec.Paused || s.has(pausedAnnotation) || s.has(deleteForMoveAnnotation) || s.crdDeleted
 }
 
 // deleted is false for a move, which deletes the object but not the cluster.
 func (s *source) deleted() bool { return s.DeletionTimestamp != nil && !s.paused() }
 
 func (s *source) initialized() bool {
+	signs := []string{"ControlPlaneInitialized", "ControlPlaneAvailable", "ControlPlaneReady"}
 	for _, c := range s.Status.Conditions {
-		if c.Status == "True" && slices.Contains([]string{"ControlPlaneInitialized", "ControlPlaneAvailable", "ControlPlaneReady"}, c.Type) {
+		if c.Status == "True" && slices.Contains(signs, c.Type) {
 			return true
 		}
 	}
@@ -116,10 +119,10 @@ func (s *source) keptOutBy() string {
 	return ""
 }
 
-// progress is a hub's note on a source. It is written before the record is created, and again after.
+// progress is a hub's entry in the source's progressAnnotation. It is written before the record is created, and again after.
 type progress struct {
 	Format int `json:"format"`
-	// Hub, Name and Source tell a note of this hub about this object from one that was copied along with it.
+	// Hub, Name and Source tell an entry of this hub about this object from one that was copied along with it.
 	Hub    types.UID `json:"hub"`
 	Name   string    `json:"name"`
 	Source types.UID `json:"source"`
@@ -129,17 +132,17 @@ type progress struct {
 	Paused bool `json:"paused,omitempty"`
 }
 
-// notes returns the notes of all hubs that the source has been with.
-func (s *source) notes() (notes []progress) {
-	if json.Unmarshal([]byte(s.Annotations[progressAnnotation]), &notes) != nil {
+// allProgress returns the entries of all hubs that the source has been with.
+func (s *source) allProgress() (entries []progress) {
+	if json.Unmarshal([]byte(s.Annotations[progressAnnotation]), &entries) != nil {
 		return nil
 	}
-	return slices.DeleteFunc(notes, func(p progress) bool { return p.Name != s.Namespace+"/"+s.Name })
+	return slices.DeleteFunc(entries, func(p progress) bool { return p.Name != s.Namespace+"/"+s.Name })
 }
 
-// progress returns this hub's note, or an empty one.
+// progress returns this hub's entry, or an empty one.
 func (s *source) progress(hub types.UID) progress {
-	for _, p := range s.notes() {
+	for _, p := range s.allProgress() {
 		if p.Hub == hub {
 			return p
 		}
@@ -149,15 +152,15 @@ func (s *source) progress(hub types.UID) progress {
 
 // isCopyOf reports whether a move or a restore has made the source from the one with that UID.
 func (s *source) isCopyOf(uid string) bool {
-	return slices.ContainsFunc(s.notes(), func(p progress) bool { return string(p.Source) == uid })
+	return slices.ContainsFunc(s.allProgress(), func(p progress) bool { return string(p.Source) == uid })
 }
 
 // marks are all that the hub puts on a source.
 type marks struct {
 	// progress is removed if it is empty.
 	progress progress
-	// hold is the finalizer, with the annotation that keeps a move from copying it.
-	hold bool
+	// finalizer is ours, and comes with the annotation that keeps a move from copying it.
+	finalizer bool
 	// removed, if set, is the value of the annotation that keeps the source out.
 	removed string
 }
@@ -168,20 +171,20 @@ func (s *source) with(hub types.UID, m marks) *unstructured.Unstructured {
 	annotations := map[string]string{}
 	maps.Copy(annotations, s.Annotations)
 	delete(annotations, progressAnnotation)
-	// Another hub needs its note should the source move back there.
-	notes := slices.DeleteFunc(s.notes(), func(p progress) bool { return p.Hub == hub })
+	// Another hub needs its entry should the source move back there.
+	entries := slices.DeleteFunc(s.allProgress(), func(p progress) bool { return p.Hub == hub })
 	if m.progress != (progress{}) {
-		notes = append(notes[max(0, len(notes)-maxOtherHubs):], m.progress)
+		entries = append(entries[max(0, len(entries)-maxOtherHubs):], m.progress)
 	}
-	if len(notes) > 0 {
-		text, _ := json.Marshal(notes) // plain fields
+	if len(entries) > 0 {
+		text, _ := json.Marshal(entries) // plain fields
 		annotations[progressAnnotation] = string(text)
 	}
 	if m.removed != "" && !s.has(v1alpha1.RemovedAnnotation) {
 		annotations[v1alpha1.RemovedAnnotation] = m.removed
 	}
 	switch {
-	case !m.hold:
+	case !m.finalizer:
 		controllerutil.RemoveFinalizer(obj, v1alpha1.ImportFinalizer)
 		if annotations[blockMoveAnnotation] == blockMoveValue {
 			delete(annotations, blockMoveAnnotation)

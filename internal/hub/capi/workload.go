@@ -17,21 +17,28 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
-func (r *run) task(w world, kind errandKind) func(context.Context) errandResult {
-	return func(ctx context.Context) errandResult {
+// workloads reaches workload clusters, with the kubeconfigs that Cluster API keeps on the hub.
+type workloads struct {
+	hub             *guard.Client
+	installDocument func(context.Context, *v1alpha1.Cluster) ([]any, error)
+}
+
+func (w workloads) task(o observation, kind taskKind) taskFunc {
+	return func(ctx context.Context) taskResult {
 		var kubeSystem corev1.Namespace
-		workload, err := r.connect(ctx, w.source)
+		workload, err := w.connect(ctx, o.source)
 		if err == nil {
 			err = remoteError("read namespace kube-system", workload.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &kubeSystem))
 		}
 		if err == nil && kind == install {
-			err = r.install(ctx, w, workload)
+			err = w.install(ctx, o.record, workload)
 		}
-		result := errandResult{workload: fmt.Sprintf("%.64s", kubeSystem.UID)}
+		result := taskResult{workload: fmt.Sprintf("%.64s", kubeSystem.UID)}
 		switch {
 		case err != nil && kind == identify:
 			result.message = fmt.Sprintf("A new object has its source's name, and has yet to show which cluster it is: %v.", err)
@@ -45,10 +52,10 @@ func (r *run) task(w world, kind errandKind) func(context.Context) errandResult 
 }
 
 // connect reads the kubeconfig afresh, since its credentials rotate.
-func (r *run) connect(ctx context.Context, s *source) (*guard.Client, error) {
+func (w workloads) connect(ctx context.Context, s *source) (*guard.Client, error) {
 	var secret corev1.Secret
 	key := client.ObjectKey{Namespace: s.Namespace, Name: s.Name + "-kubeconfig"}
-	if err := r.Kube.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
+	if err := w.hub.Get(ctx, key, &secret); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("there is no Secret %s", key)
 	} else if err != nil {
 		return nil, fmt.Errorf("read Secret %s: %w", key, err)
@@ -58,7 +65,7 @@ func (r *run) connect(ctx context.Context, s *source) (*guard.Client, error) {
 	}
 	// The source is read after its Secret. If it is still the same and active, that Secret was no successor's.
 	whole := s.whole.DeepCopy()
-	if err := r.Kube.Refresh(ctx, whole); err != nil {
+	if err := w.hub.Refresh(ctx, whole); err != nil {
 		return nil, fmt.Errorf("read the source: %w", err)
 	}
 	if now, err := readSource(whole); err != nil || now.paused() || now.DeletionTimestamp != nil {
@@ -75,9 +82,9 @@ func (r *run) connect(ctx context.Context, s *source) (*guard.Client, error) {
 	return workload, nil
 }
 
-func (r *run) install(ctx context.Context, w world, workload *guard.Client) error {
+func (w workloads) install(ctx context.Context, record *v1alpha1.Cluster, workload *guard.Client) error {
 	// This reads the record live, and fails if it is being deleted.
-	items, err := r.InstallDocument(ctx, w.record.DeepCopy())
+	items, err := w.installDocument(ctx, record.DeepCopy())
 	if err != nil {
 		return err
 	}
