@@ -1,6 +1,9 @@
 // Package clustertemplate fills a Cluster's empty fields from its Tenant's template. The REST API and the import from
 // Lieutenant share it, so that they agree on what is invalid.
 //
+// Fill copies what a template may see out of the Cluster and the Tenant, renders the template of each empty field
+// against that copy, and stores the result in the Cluster. Check does the same for a sample cluster.
+//
 // Templates are Go's, with the field names of Lieutenant's. They have no loops, variables or functions that lengthen
 // text, so rendering one takes time and memory in proportion to its size.
 package clustertemplate
@@ -31,33 +34,30 @@ const (
 
 var functions = []string{"and", "or", "not", "eq", "ne", "lt", "le", "gt", "ge", "index", "slice", "len"}
 
-type object struct {
-	Name                string
-	Labels, Annotations map[string]string
-}
-
 // data is all that a template sees.
 type data struct {
-	object
-	CreationTimestamp metav1.Time
-	Spec              struct {
+	Name                string
+	Labels, Annotations map[string]string
+	CreationTimestamp   metav1.Time
+	Spec                struct {
 		DisplayName, GitRepoURL, TenantGitRepoRevision, GlobalGitRepoRevision string
 		TenantRef                                                             struct{ Name string }
 		Facts                                                                 map[string]string
 	}
 	Tenant struct {
-		object
-		Spec struct{ DisplayName, GitRepoURL, GitRepoRevision, GlobalGitRepoURL, GlobalGitRepoRevision string }
+		Name                string
+		Labels, Annotations map[string]string
+		Spec                struct{ DisplayName, GitRepoURL, GitRepoRevision, GlobalGitRepoURL, GlobalGitRepoRevision string }
 	}
 }
 
 func dataOf(cluster *v1alpha1.Cluster, tenant *v1alpha1.Tenant) (d data) {
-	d.object = object{cluster.Name, cluster.Labels, cluster.Annotations}
+	d.Name, d.Labels, d.Annotations = cluster.Name, cluster.Labels, cluster.Annotations
 	d.CreationTimestamp = cmp.Or(cluster.CreationTimestamp, metav1.NewTime(time.Now().UTC().Truncate(time.Second)))
 	c, t := cluster.Spec, tenant.Spec
 	d.Spec.DisplayName, d.Spec.GitRepoURL, d.Spec.TenantRef.Name, d.Spec.Facts = c.DisplayName, c.GitRepo.URL, tenant.Name, c.Facts
 	d.Spec.TenantGitRepoRevision, d.Spec.GlobalGitRepoRevision = c.TenantGitRepoRevision, c.GlobalGitRepoRevision
-	d.Tenant.object = object{tenant.Name, tenant.Labels, tenant.Annotations}
+	d.Tenant.Name, d.Tenant.Labels, d.Tenant.Annotations = tenant.Name, tenant.Labels, tenant.Annotations
 	d.Tenant.Spec.DisplayName, d.Tenant.Spec.GitRepoURL, d.Tenant.Spec.GitRepoRevision = t.DisplayName, t.GitRepo.URL, t.GitRepo.Revision
 	d.Tenant.Spec.GlobalGitRepoURL, d.Tenant.Spec.GlobalGitRepoRevision = t.GlobalGitRepoURL, t.GlobalGitRepoRevision
 	return d

@@ -11,7 +11,9 @@ import (
 )
 
 func displayName(text string, facts map[string]string) (string, error) {
-	cluster := &v1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c-a", Annotations: map[string]string{"a/b": "c"}}, Spec: v1alpha1.ClusterSpec{Facts: facts}}
+	cluster := &v1alpha1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Name: "c-a", Annotations: map[string]string{"a/b": "c"}}, Spec: v1alpha1.ClusterSpec{Facts: facts},
+	}
 	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: "t-a"}}
 	tenant.Spec.DisplayName, tenant.Spec.ClusterTemplate = "Acme", &v1alpha1.ClusterTemplate{DisplayName: text}
 	err := Fill(cluster, tenant)
@@ -43,16 +45,21 @@ func TestATemplateThatCouldRunAwayIsRefused(t *testing.T) {
 		`{{ .Spec.Facts.long }}`:                                      "result is longer",
 		strings.Repeat("x", maxTemplateBytes+1):                       "longer than the limit",
 	} {
-		if _, err := displayName(text, map[string]string{"long": strings.Repeat("x", maxOutputBytes+1)}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := displayName(text, map[string]string{"long": strings.Repeat("x", maxOutputBytes+1)})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60s gave %v; want %q", text, err, want)
 		}
 	}
 }
 
 func TestAnyTemplateRendersOrIsRefusedAndFactsStayText(t *testing.T) {
-	word := rapid.SampledFrom([]string{"{{", "}}", " ", ".", ".Name", ".Spec.Facts", "if ", "else", "end", "with ", "(", ")", "index ", "slice ", `"a"`, "9", "|", "define ", "$", "nil"})
+	word := rapid.SampledFrom([]string{
+		"{{", "}}", " ", ".", ".Name", ".Spec.Facts", "if ", "else", "end", "with ", "(", ")",
+		"index ", "slice ", `"a"`, "9", "|", "define ", "$", "nil",
+	})
 	rapid.Check(t, func(t *rapid.T) {
-		if _, err := displayName(strings.Join(rapid.SliceOf(word).Draw(t, "words"), ""), nil); err != nil && !strings.HasPrefix(err.Error(), "clusterTemplate.displayName: ") {
+		_, err := displayName(strings.Join(rapid.SliceOf(word).Draw(t, "words"), ""), nil)
+		if err != nil && !strings.HasPrefix(err.Error(), "clusterTemplate.displayName: ") {
 			t.Fatal(err)
 		}
 		fact := strings.Join(rapid.SliceOfN(word, 0, 20).Draw(t, "fact"), "")
