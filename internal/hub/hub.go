@@ -178,7 +178,7 @@ func (h *hub) lead(ctx context.Context, opts Options, contact string) error {
 		duties, ctx := errgroup.WithContext(ctx)
 		duties.Go(func() error { return h.delivery.Run(ctx) })
 		duties.Go(func() error { return h.importer.Run(ctx) })
-		duties.Go(func() error { return h.registry.KeepTenants(ctx) })
+		duties.Go(func() error { return h.registry.RunTenantFinalizer(ctx) })
 		return duties.Wait()
 	})
 }

@@ -3,10 +3,8 @@ package registry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"path"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
@@ -32,13 +31,16 @@ const (
 	reviewTimeout = 10 * time.Second
 )
 
-// access asks Kubernetes who a caller is and what they may do.
+// access finds out who a caller is and what they may do. It asks Kubernetes about its users, and checks the hub's own
+// tokens against their Tenant or Cluster.
 type access struct {
-	tokens authenticator.Token
-	rights authorizer.Authorizer
+	tokens  authenticator.Token
+	rights  authorizer.Authorizer
+	kube    *guard.Client
+	tenants *tenantReads
 }
 
-func newAccess(cfg *rest.Config) (*access, error) {
+func newAccess(cfg *rest.Config, kube *guard.Client, tenants *tenantReads) (*access, error) {
 	tokenClient, err := authenticationv1.NewForConfig(cfg)
 	if err != nil {
 		return nil, err
@@ -57,62 +59,32 @@ func newAccess(cfg *rest.Config) (*access, error) {
 	rights, err := authorizerfactory.DelegatingAuthorizerConfig{
 		SubjectAccessReviewClient: rightsClient, AllowCacheTTL: allowTTL, DenyCacheTTL: denyTTL, WebhookRetryBackoff: &retries,
 	}.New()
-	return &access{tokens: tokencache.New(reviewer, false, allowTTL, denyTTL), rights: rights}, err
+	return &access{tokens: tokencache.New(reviewer, false, allowTTL, denyTTL), rights: rights, kube: kube, tenants: tenants}, err
 }
 
-func (a *access) authenticate(ctx context.Context, token string) (user.Info, error) {
+func (a *access) identifyUser(ctx context.Context, token string) (caller, error) {
 	result, known, err := a.tokens.AuthenticateToken(ctx, token)
 	// The reviewer also reports a wrong token as an error. Only one from the request itself means that we could not ask.
 	var status apierrors.APIStatus
 	var network *url.Error
 	switch {
 	case errors.As(err, &status), errors.As(err, &network), errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
-		return nil, httperr.Refuse(http.StatusServiceUnavailable, "the token could not be checked: %v", err)
+		return caller{}, httperr.Refuse(http.StatusServiceUnavailable, "the token could not be checked: %v", err)
 	case !known:
-		return nil, httperr.Refuse(http.StatusUnauthorized, "the hub's Kubernetes does not accept this token: it is wrong or has expired")
+		return caller{}, httperr.Refuse(http.StatusUnauthorized,
+			"the hub's Kubernetes does not accept this token: it is wrong or has expired")
 	}
-	return result.User, nil
+	may := func(ctx context.Context, r right) (bool, error) { return a.userMay(ctx, result.User, r) }
+	return caller{user: result.User, may: may}, nil
 }
 
-// right is a verb on a resource of the fairlead.io group. An empty name stands for all.
-type right struct{ verb, resource, namespace, name string }
-
-func (c *call) may(r right) (bool, error) {
-	switch {
-	case c.ownTenant != nil:
-		return c.tenantMay(r)
-	case c.ownCluster != nil:
-		return false, nil // the routes for a Steward ask isStewardOf
-	}
-	decision, _, err := c.access.rights.Authorize(c.ctx, authorizer.AttributesRecord{
-		User: c.user, ResourceRequest: true, APIGroup: v1alpha1.Group, APIVersion: v1alpha1.GroupVersion.Version,
+func (a *access) userMay(ctx context.Context, u user.Info, r right) (bool, error) {
+	decision, _, err := a.rights.Authorize(ctx, authorizer.AttributesRecord{
+		User: u, ResourceRequest: true, APIGroup: v1alpha1.Group, APIVersion: v1alpha1.GroupVersion.Version,
 		Verb: r.verb, Resource: r.resource, Namespace: r.namespace, Name: r.name,
 	})
 	if decision != authorizer.DecisionAllow && err != nil {
 		return false, httperr.Refuse(http.StatusServiceUnavailable, "the caller's rights could not be checked: %v", err)
 	}
 	return decision == authorizer.DecisionAllow, nil
-}
-
-func (c *call) require(r right) error {
-	allowed, err := c.may(r)
-	if err != nil || allowed {
-		return err
-	}
-	return c.forbid(r)
-}
-
-func (c *call) forbid(r right) error {
-	what := r.resource + "." + v1alpha1.Group
-	if r.name != "" {
-		what += fmt.Sprintf(" '%.300s'", path.Join(r.namespace, r.name))
-	}
-	remedy := "grant that verb with Kubernetes RBAC on the hub"
-	switch {
-	case c.ownTenant != nil:
-		remedy = "a tenant's token is for that tenant's clusters alone"
-	case c.ownCluster != nil:
-		remedy = "a Steward's token is for reporting on its own cluster alone"
-	}
-	return httperr.Refuse(http.StatusForbidden, "%s may not %s %s: %s", c.user.GetName(), r.verb, what, remedy)
 }

@@ -42,6 +42,14 @@ func (c *call) readBody(mediaType string) (body, error) {
 	return parseBody(data)
 }
 
+func (c *call) readJSON(into any, checks ...kjson.StrictOption) error {
+	b, err := c.readBody(jsonType)
+	if err != nil {
+		return err
+	}
+	return decode(b.data, into, checks...)
+}
+
 func parseBody(data []byte) (body, error) {
 	b := body{data: textfile.Clean(data)}
 	err := json.Unmarshal(b.data, &b.fields)
@@ -103,7 +111,8 @@ func (b body) refuseNulls(fields ...string) error {
 func decode(data []byte, into any, checks ...kjson.StrictOption) error {
 	strict, err := kjson.UnmarshalStrict(data, into, append(checks, kjson.DisallowDuplicateFields)...)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return httperr.Refuse(http.StatusBadRequest, "field '%s' holds a JSON %s where %s belongs", mismatch.Field, mismatch.Value, jsonName(mismatch.Type))
+		return httperr.Refuse(http.StatusBadRequest,
+			"field '%s' holds a JSON %s where %s belongs", mismatch.Field, mismatch.Value, jsonName(mismatch.Type))
 	}
 	if err == nil && len(strict) > 0 {
 		err = strict[0]

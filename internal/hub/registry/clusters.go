@@ -9,28 +9,35 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/keymutex"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub/tenancy/clustertemplate"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-var clusters = collection[*v1alpha1.Cluster, restapi.ClusterInput]{
-	noun: "cluster", prefix: "c-",
-	empty: func() *v1alpha1.Cluster { return &v1alpha1.Cluster{} },
-	idOf:  func(in restapi.ClusterInput) string { return in.ID },
-	input: clusterInput, store: storeCluster, complete: completeCluster, output: showCluster,
-	admit: admitCluster, fill: fillCluster, confirm: confirmEntry,
-	tenantOf: func(cluster *v1alpha1.Cluster) string { return cluster.Spec.Tenant },
+type clusterCollection = collection[*v1alpha1.Cluster, restapi.ClusterInput]
+
+func newClusters(kube *guard.Client, members membership, defaults clusterDefaults, view clusterView) *clusterCollection {
+	return &clusterCollection{
+		kube: kube, writing: keymutex.NewHashed(writeLocks), noun: "cluster", prefix: "c-",
+		empty: func() *v1alpha1.Cluster { return &v1alpha1.Cluster{} },
+		idOf:  func(in restapi.ClusterInput) string { return in.ID },
+		input: clusterInput, store: storeCluster, complete: completeCluster, output: view.show,
+		admit: members.admit, fill: defaults.fill, confirm: members.confirm,
+		tenantOf: func(cluster *v1alpha1.Cluster) string { return cluster.Spec.Tenant },
+	}
 }
 
 func clusterInput(cluster *v1alpha1.Cluster) restapi.ClusterInput {
-	spec := cluster.Spec
+	spec, repo := cluster.Spec, cluster.Spec.GitRepo
 	return restapi.ClusterInput{
-		ID: cluster.Name, Tenant: spec.Tenant, DisplayName: spec.DisplayName, Labels: cluster.Labels, Annotations: shownAnnotations(cluster),
+		ID: cluster.Name, Tenant: spec.Tenant, DisplayName: spec.DisplayName,
+		Labels: cluster.Labels, Annotations: shownAnnotations(cluster),
 		Facts: spec.Facts, DynamicFacts: spec.DynamicFacts, CompileMeta: spec.CompileMeta,
-		GitRepo:               restapi.GitRepo{URL: spec.GitRepo.URL, Type: string(spec.GitRepo.Type), HostKeys: spec.GitRepo.HostKeys, DeployKey: spec.GitRepo.DeployKey},
+		GitRepo:               restapi.GitRepo{URL: repo.URL, Type: string(repo.Type), HostKeys: repo.HostKeys, DeployKey: repo.DeployKey},
 		TenantGitRepoRevision: spec.TenantGitRepoRevision, GlobalGitRepoRevision: spec.GlobalGitRepoRevision,
 	}
 }
@@ -41,9 +48,10 @@ func storeCluster(in restapi.ClusterInput, cluster *v1alpha1.Cluster) error {
 		return err
 	}
 	storeMetadata(cluster, in.Labels, in.Annotations)
-	spec := &cluster.Spec
-	spec.Tenant, spec.DisplayName, spec.Facts, spec.DynamicFacts, spec.CompileMeta = in.Tenant, in.DisplayName, in.Facts, in.DynamicFacts, in.CompileMeta
-	spec.GitRepo = v1alpha1.ClusterGitRepo{URL: in.GitRepo.URL, Type: repoType, HostKeys: in.GitRepo.HostKeys, DeployKey: in.GitRepo.DeployKey}
+	spec, repo := &cluster.Spec, in.GitRepo
+	spec.Tenant, spec.DisplayName, spec.CompileMeta = in.Tenant, in.DisplayName, in.CompileMeta
+	spec.Facts, spec.DynamicFacts = in.Facts, in.DynamicFacts
+	spec.GitRepo = v1alpha1.ClusterGitRepo{URL: repo.URL, Type: repoType, HostKeys: repo.HostKeys, DeployKey: repo.DeployKey}
 	spec.TenantGitRepoRevision, spec.GlobalGitRepoRevision = in.TenantGitRepoRevision, in.GlobalGitRepoRevision
 	return nil
 }
@@ -71,18 +79,24 @@ func completeCluster(given, current restapi.ClusterInput) (restapi.ClusterInput,
 	return given, nil
 }
 
-// fillCluster adds the defaults of the hub, to a new cluster, and those of its tenant.
-func fillCluster(c *call, cluster *v1alpha1.Cluster) (err error) {
-	if cluster.UID == "" && (c.Syn.Instance != "" || c.Syn.InstallSteward) {
-		cluster.Spec.Facts = labels.Merge(cluster.Spec.Facts, labels.Set{instanceFact: c.Syn.Instance})
+type clusterDefaults struct {
+	syn     Syn
+	tenants *tenantReads
+}
+
+// fill adds the defaults of the hub, to a new cluster, and those of its tenant.
+func (d clusterDefaults) fill(c *call, cluster *v1alpha1.Cluster) (err error) {
+	isNew, namesInstance := cluster.UID == "", d.syn.Instance != "" || d.syn.InstallSteward
+	if isNew && namesInstance {
+		cluster.Spec.Facts = labels.Merge(cluster.Spec.Facts, labels.Set{instanceFact: d.syn.Instance})
 	}
-	if cluster.UID == "" && c.Syn.ProtectClusters {
+	if isNew && d.syn.ProtectClusters {
 		cluster.Annotations = labels.Merge(labels.Set{v1alpha1.ProtectedAnnotation: "true"}, cluster.Annotations)
 	}
 	var tenant *v1alpha1.Tenant
 	if c.entry != nil {
 		tenant = c.entry.tenant
-	} else if tenant, err = c.livingTenant(cluster.Spec.Tenant); tenant == nil {
+	} else if tenant, err = d.tenants.living(c.ctx, cluster.Spec.Tenant); tenant == nil {
 		return err
 	}
 	if err := clustertemplate.Fill(cluster, tenant); err != nil {
@@ -91,19 +105,27 @@ func fillCluster(c *call, cluster *v1alpha1.Cluster) (err error) {
 	return nil
 }
 
-func showCluster(c *call, cluster *v1alpha1.Cluster, as standing) (any, error) {
+// clusterView turns a Cluster into a reply, with its install URL for those who may have that.
+type clusterView struct {
+	tokens         tokens
+	installSteward bool
+}
+
+func (v clusterView) show(c *call, cluster *v1alpha1.Cluster, as standing) (any, error) {
 	// A creator who repeats a create does not thereby get a URL that someone has reissued since.
-	trusted := as == updater || c.ownTenant != nil && c.ownTenant.Name == cluster.Spec.Tenant || as == creator && cluster.Spec.Enrolment == nil
-	if !trusted && c.tokens.open(cluster) {
+	firstURL := as == creator && cluster.Spec.Enrolment == nil
+	inOwnTenant := c.caller.ownTenant != nil && c.caller.ownTenant.Name == cluster.Spec.Tenant
+	trusted := as == updater || firstURL || inOwnTenant
+	if !trusted && v.tokens.open(cluster) {
 		var err error
-		if trusted, err = c.may(right{verb: "update", resource: "clusters", name: cluster.Name}); err != nil {
+		if trusted, err = c.may(clusterRight("update", cluster.Name)); err != nil {
 			return nil, err
 		}
 	}
-	return c.clusterOutput(cluster, trusted), nil
+	return v.output(c, cluster, trusted), nil
 }
 
-func (c *call) clusterOutput(cluster *v1alpha1.Cluster, withURL bool) restapi.Cluster {
+func (v clusterView) output(c *call, cluster *v1alpha1.Cluster, withURL bool) restapi.Cluster {
 	in, status := clusterInput(cluster), cluster.Status
 	out := restapi.Cluster{
 		ID: in.ID, Tenant: in.Tenant, DisplayName: in.DisplayName, Labels: in.Labels, Annotations: in.Annotations,
@@ -122,35 +144,12 @@ func (c *call) clusterOutput(cluster *v1alpha1.Cluster, withURL bool) restapi.Cl
 	if origin := cluster.Spec.Origin; origin != nil {
 		out.Status.Origin = origin.Namespace + "/" + origin.Name
 	}
-	if withURL && c.tokens.open(cluster) {
+	if withURL && v.tokens.open(cluster) {
 		document := "agent.json"
-		if c.Syn.InstallSteward {
+		if v.installSteward {
 			document = "steward.json"
 		}
-		out.InstallURL = c.hubURL() + "/install/" + document + "?token=" + url.QueryEscape(c.tokens.issue(cluster))
+		out.InstallURL = c.hubURL + "/install/" + document + "?token=" + url.QueryEscape(v.tokens.issue(cluster))
 	}
 	return out
-}
-
-func deleteCluster(c *call, id string) (reply, error) {
-	cluster, err := clusters.remove(c, id, nil)
-	if err == nil {
-		c.Fleet.CutOff(cluster)
-	}
-	return reply{code: http.StatusNoContent}, err
-}
-
-func postCompileMeta(c *call, id string) (reply, error) {
-	var compiled v1alpha1.CompileMeta
-	b, err := c.readBody(jsonType)
-	if err == nil {
-		err = decode(b.data, &compiled)
-	}
-	if err == nil {
-		_, err = clusters.update(c, id, func(cluster *v1alpha1.Cluster) error {
-			cluster.Spec.CompileMeta = compiled
-			return nil
-		})
-	}
-	return reply{code: http.StatusNoContent}, err
 }

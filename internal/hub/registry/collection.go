@@ -5,21 +5,28 @@ import (
 	"errors"
 	"net/http"
 
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
 const (
-	// requestAnnotation holds fingerprints of the key and body of the create, by which a repeat recognises its object.
+	// requestAnnotation has fingerprints of the key and body of the create, by which a repeat recognises its object.
 	requestAnnotation = "fairlead.io/create-request"
 	maxKeyLength      = 255
 	maxIDAttempts     = 8
+	writeLocks        = 256
 )
 
 // collection is the REST verbs for one kind. T is the Kubernetes object, and In the fields that callers write.
 type collection[T client.Object, In any] struct {
+	kube *guard.Client
+	// writing queues this replica's writes to one object, which would otherwise only make each other retry.
+	writing keymutex.KeyMutex
+
 	noun, prefix string
 	empty        func() T
 	idOf         func(In) string
@@ -34,7 +41,7 @@ type collection[T client.Object, In any] struct {
 	fill, confirm func(*call, T) error
 	// tenantOf is set for a kind that a tenant's token manages.
 	tenantOf func(T) string
-	// output gives the reply. The caller's standing decides whether it may hold an install URL.
+	// output gives the reply. The caller's standing decides whether it may contain an install URL.
 	output func(*call, T, standing) (any, error)
 }
 
@@ -47,18 +54,18 @@ const (
 	updater
 )
 
-func (k collection[T, In]) right(verb, id string) right {
+func (k *collection[T, In]) right(verb, id string) right {
 	return right{verb: verb, resource: k.noun + "s", name: id}
 }
 
-func (k collection[T, In]) named(id string) T {
+func (k *collection[T, In]) named(id string) T {
 	obj := k.empty()
 	obj.SetName(id)
 	return obj
 }
 
 // missing turns the absence of an object into a 404.
-func (k collection[T, In]) missing(id string, err error) error {
+func (k *collection[T, In]) missing(id string, err error) error {
 	if errors.Is(err, guard.ErrGone) {
 		return httperr.Refuse(http.StatusNotFound, "%s '%.100s' not found", k.noun, id)
 	}
@@ -66,16 +73,16 @@ func (k collection[T, In]) missing(id string, err error) error {
 }
 
 // read is a live read, with no check of rights.
-func (k collection[T, In]) read(c *call, id string) (T, error) {
+func (k *collection[T, In]) read(c *call, id string) (T, error) {
 	obj := k.named(id)
-	if checkID(id) != nil {
+	if !validID(id) {
 		return obj, k.missing(id, guard.ErrGone)
 	}
-	return obj, k.missing(id, c.Kube.Refresh(c.ctx, obj))
+	return obj, k.missing(id, k.kube.Refresh(c.ctx, obj))
 }
 
 // readFor reads an object for a caller who has the verb on it.
-func (k collection[T, In]) readFor(c *call, verb, id string) (obj T, err error) {
+func (k *collection[T, In]) readFor(c *call, verb, id string) (obj T, err error) {
 	if err := k.authorise(c, verb, id); err != nil {
 		return obj, err
 	}
@@ -87,22 +94,22 @@ func (k collection[T, In]) readFor(c *call, verb, id string) (obj T, err error) 
 
 // authorise is the check ahead of a read. A tenant's token is judged by checkOwner instead, on the very object that
 // is shown or changed, since that may move to another tenant at any moment.
-func (k collection[T, In]) authorise(c *call, verb, id string) error {
-	if c.ownTenant != nil && k.tenantOf != nil {
+func (k *collection[T, In]) authorise(c *call, verb, id string) error {
+	if c.caller.ownTenant != nil && k.tenantOf != nil {
 		return nil
 	}
 	return c.require(k.right(verb, id))
 }
 
-func (k collection[T, In]) checkOwner(c *call, verb string, obj T) error {
-	if c.ownTenant != nil && k.tenantOf != nil && k.tenantOf(obj) != c.ownTenant.Name {
+func (k *collection[T, In]) checkOwner(c *call, verb string, obj T) error {
+	if c.caller.ownTenant != nil && k.tenantOf != nil && k.tenantOf(obj) != c.caller.ownTenant.Name {
 		return c.forbid(k.right(verb, obj.GetName()))
 	}
 	return nil
 }
 
 // update changes an object in one write, for a caller who may. The change is run again after a lost race.
-func (k collection[T, In]) update(c *call, id string, change func(T) error) (T, error) {
+func (k *collection[T, In]) update(c *call, id string, change func(T) error) (T, error) {
 	obj := k.named(id)
 	if err := k.authorise(c, "update", id); err != nil {
 		return obj, err
@@ -111,16 +118,16 @@ func (k collection[T, In]) update(c *call, id string, change func(T) error) (T, 
 }
 
 // mutate is update for a caller whose right is settled.
-func (k collection[T, In]) mutate(c *call, obj T, change func(T) error) error {
+func (k *collection[T, In]) mutate(c *call, obj T, change func(T) error) error {
 	id := obj.GetName()
-	if checkID(id) != nil {
+	if !validID(id) {
 		return k.missing(id, guard.ErrGone)
 	}
-	c.note(k.noun, id)
-	c.writing.LockKey(id)
-	defer func() { _ = c.writing.UnlockKey(id) }()
+	c.addToAudit(k.noun, id)
+	k.writing.LockKey(id)
+	defer func() { _ = k.writing.UnlockKey(id) }()
 	change = k.ifMatch(c, change)
-	return k.missing(id, c.Kube.Mutate(c.ctx, obj, func() error {
+	return k.missing(id, k.kube.Mutate(c.ctx, obj, func() error {
 		if err := k.checkOwner(c, "update", obj); err != nil {
 			return err
 		}
@@ -128,19 +135,19 @@ func (k collection[T, In]) mutate(c *call, obj T, change func(T) error) error {
 	}))
 }
 
-// remove deletes the object that has the id now, and returns it as it was. The checks, and prepare if it is set, hold
-// for the very version that is deleted.
-func (k collection[T, In]) remove(c *call, id string, prepare func(T) error) (T, error) {
+// remove deletes the object that has the id now, and returns it as it was. The checks, and prepare if it is set, apply
+// to the very version that is deleted.
+func (k *collection[T, In]) remove(c *call, id string, prepare func(T) error) (T, error) {
 	obj, err := k.readFor(c, "delete", id)
 	if err != nil {
 		return obj, err
 	}
-	c.note(k.noun, id)
+	c.addToAudit(k.noun, id)
 	again := false
 	err = guard.Retry(c.ctx, func() error {
 		if again {
 			live := obj.DeepCopyObject().(T) // a failed read must not cost obj its identity
-			if err := c.Kube.Refresh(c.ctx, live); err != nil || live.GetDeletionTimestamp() != nil {
+			if err := k.kube.Refresh(c.ctx, live); err != nil || live.GetDeletionTimestamp() != nil {
 				return err
 			}
 			obj = live
@@ -153,7 +160,7 @@ func (k collection[T, In]) remove(c *call, id string, prepare func(T) error) (T,
 		if err != nil {
 			return err
 		}
-		return c.Kube.DeleteUnchanged(c.ctx, obj)
+		return k.kube.DeleteUnchanged(c.ctx, obj)
 	})
 	if errors.Is(err, guard.ErrGone) {
 		return obj, nil
@@ -161,7 +168,7 @@ func (k collection[T, In]) remove(c *call, id string, prepare func(T) error) (T,
 	return obj, err
 }
 
-func (k collection[T, In]) write(c *call, in In, obj T) error {
+func (k *collection[T, In]) write(c *call, in In, obj T) error {
 	if k.admit != nil {
 		if err := k.admit(c, obj, in); err != nil {
 			return err
@@ -171,7 +178,7 @@ func (k collection[T, In]) write(c *call, in In, obj T) error {
 }
 
 // replace is write for a whole body.
-func (k collection[T, In]) replace(c *call, given In, obj T) error {
+func (k *collection[T, In]) replace(c *call, given In, obj T) error {
 	in, err := k.complete(given, k.input(obj))
 	if err == nil {
 		err = k.write(c, in, obj)
@@ -183,14 +190,14 @@ func (k collection[T, In]) replace(c *call, given In, obj T) error {
 }
 
 // confirmed follows the write of a whole body, which ended with err.
-func (k collection[T, In]) confirmed(c *call, obj T, err error) error {
+func (k *collection[T, In]) confirmed(c *call, obj T, err error) error {
 	if err != nil || k.confirm == nil {
 		return err
 	}
 	return k.confirm(c, obj)
 }
 
-func (k collection[T, In]) reply(c *call, code int, obj T, as standing, err error) (reply, error) {
+func (k *collection[T, In]) reply(c *call, code int, obj T, as standing, err error) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
@@ -199,4 +206,12 @@ func (k collection[T, In]) reply(c *call, code int, obj T, as standing, err erro
 		c.header.Set("ETag", k.etag(obj))
 	}
 	return reply{code, out}, err
+}
+
+func refuseIfProtected(noun string, obj client.Object) error {
+	if !v1alpha1.Protected(obj) {
+		return nil
+	}
+	return httperr.Refuse(http.StatusForbidden,
+		"%s '%s' is protected from deletion: first set its annotation %s to false", noun, obj.GetName(), v1alpha1.ProtectedAnnotation)
 }

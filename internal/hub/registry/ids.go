@@ -30,10 +30,15 @@ func generateID(prefix, seed string, attempt int) string {
 
 func withPrefix(prefix, id string) string { return prefix + strings.TrimPrefix(id, prefix) }
 
+func validID(id string) bool {
+	return len(id) <= maxIDLength && len(validation.IsDNS1123Subdomain(id)) == 0
+}
+
 func checkID(id string) error {
-	if len(id) > maxIDLength || len(validation.IsDNS1123Subdomain(id)) > 0 {
+	if !validID(id) {
 		return httperr.Refuse(http.StatusUnprocessableEntity,
-			"id '%.100s' is invalid: use at most %d lower-case letters, digits, '-' and '.', with a letter or digit at each end", id, maxIDLength)
+			"id '%.100s' is invalid: use at most %d lower-case letters, digits, '-' and '.', with a letter or digit at each end",
+			id, maxIDLength)
 	}
 	return nil
 }

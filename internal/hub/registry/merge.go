@@ -1,6 +1,8 @@
 package registry
 
-import "encoding/json"
+import (
+	"encoding/json"
+)
 
 func mergePatch[In any](current In, patch []byte) (patched In, err error) {
 	data, err := json.Marshal(current)

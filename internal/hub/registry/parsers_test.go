@@ -24,7 +24,9 @@ func damaged(t *rapid.T, s string) string {
 
 func TestADamagedBodyIsReadOrRefusedWith400(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		b, err := parseBody([]byte(damaged(t, `{"id":"a","facts":{"k":"v"},"dynamicFacts":{"d":[1,{"e":null}]},"compileMeta":{"lastCompile":"2030-01-02T03:04:05Z"}}`)))
+		const clean = `{"id":"a","facts":{"k":"v"},"dynamicFacts":{"d":[1,{"e":null}]},` +
+			`"compileMeta":{"lastCompile":"2030-01-02T03:04:05Z"}}`
+		b, err := parseBody([]byte(damaged(t, clean)))
 		if err == nil {
 			err = decode(b.data, &restapi.ClusterInput{})
 		}
@@ -64,7 +66,8 @@ func TestOnlyTheExactTokenOfTheVeryClusterPasses(t *testing.T) {
 		}
 		namesake, reissued := cluster.DeepCopy(), cluster.DeepCopy()
 		namesake.UID, reissued.Spec.Enrolment = "other", &v1alpha1.Enrolment{Nonce: "n"}
-		if !passes(issuer, token, cluster) || passes(issuer, token, namesake) || passes(issuer, token, reissued) || passes(tokens{[]byte("other"), time.Hour}, token, cluster) {
+		if !passes(issuer, token, cluster) || passes(issuer, token, namesake) || passes(issuer, token, reissued) ||
+			passes(tokens{[]byte("other"), time.Hour}, token, cluster) {
 			t.Fatal("the token is not bound to its hub, UID and nonce")
 		}
 		if other := damaged(t, token); other != token && passes(issuer, other, cluster) {

@@ -1,22 +1,34 @@
 // Package registry is the hub's REST API for clusters and tenants, with install documents and enrolment.
 //
-// It upholds usable-on-create: a create is one write, and the install token is derived from what that write returns.
-// It upholds one-enrolment, with one compare-and-swap on the Cluster, and never-stuck for the Tenant's finalizer.
-// Every read is live, so any replica can serve.
+// It guarantees that:
+//
+//   - a cluster is usable once created: a create is one write, and the install token is derived from what it returns;
+//   - an install token enrols one agent, through one compare-and-swap on the Cluster;
+//   - a Tenant's finalizer never stays longer than its clusters need it;
+//   - any replica can serve, since every read of a Cluster or a Tenant for a request is live.
+//
+// A request enters through the router that is generated from api/openapi.yaml, and routes.go names its handler. The
+// pipeline identifies the caller, applies the limits, and passes the handler a call, which is that request's own state.
+// The handler checks the caller's rights, and reads and writes through guard or asks the Fleet. The pipeline then
+// writes the audit line and the reply. The verbs that clusters and tenants have in common are in collection.
+//
+// To add a route, describe it in api/openapi.yaml, run 'make generate', add its method to routes.go, and write its
+// handler in the handle_*.go of its resource.
+//
+// Two parts also work outside the REST routes: the enroller, for the gateway and the Cluster API import, and the
+// tenantFinalizer, which runs on the leader.
 package registry
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-io/fairlead/api"
@@ -65,46 +77,76 @@ type Options struct {
 
 // Registry serves the REST API.
 type Registry struct {
-	Options
-	access      *access
-	tokens      tokens
-	openAPI     json.RawMessage
-	tenantReads *tenantReads
-	// writing queues this replica's writes to one object, which would otherwise only make each other retry.
-	writing keymutex.KeyMutex
-	// censuses has a *census for each tenant that a cluster has entered, by name.
-	censuses sync.Map
-	// unlisted has the namespaces in which a caller was found not to list Bundles.
-	unlisted *cache.Expiring
-	// strangers limits wrong bearer tokens, and installs the uses of each cluster's install tokens, dead ones included.
-	strangers *serve.AuthThrottle
-	installs  *serve.Limiter
+	routes    *routes
+	enroller  *enroller
+	finalizer tenantFinalizer
 }
 
 // New reads the hub's key, and creates it on a new hub.
 func New(ctx context.Context, opts Options) (*Registry, error) {
-	r := &Registry{Options: opts, tokens: tokens{ttl: opts.InstallTTL}, writing: keymutex.NewHashed(256)}
-	r.tenantReads = &tenantReads{kube: opts.Kube, next: map[string]*tenantRead{}}
-	r.unlisted = cache.NewExpiring()
-	r.strangers = serve.NewAuthThrottle(20, 500, opts.BehindProxy)
-	r.installs = &serve.Limiter{Who: "this cluster's install URL", Rate: 20, Burst: 500, Running: 32, Waiting: 256}
-	var err error
-	if r.access, err = newAccess(opts.Config); err != nil {
+	kube, log, fleet := opts.Kube, opts.Log, opts.Fleet
+	tenantReads := newTenantReads(kube)
+	access, err := newAccess(opts.Config, kube, tenantReads)
+	if err != nil {
 		return nil, err
 	}
-	if r.openAPI, err = yaml.YAMLToJSON(api.OpenAPI); err != nil {
+	openAPI, err := yaml.YAMLToJSON(api.OpenAPI)
+	if err != nil {
 		return nil, err
 	}
-	r.tokens.key, err = loadHubKey(ctx, opts.Kube)
-	return r, err
+	key, err := loadHubKey(ctx, kube)
+	if err != nil {
+		return nil, err
+	}
+	tokens := tokens{key: key, ttl: opts.InstallTTL}
+	enroller := &enroller{
+		kube: kube, log: log, fleet: fleet, tokens: tokens, agentImage: opts.AgentImage, agentCA: opts.AgentCA,
+		uses: &serve.Limiter{Who: "this cluster's install URL", Rate: 20, Burst: 500, Running: 32, Waiting: 256},
+	}
+	finalizer := tenantFinalizer{kube: kube, log: log}
+	view := clusterView{tokens: tokens, installSteward: opts.Syn.InstallSteward}
+	members := membership{kube: kube, tenants: tenantReads, quotas: &quotas{kube: kube}}
+	clusters := newClusters(kube, members, clusterDefaults{syn: opts.Syn, tenants: tenantReads}, view)
+	return &Registry{enroller: enroller, finalizer: finalizer, routes: &routes{
+		pipeline: pipeline{
+			access: access, log: log, url: opts.URL, behindProxy: opts.BehindProxy,
+			wrongTokens: serve.NewAuthThrottle(20, 500, opts.BehindProxy), callers: opts.Callers,
+		},
+		tenants: tenantHandlers{tenants: newTenants(kube), kube: kube, log: log, finalizer: finalizer},
+		clusters: clusterHandlers{
+			clusters: clusters, view: view, tokens: tokens, kube: kube, log: log, fleet: fleet, imports: opts.Imports,
+		},
+		deliveries: deliveryHandlers{clusters: clusters, kube: kube, fleet: fleet},
+		bundles:    bundleHandlers{kube: kube, fleet: fleet},
+		fleet:      fleetHandlers{clusters: clusters, view: view, fleet: fleet, unlisted: cache.NewExpiring()},
+		install:    installHandlers{enroller: enroller, log: log, stewardImage: cmp.Or(opts.Syn.StewardImage, DefaultStewardImage)},
+		discovery:  discoveryHandlers{oidc: opts.Syn.OIDC, vault: opts.Syn.Vault, openAPI: openAPI},
+	}}, nil
 }
 
 // Register adds the REST routes to mux.
 func (r *Registry) Register(mux *http.ServeMux) {
-	restapi.HandlerWithOptions(routes{r}, restapi.StdHTTPServerOptions{
+	restapi.HandlerWithOptions(r.routes, restapi.StdHTTPServerOptions{
 		BaseRouter: mux,
 		ErrorHandlerFunc: func(w http.ResponseWriter, _ *http.Request, err error) {
 			serve.Error(w, httperr.Refuse(http.StatusBadRequest, "%v", err))
 		},
 	})
+}
+
+// Enrol spends an install token and records the agent's key, in one compare-and-swap.
+func (r *Registry) Enrol(ctx context.Context, request link.Enrolment) error {
+	return r.enroller.enrolAgent(ctx, request)
+}
+
+// InstallDocument returns the manifests for a cluster that the hub installs by itself. It renews a token that has
+// expired unused, but not one that was spent or revoked.
+func (r *Registry) InstallDocument(ctx context.Context, hubURL string, cluster *v1alpha1.Cluster) ([]any, error) {
+	return r.enroller.renewedDocument(ctx, hubURL, cluster)
+}
+
+// RunTenantFinalizer gives the finalizer to Tenants made with kubectl, and releases those that are deleted, until ctx ends.
+func (r *Registry) RunTenantFinalizer(ctx context.Context) error {
+	r.finalizer.run(ctx)
+	return nil
 }

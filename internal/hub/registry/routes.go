@@ -3,121 +3,187 @@ package registry
 import (
 	"net/http"
 
-	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-// routes joins the generated router to the handlers. If-Match is read where an object is changed, for every route alike.
-type routes struct{ *Registry }
-
-func (r routes) ListTenants(w http.ResponseWriter, req *http.Request, params restapi.ListTenantsParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return listTenants(c, params) })
+// routes joins the generated router to the handlers: every route has its method here, and its handler in a handle_*.go.
+// If-Match is read where an object is changed, for every route alike.
+type routes struct {
+	pipeline   pipeline
+	tenants    tenantHandlers
+	clusters   clusterHandlers
+	deliveries deliveryHandlers
+	bundles    bundleHandlers
+	fleet      fleetHandlers
+	install    installHandlers
+	discovery  discoveryHandlers
 }
 
-func (r routes) CreateTenant(w http.ResponseWriter, req *http.Request, params restapi.CreateTenantParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return tenants.post(c, params.IdempotencyKey) })
+// on binds a handler to its one argument.
+func on[T any](arg T, handle func(*call, T) (reply, error)) handler {
+	return func(c *call) (reply, error) { return handle(c, arg) }
 }
 
-func (r routes) GetTenant(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, tenants.get))
+func (r *routes) ListTenants(w http.ResponseWriter, req *http.Request, p restapi.ListTenantsParams) {
+	r.pipeline.authenticated(w, req, on(p, r.tenants.listTenants))
 }
 
-func (r routes) PutTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutTenantParams) {
-	r.authenticated(w, req, on(id, tenants.put))
+func (r *routes) CreateTenant(w http.ResponseWriter, req *http.Request, p restapi.CreateTenantParams) {
+	r.pipeline.authenticated(w, req, on(p.IdempotencyKey, r.tenants.createTenant))
 }
 
-func (r routes) PatchTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchTenantParams) {
-	r.authenticated(w, req, on(id, tenants.patch))
+func (r *routes) GetTenant(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.tenants.getTenant))
 }
 
-func (r routes) DeleteTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteTenantParams) {
-	r.authenticated(w, req, on(id, deleteTenant))
+func (r *routes) PutTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutTenantParams) {
+	r.pipeline.authenticated(w, req, on(id, r.tenants.putTenant))
 }
 
-func (r routes) ListTenantTokens(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, listTenantTokens))
+func (r *routes) PatchTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchTenantParams) {
+	r.pipeline.authenticated(w, req, on(id, r.tenants.patchTenant))
 }
 
-func (r routes) CreateTenantToken(w http.ResponseWriter, req *http.Request, id string, params restapi.CreateTenantTokenParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return createTenantToken(c, id, params.TTL) })
+func (r *routes) DeleteTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteTenantParams) {
+	r.pipeline.authenticated(w, req, on(id, r.tenants.deleteTenant))
 }
 
-func (r routes) DeleteTenantToken(w http.ResponseWriter, req *http.Request, id, tokenID string) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return deleteTenantToken(c, id, tokenID) })
+func (r *routes) ListTenantTokens(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.tenants.listTenantTokens))
 }
 
-func (r routes) ListClusters(w http.ResponseWriter, req *http.Request, params restapi.ListClustersParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return listClusters(c, params) })
+func (r *routes) CreateTenantToken(w http.ResponseWriter, req *http.Request, id string, p restapi.CreateTenantTokenParams) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.tenants.createTenantToken(c, id, p.TTL) })
 }
 
-func (r routes) CreateCluster(w http.ResponseWriter, req *http.Request, params restapi.CreateClusterParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return clusters.post(c, params.IdempotencyKey) })
+func (r *routes) DeleteTenantToken(w http.ResponseWriter, req *http.Request, id, tokenID string) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.tenants.deleteTenantToken(c, id, tokenID) })
 }
 
-func (r routes) GetCluster(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, getCluster))
+func (r *routes) ListClusters(w http.ResponseWriter, req *http.Request, p restapi.ListClustersParams) {
+	r.pipeline.authenticated(w, req, on(p, r.clusters.listClusters))
 }
 
-func (r routes) PutCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutClusterParams) {
-	r.authenticated(w, req, on(id, clusters.put))
+func (r *routes) CreateCluster(w http.ResponseWriter, req *http.Request, p restapi.CreateClusterParams) {
+	r.pipeline.authenticated(w, req, on(p.IdempotencyKey, r.clusters.createCluster))
 }
 
-func (r routes) PatchCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchClusterParams) {
-	r.authenticated(w, req, on(id, patchCluster))
+func (r *routes) GetCluster(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.getCluster))
 }
 
-func (r routes) DeleteCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteClusterParams) {
-	r.authenticated(w, req, on(id, deleteCluster))
+func (r *routes) PutCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutClusterParams) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.putCluster))
 }
 
-func (r routes) PostCompileMeta(w http.ResponseWriter, req *http.Request, id string, _ restapi.PostCompileMetaParams) {
-	r.authenticated(w, req, on(id, postCompileMeta))
+func (r *routes) PatchCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchClusterParams) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.patchCluster))
 }
 
-func (r routes) ReissueCluster(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, reissue))
+func (r *routes) DeleteCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteClusterParams) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.deleteCluster))
 }
 
-func (r routes) RevokeCluster(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, revoke))
+func (r *routes) PostCompileMeta(w http.ResponseWriter, req *http.Request, id string, _ restapi.PostCompileMetaParams) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.postCompileMeta))
 }
 
-func (r routes) ReleaseCluster(w http.ResponseWriter, req *http.Request, id string, params restapi.ReleaseClusterParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return release(c, id, params.Bundle) })
+func (r *routes) ReissueCluster(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.reissue))
 }
 
-func (r routes) ListClusterDeliveries(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, listDeliveries))
+func (r *routes) RevokeCluster(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.clusters.revoke))
 }
 
-func (r routes) GetBundleStatus(w http.ResponseWriter, req *http.Request, namespace, name string, params restapi.GetBundleStatusParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return bundleStatus(c, namespace, name, params) })
+func (r *routes) ListImports(w http.ResponseWriter, req *http.Request) {
+	r.pipeline.authenticated(w, req, r.clusters.listImports)
 }
 
-func (r routes) ListImports(w http.ResponseWriter, req *http.Request) {
-	r.authenticated(w, req, listImports)
+func (r *routes) ListInventory(w http.ResponseWriter, req *http.Request, p restapi.ListInventoryParams) {
+	r.pipeline.authenticated(w, req, on(p, r.clusters.listInventory))
 }
 
-func (r routes) ListInventory(w http.ResponseWriter, req *http.Request, params restapi.ListInventoryParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return listInventory(c, params) })
+func (r *routes) ReportInventory(w http.ResponseWriter, req *http.Request) {
+	r.pipeline.authenticated(w, req, r.clusters.reportInventory)
 }
 
-func (r routes) ReportInventory(w http.ResponseWriter, req *http.Request) {
-	r.authenticated(w, req, reportInventory)
+func (r *routes) ReleaseCluster(w http.ResponseWriter, req *http.Request, id string, p restapi.ReleaseClusterParams) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.deliveries.release(c, id, p.Bundle) })
 }
 
-func (r routes) GetStewardDocument(w http.ResponseWriter, req *http.Request, params restapi.GetStewardDocumentParams) {
-	r.open(w, req, on(params.Token, getStewardDocument))
+func (r *routes) ListClusterDeliveries(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.deliveries.listDeliveries))
 }
 
-func (r routes) GetInstallDocument(w http.ResponseWriter, req *http.Request, params restapi.GetInstallDocumentParams) {
-	r.open(w, req, on(params.Token, getInstallDocument))
+func (r *routes) RetryCluster(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.deliveries.retryCluster))
 }
 
-func (r routes) GetOpenAPI(w http.ResponseWriter, _ *http.Request) {
-	serve.JSON(w, http.StatusOK, r.openAPI)
+func (r *routes) SuspendCluster(w http.ResponseWriter, req *http.Request, id string, p restapi.SuspendClusterParams) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.deliveries.suspend(c, id, p.Bundle, p.For) })
 }
 
-func on(id string, handle func(*call, string) (reply, error)) handler {
-	return func(c *call) (reply, error) { return handle(c, id) }
+func (r *routes) ResumeCluster(w http.ResponseWriter, req *http.Request, id string, p restapi.ResumeClusterParams) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.deliveries.resume(c, id, p.Bundle) })
 }
+
+func (r *routes) GetBundleStatus(w http.ResponseWriter, req *http.Request, namespace, name string, p restapi.GetBundleStatusParams) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.bundleStatus(c, namespace, name, p) })
+}
+
+func (r *routes) GetBundleHistory(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.bundleHistory(c, namespace, name) })
+}
+
+func (r *routes) PauseBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.setPaused(c, namespace, name, true) })
+}
+
+func (r *routes) ResumeBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.setPaused(c, namespace, name, false) })
+}
+
+func (r *routes) RollBackBundle(w http.ResponseWriter, req *http.Request, namespace, name string, p restapi.RollBackBundleParams) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.rollBack(c, namespace, name, p.To) })
+}
+
+func (r *routes) PreviewBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.previewBundle(c, namespace, name) })
+}
+
+func (r *routes) RetryBundle(w http.ResponseWriter, req *http.Request, namespace, name string) {
+	r.pipeline.authenticated(w, req, func(c *call) (reply, error) { return r.bundles.retryBundle(c, namespace, name) })
+}
+
+func (r *routes) GetFleet(w http.ResponseWriter, req *http.Request, p restapi.GetFleetParams) {
+	r.pipeline.authenticated(w, req, on(p, r.fleet.getFleet))
+}
+
+func (r *routes) GetFleetCluster(w http.ResponseWriter, req *http.Request, id string) {
+	r.pipeline.authenticated(w, req, on(id, r.fleet.getFleetCluster))
+}
+
+func (r *routes) ListFleetBundles(w http.ResponseWriter, req *http.Request) {
+	r.pipeline.authenticated(w, req, r.fleet.listFleetBundles)
+}
+
+func (r *routes) GetFleetCaller(w http.ResponseWriter, req *http.Request) {
+	r.pipeline.authenticated(w, req, r.fleet.getCaller)
+}
+
+func (r *routes) GetStewardDocument(w http.ResponseWriter, req *http.Request, p restapi.GetStewardDocumentParams) {
+	r.pipeline.open(w, req, on(p.Token, r.install.getStewardDocument))
+}
+
+func (r *routes) GetInstallDocument(w http.ResponseWriter, req *http.Request, p restapi.GetInstallDocumentParams) {
+	r.pipeline.open(w, req, on(p.Token, r.install.getAgentDocument))
+}
+
+func (r *routes) GetOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	r.discovery.getOpenAPI(w)
+}
+
+func (r *routes) GetDocs(w http.ResponseWriter, _ *http.Request) { getDocs(w) }
+
+func (r *routes) Discover(w http.ResponseWriter, req *http.Request) { r.discovery.discover(w, req) }

@@ -4,27 +4,34 @@ import (
 	"net/http"
 	"reflect"
 
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub/tenancy/clustertemplate"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-var tenants = collection[*v1alpha1.Tenant, restapi.TenantInput]{
-	noun: "tenant", prefix: "t-",
-	empty: func() *v1alpha1.Tenant { return &v1alpha1.Tenant{} },
-	idOf:  func(in restapi.TenantInput) string { return in.ID },
-	input: tenantInput, store: storeTenant, complete: completeTenant,
-	output: func(_ *call, t *v1alpha1.Tenant, _ standing) (any, error) { return restapi.Tenant(tenantInput(t)), nil },
+type tenantCollection = collection[*v1alpha1.Tenant, restapi.TenantInput]
+
+func newTenants(kube *guard.Client) *tenantCollection {
+	return &tenantCollection{
+		kube: kube, writing: keymutex.NewHashed(writeLocks), noun: "tenant", prefix: "t-",
+		empty: func() *v1alpha1.Tenant { return &v1alpha1.Tenant{} },
+		idOf:  func(in restapi.TenantInput) string { return in.ID },
+		input: tenantInput, store: storeTenant, complete: completeTenant,
+		output: func(_ *call, t *v1alpha1.Tenant, _ standing) (any, error) { return restapi.Tenant(tenantInput(t)), nil },
+	}
 }
 
 func tenantInput(t *v1alpha1.Tenant) restapi.TenantInput {
 	return restapi.TenantInput{
 		ID: t.Name, DisplayName: t.Spec.DisplayName, Labels: t.Labels, Annotations: shownAnnotations(t), Namespaces: t.Spec.Namespaces,
 		GitRepo:          restapi.GitRepo{URL: t.Spec.GitRepo.URL, Type: string(t.Spec.GitRepo.Type), Revision: t.Spec.GitRepo.Revision},
-		GlobalGitRepoURL: t.Spec.GlobalGitRepoURL, GlobalGitRepoRevision: t.Spec.GlobalGitRepoRevision, ClusterTemplate: t.Spec.ClusterTemplate,
+		GlobalGitRepoURL: t.Spec.GlobalGitRepoURL, GlobalGitRepoRevision: t.Spec.GlobalGitRepoRevision,
+		ClusterTemplate: t.Spec.ClusterTemplate,
 	}
 }
 

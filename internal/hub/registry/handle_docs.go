@@ -53,7 +53,7 @@ func fieldsOf(schema *openapi3.Schema) map[string]docsField {
 	return fields
 }
 
-func (routes) GetDocs(w http.ResponseWriter, _ *http.Request) {
+func getDocs(w http.ResponseWriter) {
 	page, err := docsPage()
 	if err != nil {
 		serve.Error(w, err)

@@ -12,7 +12,7 @@ import (
 )
 
 // etag covers the UID and what callers write. The resourceVersion would fail an edit whenever an agent reconnects.
-func (k collection[T, In]) etag(obj T) string {
+func (k *collection[T, In]) etag(obj T) string {
 	// Through plain values, since the API server respells dynamic facts and drops empty maps.
 	data, _ := json.Marshal(k.input(obj)) // it came from JSON
 	var fields map[string]any
@@ -27,12 +27,13 @@ func (k collection[T, In]) etag(obj T) string {
 
 func (c *call) conditional() bool { return len(c.req.Header.Values("If-Match")) > 0 }
 
-func (k collection[T, In]) errChanged(id string) error {
-	return httperr.Refuse(http.StatusPreconditionFailed, "%s '%.100s' does not have the ETag in If-Match: get it again, and decide again", k.noun, id)
+func (k *collection[T, In]) errChanged(id string) error {
+	return httperr.Refuse(http.StatusPreconditionFailed,
+		"%s '%.100s' does not have the ETag in If-Match: get it again, and decide again", k.noun, id)
 }
 
 // checkMatch also takes a tag that a compressing proxy has weakened, or a shell has stripped of its quotes.
-func (k collection[T, In]) checkMatch(c *call, obj T) error {
+func (k *collection[T, In]) checkMatch(c *call, obj T) error {
 	if !c.conditional() {
 		return nil
 	}
@@ -47,7 +48,7 @@ func (k collection[T, In]) checkMatch(c *call, obj T) error {
 
 // ifMatch makes a change depend on the request's If-Match. After a lost reply the change runs again, and must not take
 // its own result for a rival's.
-func (k collection[T, In]) ifMatch(c *call, change func(T) error) func(T) error {
+func (k *collection[T, In]) ifMatch(c *call, change func(T) error) func(T) error {
 	if !c.conditional() {
 		return change
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-// agentKey holds, in an inventory, what Fairlead's own agent reported.
+// agentKey has, in an inventory, what Fairlead's own agent reported.
 const agentKey = "fairleadAgent"
 
 func inventoryOf(cluster *v1alpha1.Cluster) restapi.Inventory {
@@ -29,13 +29,13 @@ func inventoryOf(cluster *v1alpha1.Cluster) restapi.Inventory {
 	return restapi.Inventory{Cluster: cluster.Name, Inventory: inventory}
 }
 
-func listInventory(c *call, params restapi.ListInventoryParams) (reply, error) {
+func (h clusterHandlers) listInventory(c *call, params restapi.ListInventoryParams) (reply, error) {
 	matches, filterErr := clusterFilter(params.Q, nil)
 	p, pageErr := parsePage(params.Limit, params.After)
 	if err := cmp.Or(filterErr, pageErr); err != nil {
 		return reply{}, err
 	}
-	found, err := c.visibleClusters(clusterQuery{tenant: params.Tenant, matches: matches, page: p})
+	found, err := h.visibleClusters(c, clusterQuery{tenant: params.Tenant, matches: matches, page: p})
 	out := make([]restapi.Inventory, len(found))
 	for i, cluster := range found {
 		out[i] = inventoryOf(cluster)
@@ -43,12 +43,9 @@ func listInventory(c *call, params restapi.ListInventoryParams) (reply, error) {
 	return ok(out, err)
 }
 
-func reportInventory(c *call) (reply, error) {
+func (h clusterHandlers) reportInventory(c *call) (reply, error) {
 	var in restapi.Inventory
-	b, err := c.readBody(jsonType)
-	if err == nil {
-		err = decode(b.data, &in)
-	}
+	err := c.readJSON(&in)
 	if err == nil && in.Cluster == "" {
 		err = httperr.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster that the inventory is of")
 	}
@@ -58,10 +55,10 @@ func reportInventory(c *call) (reply, error) {
 	delete(in.Inventory, agentKey)
 	store := func(cluster *v1alpha1.Cluster) error { return setDynamicFacts(cluster, in.Inventory) }
 	var cluster *v1alpha1.Cluster
-	if c.isStewardOf(in.Cluster) {
-		cluster, err = c.asSteward(store)
+	if c.caller.isStewardOf(in.Cluster) {
+		cluster, err = h.asSteward(c, store)
 	} else {
-		cluster, err = clusters.update(c, in.Cluster, store)
+		cluster, err = h.clusters.update(c, in.Cluster, store)
 	}
 	return reply{http.StatusCreated, inventoryOf(cluster)}, err
 }

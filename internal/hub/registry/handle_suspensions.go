@@ -17,15 +17,7 @@ import (
 
 const longestSuspension = 7 * 24 * time.Hour
 
-func (r routes) SuspendCluster(w http.ResponseWriter, req *http.Request, id string, params restapi.SuspendClusterParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return suspend(c, id, params.Bundle, params.For) })
-}
-
-func (r routes) ResumeCluster(w http.ResponseWriter, req *http.Request, id string, params restapi.ResumeClusterParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return resume(c, id, params.Bundle) })
-}
-
-func suspend(c *call, id, bundle, length string) (reply, error) {
+func (h deliveryHandlers) suspend(c *call, id, bundle, length string) (reply, error) {
 	source, err := bundleParameter(bundle)
 	if err != nil {
 		return reply{}, err
@@ -37,9 +29,9 @@ func suspend(c *call, id, bundle, length string) (reply, error) {
 	// Kubernetes stores whole seconds.
 	suspension := v1alpha1.Suspension{Bundle: bundle, Until: metav1.NewTime(time.Now().Add(duration).Round(time.Second))}
 
-	cluster, err := clusters.update(c, id, func(cluster *v1alpha1.Cluster) (err error) {
+	cluster, err := h.clusters.update(c, id, func(cluster *v1alpha1.Cluster) (err error) {
 		// The UID comes from the cluster's index, so the caller learns nothing of Bundles that are for others.
-		if suspension.UID, err = c.Fleet.Offered(cluster, source); err != nil {
+		if suspension.UID, err = h.fleet.Offered(cluster, source); err != nil {
 			return err
 		}
 		if suspension.UID == "" {
@@ -59,20 +51,20 @@ func suspend(c *call, id, bundle, length string) (reply, error) {
 	}
 	out := suspensionOutput(suspension)
 	until := out.Until.Format(time.RFC3339)
-	c.note("bundle", bundle)
-	c.note("until", until)
-	c.Kube.Event(c.ctx, cluster, corev1.EventTypeNormal, link.ReasonSuspended,
-		fmt.Sprintf("%s suspended the repairs of Bundle %s until %s.", c.user.GetName(), bundle, until))
+	c.addToAudit("bundle", bundle)
+	c.addToAudit("until", until)
+	h.kube.Event(c.ctx, cluster, corev1.EventTypeNormal, link.ReasonSuspended,
+		fmt.Sprintf("%s suspended the repairs of Bundle %s until %s.", c.caller.name(), bundle, until))
 	return ok(out, nil)
 }
 
 // resume ends the suspension of one Bundle, or with none named, of all.
-func resume(c *call, id, bundle string) (reply, error) {
+func (h deliveryHandlers) resume(c *call, id, bundle string) (reply, error) {
 	if _, err := bundleParameter(bundle); err != nil && bundle != "" {
 		return reply{}, err
 	}
 	var ended []v1alpha1.Suspension
-	cluster, err := clusters.update(c, id, func(cluster *v1alpha1.Cluster) error {
+	cluster, err := h.clusters.update(c, id, func(cluster *v1alpha1.Cluster) error {
 		var chosen, others []v1alpha1.Suspension
 		for _, s := range unexpired(cluster) {
 			if bundle == "" || s.Bundle == bundle {
@@ -95,9 +87,9 @@ func resume(c *call, id, bundle string) (reply, error) {
 		what := fmt.Sprintf("%d Bundles", len(ended))
 		if len(ended) == 1 {
 			what = "Bundle " + ended[0].Bundle
-			c.note("bundle", ended[0].Bundle)
+			c.addToAudit("bundle", ended[0].Bundle)
 		}
-		c.Kube.Event(c.ctx, cluster, corev1.EventTypeNormal, "Resumed", fmt.Sprintf("%s resumed the repairs of %s.", c.user.GetName(), what))
+		h.kube.Event(c.ctx, cluster, corev1.EventTypeNormal, "Resumed", fmt.Sprintf("%s resumed the repairs of %s.", c.caller.name(), what))
 	}
 	return ok(suspensionsOutput(ended), nil)
 }
@@ -112,7 +104,8 @@ func bundleParameter(bundle string) (link.Source, error) {
 
 // unexpired returns a copy of the cluster's suspensions, without those that have run out.
 func unexpired(cluster *v1alpha1.Cluster) []v1alpha1.Suspension {
-	return slices.DeleteFunc(slices.Clone(cluster.Spec.Suspensions), func(s v1alpha1.Suspension) bool { return time.Until(s.Until.Time) <= 0 })
+	over := func(s v1alpha1.Suspension) bool { return time.Until(s.Until.Time) <= 0 }
+	return slices.DeleteFunc(slices.Clone(cluster.Spec.Suspensions), over)
 }
 
 func suspensionOutput(s v1alpha1.Suspension) restapi.Suspension {

@@ -23,38 +23,40 @@ const (
 
 func expired(t v1alpha1.TenantToken) bool { return !time.Now().Before(t.Expires.Time) }
 
-func createTenantToken(c *call, id, lifetime string) (reply, error) {
+func (h tenantHandlers) createTenantToken(c *call, id, lifetime string) (reply, error) {
 	ttl, err := time.ParseDuration(cmp.Or(lifetime, defaultTokenTTL))
 	if err != nil || ttl < time.Second || ttl > maxTokenTTL {
 		return reply{}, httperr.Refuse(http.StatusBadRequest, "ttl is '%.100s': use 1s to 87600h, as in 720h", lifetime)
 	}
-	if err := c.require(tenants.right(v1alpha1.VerbUse, id)); err != nil {
+	if err := c.require(tenantRight(v1alpha1.VerbUse, id)); err != nil {
 		return reply{}, err
 	}
 	token := newBearerToken(tenantTokenPrefix, id)
 	record := v1alpha1.TenantToken{
-		ID: strings.ToLower(rand.Text()[:10]), Digest: v1alpha1.DigestOf(token), Expires: metav1.NewTime(time.Now().Add(ttl).UTC().Truncate(time.Second)),
+		ID: strings.ToLower(rand.Text()[:10]), Digest: v1alpha1.DigestOf(token),
+		Expires: metav1.NewTime(time.Now().Add(ttl).UTC().Truncate(time.Second)),
 	}
-	_, err = tenants.update(c, id, func(tenant *v1alpha1.Tenant) error {
+	_, err = h.tenants.update(c, id, func(tenant *v1alpha1.Tenant) error {
 		live := slices.DeleteFunc(tenant.Spec.Tokens, expired)
 		switch {
 		case slices.ContainsFunc(live, func(t v1alpha1.TenantToken) bool { return t.ID == record.ID }): // after a lost reply
 		case tenant.DeletionTimestamp != nil:
 			return errNoTenant(id)
 		case len(live) >= maxTenantTokens:
-			return httperr.Refuse(http.StatusUnprocessableEntity, "tenant '%s' has the limit of %d tokens: end one with 'fairlead tenant revoke'", id, maxTenantTokens)
+			return httperr.Refuse(http.StatusUnprocessableEntity,
+				"tenant '%s' has the limit of %d tokens: end one with 'fairlead tenant revoke'", id, maxTenantTokens)
 		default:
 			live = append(live, record)
 		}
 		tenant.Spec.Tokens = live
 		return nil
 	})
-	c.note("tokenID", record.ID)
+	c.addToAudit("tokenID", record.ID)
 	return reply{http.StatusCreated, restapi.TenantToken{ID: record.ID, Expires: record.Expires.Time, Token: token}}, err
 }
 
-func listTenantTokens(c *call, id string) (reply, error) {
-	tenant, err := tenants.readFor(c, "update", id)
+func (h tenantHandlers) listTenantTokens(c *call, id string) (reply, error) {
+	tenant, err := h.tenants.readFor(c, "update", id)
 	if err != nil {
 		return reply{}, err
 	}
@@ -65,19 +67,20 @@ func listTenantTokens(c *call, id string) (reply, error) {
 	return ok(out, nil)
 }
 
-func deleteTenantToken(c *call, id, tokenID string) (reply, error) {
+func (h tenantHandlers) deleteTenantToken(c *call, id, tokenID string) (reply, error) {
 	found := false // it stays set across a lost reply
-	_, err := tenants.update(c, id, func(tenant *v1alpha1.Tenant) error {
+	_, err := h.tenants.update(c, id, func(tenant *v1alpha1.Tenant) error {
 		had := len(tenant.Spec.Tokens)
 		tenant.Spec.Tokens = slices.DeleteFunc(tenant.Spec.Tokens, func(t v1alpha1.TenantToken) bool { return t.ID == tokenID })
 		if found = found || len(tenant.Spec.Tokens) < had; !found {
 			// What was given may be the token itself, so it stays out of the message.
-			return httperr.Refuse(http.StatusNotFound, "tenant '%s' has no token of that id: 'fairlead tenant tokens %[1]s' lists the ids", id)
+			return httperr.Refuse(http.StatusNotFound,
+				"tenant '%s' has no token of that id: 'fairlead tenant tokens %[1]s' lists the ids", id)
 		}
 		return nil
 	})
 	if found {
-		c.note("tokenID", tokenID)
+		c.addToAudit("tokenID", tokenID)
 	}
 	return reply{code: http.StatusNoContent}, err
 }

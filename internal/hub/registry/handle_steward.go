@@ -36,23 +36,10 @@ type stewardReport struct {
 	DynamicFacts map[string]apiextensionsv1.JSON `json:"dynamicFacts"`
 }
 
-var errStewardsScope = httperr.Refuse(http.StatusForbidden,
+var errStewardsFields = httperr.Refuse(http.StatusForbidden,
 	"a Steward may report only gitRepo.deployKey, dynamicFacts, and the facts cloud, region and distribution")
 
-// isStewardOf is false for another cluster's Steward, who then has the rights of one with none.
-func (c *call) isStewardOf(id string) bool { return c.ownCluster != nil && c.ownCluster.Name == id }
-
-func getCluster(c *call, id string) (reply, error) {
-	if c.isStewardOf(id) {
-		return clusters.reply(c, http.StatusOK, c.ownCluster, reader, nil)
-	}
-	return clusters.get(c, id)
-}
-
-func patchCluster(c *call, id string) (reply, error) {
-	if !c.isStewardOf(id) {
-		return clusters.patch(c, id)
-	}
+func (h clusterHandlers) patchAsSteward(c *call) (reply, error) {
 	var report stewardReport
 	b, err := c.readBody(mergePatchType)
 	if err == nil {
@@ -62,24 +49,25 @@ func patchCluster(c *call, id string) (reply, error) {
 		return reply{}, err
 	}
 	foreign := func(key string) bool { return !slices.Contains(stewardFacts, key) }
-	if decode(b.data, new(stewardReport), kjson.DisallowUnknownFields) != nil || slices.ContainsFunc(slices.Collect(maps.Keys(report.Facts)), foreign) {
-		return reply{}, errStewardsScope
+	hasOtherFields := decode(b.data, new(stewardReport), kjson.DisallowUnknownFields) != nil
+	if hasOtherFields || slices.ContainsFunc(slices.Collect(maps.Keys(report.Facts)), foreign) {
+		return reply{}, errStewardsFields
 	}
-	cluster, err := c.asSteward(report.storeIn)
-	return clusters.reply(c, http.StatusOK, cluster, reader, err)
+	cluster, err := h.asSteward(c, report.storeIn)
+	return h.clusters.reply(c, http.StatusOK, cluster, reader, err)
 }
 
 // asSteward changes the caller's own cluster, unless it has lost that since the request came.
-func (c *call) asSteward(change func(*v1alpha1.Cluster) error) (*v1alpha1.Cluster, error) {
-	cluster := c.ownCluster.DeepCopy()
-	err := clusters.mutate(c, cluster, func(cluster *v1alpha1.Cluster) error {
-		if cluster.Inert() || enrolmentOf(cluster).Steward != enrolmentOf(c.ownCluster).Steward {
+func (h clusterHandlers) asSteward(c *call, change func(*v1alpha1.Cluster) error) (*v1alpha1.Cluster, error) {
+	cluster := c.caller.ownCluster.DeepCopy()
+	err := h.clusters.mutate(c, cluster, func(cluster *v1alpha1.Cluster) error {
+		if cluster.Inert() || enrolmentOf(cluster).Steward != enrolmentOf(c.caller.ownCluster).Steward {
 			return errDeadStewardToken
 		}
 		return change(cluster)
 	})
 	// Steward says the same every minute.
-	c.unchanged = err == nil && cluster.Generation == c.ownCluster.Generation
+	c.unchanged = err == nil && cluster.Generation == c.caller.ownCluster.Generation
 	return cluster, err
 }
 
@@ -124,7 +112,8 @@ func setDynamicFacts(cluster *v1alpha1.Cluster, facts map[string]apiextensionsv1
 		cluster.Spec.DynamicFacts[key] = apiextensionsv1.JSON{Raw: raw}
 	}
 	if sizeOf(cluster.Spec.DynamicFacts) > max(before, maxDynamicFactsBytes) {
-		return httperr.Refuse(http.StatusRequestEntityTooLarge, "the dynamic facts would exceed the limit of %d KiB: remove some by sending null", maxDynamicFactsBytes>>10)
+		return httperr.Refuse(http.StatusRequestEntityTooLarge,
+			"the dynamic facts would exceed the limit of %d KiB: remove some by sending null", maxDynamicFactsBytes>>10)
 	}
 	return nil
 }

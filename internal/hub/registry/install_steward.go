@@ -1,63 +1,19 @@
 package registry
 
 import (
-	"cmp"
-	"errors"
-	"net/http"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apiserver/pkg/authentication/user"
 	apps "k8s.io/client-go/applyconfigurations/apps/v1"
 	core "k8s.io/client-go/applyconfigurations/core/v1"
 	meta "k8s.io/client-go/applyconfigurations/meta/v1"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
-	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 // DefaultStewardImage is Lieutenant's default too.
 const DefaultStewardImage = "projectsyn/steward:v0.2.2"
-
-// getStewardDocument spends the install token on a new credential for Steward, in one compare-and-swap. Unlike
-// Fairlead's agent, Steward has no key of its own to enrol with, so the fetch itself must spend it.
-func getStewardDocument(c *call, token string) (reply, error) {
-	if c.req.Method != http.MethodGet {
-		c.header.Set("Allow", http.MethodGet)
-		return reply{}, httperr.Refuse(http.StatusMethodNotAllowed, "this route takes GET") // a link checker's HEAD must not spend the token
-	}
-	name, done, err := c.admitInstall(c.ctx, token)
-	if err != nil {
-		return reply{}, err
-	}
-	defer done()
-	credential := newBearerToken(stewardTokenPrefix, name)
-	cluster, digest := clusters.named(name), v1alpha1.DigestOf(credential)
-	err = c.Kube.Mutate(c.ctx, cluster, func() error {
-		enrolment := enrolmentOf(cluster)
-		if enrolment.Steward == digest {
-			return nil // our own write, whose reply was lost
-		}
-		if err := c.tokens.check(token, cluster); err != nil {
-			return err
-		}
-		enrolment.SpentOnSteward, enrolment.Steward = true, digest
-		cluster.Spec.Enrolment = &enrolment
-		return nil
-	})
-	if errors.Is(err, guard.ErrGone) {
-		return reply{}, errDeadToken
-	} else if err != nil {
-		return reply{}, err
-	}
-	c.user = &user.DefaultInfo{Name: "install-token:" + name}
-	c.note("cluster", name)
-	c.audit(http.StatusOK)
-	return ok(stewardDocument(cmp.Or(c.Syn.StewardImage, DefaultStewardImage), c.hubURL(), name, credential), nil)
-}
 
 func stewardDocument(image, hubURL, cluster, credential string) restapi.InstallDocument {
 	const namespace, name, role = "syn", "steward", "syn-admin"
@@ -70,12 +26,15 @@ func stewardDocument(image, hubURL, cluster, credential string) restapi.InstallD
 		WithEnv(
 			core.EnvVar().WithName("STEWARD_API").WithValue(hubURL),
 			core.EnvVar().WithName("STEWARD_CLUSTER_ID").WithValue(cluster),
-			core.EnvVar().WithName("STEWARD_TOKEN").WithValueFrom(core.EnvVarSource().WithSecretKeyRef(core.SecretKeySelector().WithName(name).WithKey("token"))),
-			core.EnvVar().WithName("STEWARD_NAMESPACE").WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithFieldPath("metadata.namespace"))))
+			core.EnvVar().WithName("STEWARD_TOKEN").
+				WithValueFrom(core.EnvVarSource().WithSecretKeyRef(core.SecretKeySelector().WithName(name).WithKey("token"))),
+			core.EnvVar().WithName("STEWARD_NAMESPACE").
+				WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithFieldPath("metadata.namespace"))))
 	// Steward reads its token once, so a reinstall has to replace the Pod.
 	pod := core.PodTemplateSpec().WithLabels(labels).
 		WithAnnotations(map[string]string{"fairlead.io/credential": string(v1alpha1.DigestOf(credential)[:12])}).
-		WithSpec(core.PodSpec().WithServiceAccountName(name).WithContainers(container).WithSecurityContext(core.PodSecurityContext().WithRunAsNonRoot(true)))
+		WithSpec(core.PodSpec().WithServiceAccountName(name).WithContainers(container).
+			WithSecurityContext(core.PodSecurityContext().WithRunAsNonRoot(true)))
 	return restapi.InstallDocument{APIVersion: "v1", Kind: "List", Items: []any{
 		core.Namespace(namespace).WithLabels(labels),
 		rbac.ClusterRole(role).WithLabels(labels).WithRules(

@@ -14,7 +14,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 )
 
-func (k collection[T, In]) readInput(c *call) (in In, err error) {
+func (k *collection[T, In]) readInput(c *call) (in In, err error) {
 	b, err := c.readBody(jsonType)
 	if err == nil {
 		err = cmp.Or(decode(b.data, &in), b.refuseNulls("facts", "labels", "annotations"))
@@ -22,12 +22,12 @@ func (k collection[T, In]) readInput(c *call) (in In, err error) {
 	return in, err
 }
 
-func (k collection[T, In]) get(c *call, id string) (reply, error) {
+func (k *collection[T, In]) get(c *call, id string) (reply, error) {
 	obj, err := k.readFor(c, "get", id)
 	return k.reply(c, http.StatusOK, obj, reader, err)
 }
 
-func (k collection[T, In]) post(c *call, key string) (reply, error) {
+func (k *collection[T, In]) post(c *call, key string) (reply, error) {
 	if len(key) > maxKeyLength {
 		return reply{}, httperr.Refuse(http.StatusBadRequest, "the Idempotency-Key is longer than the limit of %d characters", maxKeyLength)
 	}
@@ -36,7 +36,7 @@ func (k collection[T, In]) post(c *call, key string) (reply, error) {
 		return reply{}, err
 	}
 	// Without a key from the caller, one of our own still settles a reply lost between the hub and Kubernetes.
-	request := link.Fingerprint(c.user.GetName(), cmp.Or(key, rand.Text()))
+	request := link.Fingerprint(c.caller.name(), cmp.Or(key, rand.Text()))
 	for attempt := 0; ; attempt++ {
 		id := cmp.Or(k.idOf(in), generateID(k.prefix, request, attempt))
 		obj, err := k.create(c, withPrefix(k.prefix, id), in, request)
@@ -47,7 +47,7 @@ func (k collection[T, In]) post(c *call, key string) (reply, error) {
 }
 
 // create is one write. An object that the same request made earlier counts as made now.
-func (k collection[T, In]) create(c *call, id string, in In, request string) (T, error) {
+func (k *collection[T, In]) create(c *call, id string, in In, request string) (T, error) {
 	obj, stamp := k.named(id), request+"."+link.Fingerprint(in)
 	obj.SetAnnotations(map[string]string{requestAnnotation: stamp})
 	if err := cmp.Or(c.require(k.right("create", "")), checkID(id)); err != nil {
@@ -56,19 +56,20 @@ func (k collection[T, In]) create(c *call, id string, in In, request string) (T,
 	if err := k.replace(c, in, obj); err != nil {
 		return obj, err
 	}
-	c.note(k.noun, id)
-	err := guard.Ensure(c.ctx, c.Kube, obj, func(existing T) bool { return existing.GetAnnotations()[requestAnnotation] == stamp })
+	c.addToAudit(k.noun, id)
+	err := guard.Ensure(c.ctx, k.kube, obj, func(existing T) bool { return existing.GetAnnotations()[requestAnnotation] == stamp })
 	switch {
 	case !errors.Is(err, guard.ErrExists):
 		// A repeat may find its object in another tenant by now.
 		return obj, cmp.Or(k.confirmed(c, obj, err), k.checkOwner(c, "get", obj))
 	case strings.HasPrefix(obj.GetAnnotations()[requestAnnotation], request+"."):
-		return obj, httperr.Refuse(http.StatusUnprocessableEntity, "this Idempotency-Key made %s '%s' from another body: use a new key", k.noun, id)
+		return obj, httperr.Refuse(http.StatusUnprocessableEntity,
+			"this Idempotency-Key made %s '%s' from another body: use a new key", k.noun, id)
 	}
 	return obj, httperr.Refuse(http.StatusConflict, "%s '%s' already exists: choose another id", k.noun, id)
 }
 
-func (k collection[T, In]) put(c *call, id string) (reply, error) {
+func (k *collection[T, In]) put(c *call, id string) (reply, error) {
 	in, err := k.readInput(c)
 	if err != nil {
 		return reply{}, err
@@ -96,7 +97,7 @@ func (k collection[T, In]) put(c *call, id string) (reply, error) {
 	return reply{}, c.ctx.Err()
 }
 
-func (k collection[T, In]) patch(c *call, id string) (reply, error) {
+func (k *collection[T, In]) patch(c *call, id string) (reply, error) {
 	b, err := c.readBody(mergePatchType)
 	if err == nil {
 		err = cmp.Or(b.refuse("id", "tenant"), decode(b.data, new(In), kjson.DisallowUnknownFields))

@@ -34,8 +34,9 @@ func loadHubKey(ctx context.Context, kube *guard.Client) ([]byte, error) {
 	err := kube.Refresh(ctx, secret)
 	if errors.Is(err, guard.ErrGone) {
 		secret.Data = map[string][]byte{hubKeyName: make([]byte, hubKeyBytes)}
-		_, _ = rand.Read(secret.Data[hubKeyName])                                        // it cannot fail
-		err = guard.Ensure(ctx, kube, secret, func(*corev1.Secret) bool { return true }) // another replica's is as good
+		_, _ = rand.Read(secret.Data[hubKeyName]) // it cannot fail
+		// Another replica's key is as good as ours.
+		err = guard.Ensure(ctx, kube, secret, func(*corev1.Secret) bool { return true })
 	}
 	if err == nil && len(secret.Data[hubKeyName]) < hubKeyBytes {
 		err = errors.New("it is damaged: delete it, which costs only the install URLs that are still unused")

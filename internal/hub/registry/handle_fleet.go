@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
@@ -25,29 +26,26 @@ type FleetViews interface {
 	Bundles() ([]restapi.FleetBundle, error)
 }
 
-func (r routes) GetFleet(w http.ResponseWriter, req *http.Request, params restapi.GetFleetParams) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return getFleet(c, params) })
+// fleetHandlers serve /fleet, which the dashboard polls.
+type fleetHandlers struct {
+	clusters *clusterCollection
+	view     clusterView
+	fleet    Fleet
+	// unlisted has the namespaces in which a caller was found not to list Bundles.
+	unlisted *cache.Expiring
 }
 
-func (r routes) GetFleetCluster(w http.ResponseWriter, req *http.Request, id string) {
-	r.authenticated(w, req, on(id, getFleetCluster))
-}
-
-func (r routes) ListFleetBundles(w http.ResponseWriter, req *http.Request) {
-	r.authenticated(w, req, listFleetBundles)
-}
-
-func (r routes) GetFleetCaller(w http.ResponseWriter, req *http.Request) {
-	r.authenticated(w, req, func(c *call) (reply, error) { return ok(restapi.FleetCaller{Name: c.user.GetName()}, nil) })
+func (h fleetHandlers) getCaller(c *call) (reply, error) {
+	return ok(restapi.FleetCaller{Name: c.caller.name()}, nil)
 }
 
 // getFleet sends only what the caller lacks. Its tags cover the caller's own clusters, and so tell nothing of others.
-func getFleet(c *call, params restapi.GetFleetParams) (reply, error) {
+func (h fleetHandlers) getFleet(c *call, params restapi.GetFleetParams) (reply, error) {
 	seen, err := c.visible()
 	if err != nil {
 		return reply{}, err
 	}
-	rows, err := c.Fleet.Overview()
+	rows, err := h.fleet.Overview()
 	if err != nil {
 		return reply{}, err
 	}
@@ -75,41 +73,41 @@ func getFleet(c *call, params restapi.GetFleetParams) (reply, error) {
 	return ok(out, nil)
 }
 
-func getFleetCluster(c *call, id string) (reply, error) {
-	cluster, err := clusters.readFor(c, "get", id)
+func (h fleetHandlers) getFleetCluster(c *call, id string) (reply, error) {
+	cluster, err := h.clusters.readFor(c, "get", id)
 	if err != nil {
 		return reply{}, err
 	}
 	out := restapi.FleetCluster{
-		Created: cluster.CreationTimestamp.UTC(), Nodes: cluster.Status.Nodes, Etag: clusters.etag(cluster),
+		Created: cluster.CreationTimestamp.UTC(), Nodes: cluster.Status.Nodes, Etag: h.clusters.etag(cluster),
 		Conditions: append([]metav1.Condition{}, cluster.Status.Conditions...), Deliveries: []restapi.Delivery{},
 	}
-	if out.MayUpdate, err = c.may(clusters.right("update", id)); err != nil {
+	if out.MayUpdate, err = c.may(clusterRight("update", id)); err != nil {
 		return reply{}, err
 	}
-	out.Cluster = c.clusterOutput(cluster, out.MayUpdate)
-	if out.State, err = c.Fleet.StateOf(cluster); err != nil {
+	out.Cluster = h.view.output(c, cluster, out.MayUpdate)
+	if out.State, err = h.fleet.StateOf(cluster); err != nil {
 		return reply{}, err
 	}
-	statuses, err := c.Fleet.OnCluster(cluster)
+	statuses, err := h.fleet.OnCluster(cluster)
 	for _, status := range statuses {
 		out.Deliveries = append(out.Deliveries, deliveryOutput(id, status))
 	}
 	return ok(out, err)
 }
 
-func listFleetBundles(c *call) (reply, error) {
-	all, err := c.Fleet.Bundles()
+func (h fleetHandlers) listFleetBundles(c *call) (reply, error) {
+	all, err := h.fleet.Bundles()
 	if err != nil {
 		return reply{}, err
 	}
-	if everywhere, err := c.mayListBundles(""); err != nil || everywhere {
+	if everywhere, err := h.mayListBundles(c, ""); err != nil || everywhere {
 		return ok(all, err)
 	}
 	allowed := map[string]bool{}
 	for _, bundle := range all {
 		if _, asked := allowed[bundle.Namespace]; !asked {
-			if allowed[bundle.Namespace], err = c.mayListBundles(bundle.Namespace); err != nil {
+			if allowed[bundle.Namespace], err = h.mayListBundles(c, bundle.Namespace); err != nil {
 				return reply{}, err
 			}
 		}
@@ -119,14 +117,14 @@ func listFleetBundles(c *call) (reply, error) {
 
 // mayListBundles remembers a refusal for longer than may does. Otherwise each poll by a viewer with few rights would
 // cost Kubernetes one review for each namespace.
-func (c *call) mayListBundles(namespace string) (bool, error) {
-	question := link.Fingerprint(c.user, namespace)
-	if _, refused := c.unlisted.Get(question); refused {
+func (h fleetHandlers) mayListBundles(c *call, namespace string) (bool, error) {
+	question := link.Fingerprint(c.caller.user, namespace)
+	if _, refused := h.unlisted.Get(question); refused {
 		return false, nil
 	}
 	allowed, err := c.may(right{verb: "list", resource: "bundles", namespace: namespace})
 	if err == nil && !allowed {
-		c.unlisted.Set(question, nil, unlistedTTL)
+		h.unlisted.Set(question, nil, unlistedTTL)
 	}
 	return allowed, err
 }

@@ -7,29 +7,27 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 // previewBundle needs the right to write the Bundle, since it fetches and reads whatever the given spec refers to.
-func previewBundle(c *call, namespace, name string) (reply, error) {
-	bundle, err := c.bundleFor("update", namespace, name)
+func (h bundleHandlers) previewBundle(c *call, namespace, name string) (reply, error) {
+	bundle, err := bundleFor(c, "update", namespace, name)
 	if err != nil {
 		return reply{}, err
 	}
 	var in restapi.PreviewRequest
-	body, err := c.readBody(jsonType)
-	if err == nil {
-		err = decode(body.data, &in, kjson.DisallowUnknownFields)
-	}
+	err = c.readJSON(&in, kjson.DisallowUnknownFields)
 	switch {
 	case err != nil:
 	case in.Cluster == "":
 		err = httperr.Refuse(http.StatusBadRequest, "field 'cluster' is missing: name the cluster to render for")
 	case in.Spec == nil:
-		err = bundleMissing(bundle, c.Kube.Refresh(c.ctx, bundle))
-	case in.Spec.Git != nil && in.Spec.Chart != nil, in.Spec.Resources != nil && (in.Spec.Git != nil || in.Spec.Chart != nil):
+		err = bundleMissing(bundle, h.kube.Refresh(c.ctx, bundle))
+	case hasSeveralSources(in.Spec):
 		err = httperr.Refuse(http.StatusUnprocessableEntity, "a Bundle has one source: keep resources, git or chart")
 	default:
 		bundle.Spec = *in.Spec
@@ -37,7 +35,7 @@ func previewBundle(c *call, namespace, name string) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	preview, err := c.Fleet.Preview(c.ctx, bundle, in.Cluster, in.APIVersions)
+	preview, err := h.fleet.Preview(c.ctx, bundle, in.Cluster, in.APIVersions)
 	if err != nil {
 		return reply{}, err
 	}
@@ -54,6 +52,13 @@ func previewBundle(c *call, namespace, name string) (reply, error) {
 		Selected: preview.Selected, Caveat: caveat, OfferedError: preview.BeforeError,
 		Offered: withoutSecrets(before, nil), Objects: withoutSecrets(after, before),
 	}, nil)
+}
+
+func hasSeveralSources(spec *v1alpha1.BundleSpec) bool {
+	if spec.Resources != nil {
+		return spec.Git != nil || spec.Chart != nil
+	}
+	return spec.Git != nil && spec.Chart != nil
 }
 
 func parseRendered(data []byte) ([]*unstructured.Unstructured, error) {
