@@ -44,6 +44,11 @@ func (r Runner[K]) Run(ctx context.Context) {
 			return
 		}
 		key, closed := r.Queue.Get()
+		if closed {
+			// A key that was queued again during its Sync returns to the queue only when that ends.
+			running.Wait()
+			key, closed = r.Queue.Get()
+		}
 		leave := r.Pool.begin()
 		if closed || ctx.Err() != nil {
 			leave()

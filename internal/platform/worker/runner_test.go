@@ -81,3 +81,21 @@ func TestAQueueThatIsShutDownIsDrained(t *testing.T) {
 		t.Errorf("%d keys were synced, want 10", synced.Load())
 	}
 }
+
+func TestAKeyQueuedDuringItsSyncOutlastsAShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		synced := 0
+		queue := NewQueue[int](time.Second, time.Second)
+		queue.Add(1)
+		Runner[int]{Queue: queue, Sync: func(_ context.Context, key int) error {
+			synced++
+			queue.Add(key)
+			queue.ShutDown()
+			synctest.Wait() // until the runner has found the queue closed
+			return nil
+		}}.Run(t.Context())
+		if synced != 2 {
+			t.Errorf("the key was synced %d times, want 2", synced)
+		}
+	})
+}
