@@ -52,7 +52,8 @@ func parseAddresses(listed []string) (addresses []string, err error) {
 	for _, s := range listed {
 		a := address(s)
 		if a == "" {
-			return nil, fmt.Errorf("%.80q is neither an IP address nor a DNS name: write it like 10.0.0.5 or worker-1.example.com, with no port or prefix length", s)
+			return nil, fmt.Errorf("%.80q is neither an IP address nor a DNS name: write it like 10.0.0.5 or worker-1.example.com, "+
+				"with no port or prefix length", s)
 		}
 		if !slices.Contains(addresses, a) {
 			addresses = append(addresses, a)

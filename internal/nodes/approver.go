@@ -17,15 +17,19 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
 const (
 	fieldManager = "fairlead-nodes"
 	// Workers is how many requests are decided at once.
-	Workers      = 16
-	choreWorkers = 4
-	addressIndex = "address"
+	Workers         = 16
+	followUpWorkers = 4
+	addressIndex    = "address"
+
+	firstRetry   = 100 * time.Millisecond
+	longestRetry = 10 * time.Second
 )
 
 // Options say where and how to approve. Config and Log are required.
@@ -43,32 +47,30 @@ type Options struct {
 
 // approver applies a policy to a cluster, for one run.
 type approver struct {
-	Options
+	log         *slog.Logger
+	dryRun      bool
+	access      accessReviewer
 	kube        *guard.Client
 	policy      atomic.Pointer[Policy]
 	csrs, nodes cache.SharedIndexInformer
 	requests    *tracker
 	lookups     *lookups
-	// queue has the names of requests to judge. Events and notes on Nodes are chores, and delay no approval.
-	queue  workqueue.TypedRateLimitingInterface[string]
-	chores workqueue.TypedRateLimitingInterface[chore]
+	// queue has the names of requests to judge. Events and annotations have their own queue, and delay no approval.
+	queue     workqueue.TypedRateLimitingInterface[string]
+	followUps *followUpWriter
 	// changed is called when a node's progress may have changed.
 	changed func()
 	// fail ends the run.
 	fail context.CancelCauseFunc
 
-	informing, judging, tidying sync.WaitGroup
+	informing, judging, followingUp sync.WaitGroup
 	// synced is true once the caches are full. Until then a missing Node means nothing.
 	synced atomic.Bool
-	warned sync.Map
-	// found has the times that replaceAfter has settled on, by node.
+	// given is Options.ReplaceAfter, and found has the times that replaceAfter has settled on for other nodes.
+	given map[string]time.Time
 	found *sync.Map
 	// apiService is set before any worker starts.
 	apiService []string
-}
-
-func newQueue[T comparable]() workqueue.TypedRateLimitingInterface[T] {
-	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](100*time.Millisecond, 10*time.Second))
 }
 
 // newApprover calls onRequest for each change to a request that the policy covers. Neither callback may block.
@@ -78,9 +80,10 @@ func newApprover(opts Options, policy *Policy, onRequest func(before, after Requ
 		return nil, err
 	}
 	a := &approver{
-		Options: opts, kube: client, changed: changed, found: &sync.Map{},
-		csrs:  kube.NewInformer(client, &certificatesv1.CertificateSigningRequest{}, &certificatesv1.CertificateSigningRequestList{}),
-		nodes: kube.NewInformer(client, &corev1.Node{}, &corev1.NodeList{}),
+		log: opts.Log, dryRun: opts.DryRun, kube: client, changed: changed, given: opts.ReplaceAfter, found: &sync.Map{},
+		access: accessReviewer{kube: client, host: opts.Config.Host, dryRun: opts.DryRun},
+		csrs:   kube.NewInformer(client, &certificatesv1.CertificateSigningRequest{}, &certificatesv1.CertificateSigningRequestList{}),
+		nodes:  kube.NewInformer(client, &corev1.Node{}, &corev1.NodeList{}),
 	}
 	a.policy.Store(policy)
 	a.lookups = newLookups(opts.Resolver, a.reconsider)
@@ -96,21 +99,24 @@ func newApprover(opts Options, policy *Policy, onRequest func(before, after Requ
 // run approves until ctx ends or a right turns out to be missing, and returns which. Once the caches are full it calls
 // meanwhile, and ends when that returns.
 func (a *approver) run(ctx context.Context, meanwhile func(context.Context)) error {
-	if err := a.checkRights(ctx); err != nil {
+	if err := a.access.check(ctx, a.policy.Load()); err != nil {
 		return err
 	}
 	if err := a.readAPIService(ctx); err != nil {
 		return err
 	}
 	ctx, a.fail = context.WithCancelCause(ctx)
-	a.queue, a.chores = newQueue[string](), newQueue[chore]()
+	a.queue = worker.NewQueue[string](firstRetry, longestRetry)
+	a.followUps = &followUpWriter{
+		queue: worker.NewQueue[followUp](firstRetry, longestRetry), kube: a.kube, log: a.log, stateOf: a.expectedState,
+	}
 	defer func() {
 		a.fail(nil)
 		a.queue.ShutDown()
-		a.chores.ShutDown()
+		a.followUps.queue.ShutDown()
 		a.informing.Wait()
 		a.judging.Wait()
-		a.tidying.Wait()
+		a.followingUp.Wait()
 		a.lookups.running.Wait()
 	}()
 	filled, err := a.inform(ctx)
@@ -121,31 +127,12 @@ func (a *approver) run(ctx context.Context, meanwhile func(context.Context)) err
 		a.synced.Store(true)
 		a.findOldMachines()
 		a.reconsiderAll()
-		for range Workers {
-			a.judging.Go(func() { work(ctx, a.queue, a.decide) })
-		}
-		for range choreWorkers {
-			a.tidying.Go(func() { work(ctx, a.chores, a.doChore) })
-		}
+		requests := worker.Runner[string]{Queue: a.queue, Pool: worker.FixedPool(Workers), Log: a.log, Sync: a.decide}
+		a.judging.Go(func() { requests.Run(ctx) })
+		a.followingUp.Go(func() { a.followUps.run(ctx) })
 		meanwhile(ctx)
 	}
 	return context.Cause(ctx)
-}
-
-// work serves a queue until it is shut down and empty. An item for which do returns false comes again.
-func work[T comparable](ctx context.Context, queue workqueue.TypedRateLimitingInterface[T], do func(context.Context, T) bool) {
-	for {
-		item, closed := queue.Get()
-		if closed {
-			return
-		}
-		if ctx.Err() != nil || do(ctx, item) {
-			queue.Forget(item)
-		} else {
-			queue.AddRateLimited(item)
-		}
-		queue.Done(item)
-	}
 }
 
 // finish gives what is queued some time to be done, so that a short run still leaves its Events behind.
@@ -153,8 +140,8 @@ func (a *approver) finish(limit time.Duration) {
 	defer time.AfterFunc(limit, func() { a.fail(nil) }).Stop()
 	a.queue.ShutDown()
 	a.judging.Wait()
-	a.chores.ShutDown()
-	a.tidying.Wait()
+	a.followUps.queue.ShutDown()
+	a.followingUp.Wait()
 }
 
 // setPolicy has every pending request judged again.
@@ -170,24 +157,25 @@ func (a *approver) setPolicy(policy *Policy) {
 // reconsiderAll takes the newest first, since a kubelet waits only for its last request.
 func (a *approver) reconsiderAll() {
 	for _, r := range a.requests.where(func(Request) bool { return true }) {
-		a.attend(r)
+		a.enqueue(r)
 	}
 }
 
 func (a *approver) reconsider(node string) {
 	for _, r := range a.requests.of(node) {
-		a.attend(r)
+		a.enqueue(r)
 	}
 }
 
-// attend queues whatever a request may still need.
-func (a *approver) attend(r Request) {
+// enqueue queues whatever a request may still need.
+func (a *approver) enqueue(r Request) {
 	switch {
 	case !a.synced.Load():
 	case r.open():
 		a.queue.Add(r.Name)
-	case r.Issued && !a.DryRun && (r.Kind == Serving || a.policy.Load().replaces(r.Node)):
-		a.chores.Add(chore{node: r.Node})
+	case !r.Issued || a.dryRun:
+	case r.Kind == Serving || a.policy.Load().replaces(r.Node):
+		a.followUps.queue.Add(followUp{node: r.Node})
 	}
 }
 

@@ -11,14 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 const (
 	// gather merges a burst of changes into one look at the nodes.
 	gather = 25 * time.Millisecond
-	// finishLimit bounds how long Events and notes may delay the end of a run.
+	// finishLimit bounds how long Events and annotations may delay the end of a run.
 	finishLimit = 5 * time.Second
-	// maxResultRequests bounds a Result, whatever strangers ask.
+	// maxResultRequests bounds a Result, however many unexpected nodes ask.
 	maxResultRequests = 50_000
 )
 
@@ -52,9 +53,10 @@ func Await(ctx context.Context, opts Options, policy *Policy, observer Observer)
 			// Asked first: what was settled before the look is in it.
 			settled := opts.DryRun && a.settled()
 			w.look(a.progress(names))
-			if done = settled || !opts.DryRun && w.result.Joined; done {
+			joined := !opts.DryRun && w.result.Joined
+			if done = settled || joined; done {
 				for _, name := range names {
-					a.reconsider(name) // a look can be ahead of the event that queues the node's notes
+					a.reconsider(name) // a look can be ahead of the event that queues the node's annotations
 				}
 				a.finish(finishLimit)
 				return
@@ -62,7 +64,7 @@ func Await(ctx context.Context, opts Options, policy *Policy, observer Observer)
 			select {
 			case <-ctx.Done():
 			case <-changed:
-				sleep(ctx, gather)
+				worker.Sleep(ctx, gather)
 			}
 		}
 	})
@@ -73,7 +75,8 @@ func Await(ctx context.Context, opts Options, policy *Policy, observer Observer)
 	case done, ended && w.result.Nodes != nil:
 		return w.result, nil
 	case ended:
-		return w.result, errors.New("the time ran out before the cluster's requests and Nodes could be read: check that " + opts.Config.Host + " answers")
+		return w.result, errors.New("the time ran out before the cluster's requests and Nodes could be read: check that " +
+			opts.Config.Host + " answers")
 	}
 	return w.result, err
 }
@@ -134,7 +137,8 @@ func (w *waiter) look(nodes []Progress) {
 	joined := true
 	for i, node := range nodes {
 		joined = joined && node.Joined
-		if (w.result.Nodes == nil || w.result.Nodes[i] != node) && w.observer.Node != nil {
+		changed := w.result.Nodes == nil || w.result.Nodes[i] != node
+		if changed && w.observer.Node != nil {
 			w.observer.Node(node)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // checks is the policy. Each may rely on those before it.
 var checks = []struct {
 	name string
-	run  func(*inquiry) *refusal
+	run  func(*candidate) *refusal
 }{
 	{"signer", checkSigner},
 	{"requester", checkRequester},
@@ -30,8 +30,8 @@ var checks = []struct {
 	{"dns", checkDNS},
 }
 
-// surroundings are what a judgement needs to know besides the policy and the request.
-type surroundings struct {
+// clusterState is what a judgement needs to know besides the policy and the request.
+type clusterState struct {
 	// node is the Node that the request names, or nil.
 	node *corev1.Node
 	// reporters names the Nodes that have a name or address.
@@ -47,16 +47,16 @@ type surroundings struct {
 	now          time.Time
 }
 
-// inquiry is one request on its way through the checks.
-type inquiry struct {
-	cluster surroundings
+// candidate is one request on its way through the checks.
+type candidate struct {
+	cluster clusterState
 	policy  *Policy
 	csr     *certificatesv1.CertificateSigningRequest
 	// content is nil, and name empty, if the request cannot be read.
 	content    *x509.CertificateRequest
 	unreadable error
 	name       string
-	// expected is nil for a stranger.
+	// expected is nil for a node that the policy does not know.
 	expected *expectation
 }
 
@@ -89,25 +89,26 @@ type verdict struct {
 }
 
 // judge runs every check, in order, up to the first that refuses.
-func (p *Policy) judge(csr *certificatesv1.CertificateSigningRequest, around surroundings) verdict {
-	c := &inquiry{cluster: around, policy: p, csr: csr}
+func (p *Policy) judge(csr *certificatesv1.CertificateSigningRequest, state clusterState) verdict {
+	c := &candidate{cluster: state, policy: p, csr: csr}
 	c.content, c.unreadable = parseContent(csr.Spec.Request)
 	c.name = nodeOf(c.content)
 	c.expected = p.expect(c.name)
 	for _, check := range checks {
 		if r := check.run(c); r != nil {
 			r.check = check.name
-			// A stranger's request may be another approver's to approve, and a denial cannot be taken back.
+			// An unexpected node's request may be another approver's to approve, and a denial cannot be taken back.
 			return verdict{refusal: r, deny: p.spec.Deny && r.final && c.expected != nil}
 		}
 	}
-	return verdict{rule: c.expected.rule, restsOnNode: c.bootstrap() || c.serving() && c.expected.trustsNode()}
+	trustedNode := c.serving() && c.expected.trustsNode()
+	return verdict{rule: c.expected.rule, restsOnNode: c.bootstrap() || trustedNode}
 }
 
-func (c *inquiry) serving() bool   { return c.csr.Spec.SignerName == servingSigner }
-func (c *inquiry) bootstrap() bool { return kindOf(c.csr) == Bootstrap }
+func (c *candidate) serving() bool   { return c.csr.Spec.SignerName == servingSigner }
+func (c *candidate) bootstrap() bool { return kindOf(c.csr) == Bootstrap }
 
-func checkExpected(c *inquiry) *refusal {
+func checkExpected(c *candidate) *refusal {
 	switch {
 	case c.expected == nil:
 		return notYet("node %s is not expected", c.name)
@@ -117,12 +118,12 @@ func checkExpected(c *inquiry) *refusal {
 	return nil
 }
 
-func checkExistingNode(c *inquiry) *refusal {
+func checkExistingNode(c *candidate) *refusal {
 	switch {
 	case !c.bootstrap() || c.cluster.node == nil:
 	case !c.expected.replace:
 		return notYet("Node %s already exists: delete it, or ask for its replacement", c.name)
-	case notedReplacement(c.cluster.node).After(c.cluster.replaceAfter):
+	case annotatedReplacement(c.cluster.node).After(c.cluster.replaceAfter):
 		return notYet("Node %s has been replaced already: ask for its replacement anew", c.name)
 	case !c.csr.CreationTimestamp.After(c.cluster.replaceAfter):
 		return notYet("Node %s is to be replaced by a machine that asks after %s", c.name, stamp(c.cluster.replaceAfter))
@@ -132,11 +133,12 @@ func checkExistingNode(c *inquiry) *refusal {
 
 // checkStale keeps a certificate from the key of a machine that is gone. A kubelet asks again every 15 minutes, so the
 // limit on age costs it nothing, and takes over once the bootstrap request has been cleaned up.
-func checkStale(c *inquiry) *refusal {
+func checkStale(c *candidate) *refusal {
 	switch made := c.csr.CreationTimestamp.Time; {
 	case !c.serving():
 	case made.Before(c.cluster.bootstrapped):
-		return notYet("it is older than the node's bootstrap request of %s, so it may be an earlier machine's", stamp(c.cluster.bootstrapped))
+		return notYet("it is older than the node's bootstrap request of %s, so it may be an earlier machine's",
+			stamp(c.cluster.bootstrapped))
 	case c.cluster.now.Sub(made) > cleanerAge:
 		return never("it is more than %.0f minutes old, and a kubelet that still waited would have asked again", cleanerAge.Minutes())
 	}

@@ -27,13 +27,13 @@ func countAltNames(content *x509.CertificateRequest) (count int, readable bool) 
 	return count, true
 }
 
-func checkNames(c *inquiry) *refusal {
+func checkNames(c *candidate) *refusal {
 	switch count, readable := countAltNames(c.content); {
 	case !readable || count != len(c.content.DNSNames)+len(c.content.IPAddresses):
 		return never("it holds a name that is neither a DNS name nor an IP address")
 	case !c.serving() && count > 0:
 		return never("a client request may hold no name or address")
-	case c.serving() && (count == 0 || count > maxAddresses):
+	case c.serving() && count == 0, count > maxAddresses:
 		return never("it holds %d names and addresses, and must hold 1 to %d", count, maxAddresses)
 	}
 	for _, asked := range c.content.DNSNames {
@@ -48,7 +48,7 @@ func checkNames(c *inquiry) *refusal {
 	return nil
 }
 
-func checkAddresses(c *inquiry) *refusal {
+func checkAddresses(c *candidate) *refusal {
 	for _, ip := range c.ips() {
 		if r := c.mayClaim(ip.String()); r != nil {
 			return r
@@ -57,7 +57,7 @@ func checkAddresses(c *inquiry) *refusal {
 	return nil
 }
 
-func (c *inquiry) ips() (ips []netip.Addr) {
+func (c *candidate) ips() (ips []netip.Addr) {
 	for _, raw := range c.content.IPAddresses {
 		ip, _ := netip.AddrFromSlice(raw) // package x509 has checked the length
 		ips = append(ips, ip.Unmap())
@@ -66,7 +66,7 @@ func (c *inquiry) ips() (ips []netip.Addr) {
 }
 
 // mayClaim decides about one name or address.
-func (c *inquiry) mayClaim(a string) *refusal {
+func (c *candidate) mayClaim(a string) *refusal {
 	vouched, r := c.ruleOn(a)
 	if vouched || r != nil {
 		return r
@@ -80,11 +80,12 @@ func (c *inquiry) mayClaim(a string) *refusal {
 }
 
 // ruleOn asks the node's own rule, which either lists a name or address, merely admits it, or refuses it.
-func (c *inquiry) ruleOn(a string) (listed bool, _ *refusal) {
+func (c *candidate) ruleOn(a string) (listed bool, _ *refusal) {
 	e := c.expected
 	ip, notIP := netip.ParseAddr(a)
 	// A nodeRef follows whichever Node claims the Machine's provider id, so it does not vouch for that Node's name.
-	ownName := notIP != nil && a == c.name && (e.machine == nil || e.machine.Name == a)
+	nameVouched := e.machine == nil || e.machine.Name == a
+	ownName := notIP != nil && a == c.name && nameVouched
 	switch {
 	case slices.Contains(e.addresses, a), ownName && e.pattern == nil:
 		return true, nil
@@ -126,7 +127,7 @@ func (p *pattern) namesOf(node string) (names []string) {
 }
 
 // checkDNS never refuses for good, since a record can be late and a server can be down.
-func checkDNS(c *inquiry) *refusal {
+func checkDNS(c *candidate) *refusal {
 	p := c.expected.pattern
 	if p == nil || !p.checkDNS {
 		return nil

@@ -50,14 +50,14 @@ func nodeOf(content *x509.CertificateRequest) string {
 	return ""
 }
 
-func checkSigner(c *inquiry) *refusal {
+func checkSigner(c *candidate) *refusal {
 	if !c.policy.covers(c.csr.Spec.SignerName) {
 		return notYet("the policy does not cover signer %.100q", c.csr.Spec.SignerName)
 	}
 	return nil
 }
 
-func checkRequester(c *inquiry) *refusal {
+func checkRequester(c *candidate) *refusal {
 	user, groups := c.csr.Spec.Username, c.csr.Spec.Groups
 	if !c.bootstrap() {
 		if !strings.HasPrefix(user, nodePrefix) || !slices.Contains(groups, nodesGroup) {
@@ -77,7 +77,7 @@ func (p *Policy) mayBootstrap(user string, groups []string) bool {
 	return token || added || user == openShiftBootstrapper
 }
 
-func checkSignature(c *inquiry) *refusal {
+func checkSignature(c *candidate) *refusal {
 	if c.unreadable != nil {
 		return never("the request cannot be read: %.200q", c.unreadable)
 	}
@@ -97,7 +97,7 @@ func checkSignature(c *inquiry) *refusal {
 	return nil
 }
 
-func checkSubject(c *inquiry) *refusal {
+func checkSubject(c *candidate) *refusal {
 	subject := c.content.Subject
 	switch {
 	case c.name == "" || !slices.Equal(subject.Organization, []string{nodesGroup}) || len(subject.Names) != 2:
@@ -108,19 +108,20 @@ func checkSubject(c *inquiry) *refusal {
 	return nil
 }
 
-func checkUsages(c *inquiry) *refusal {
+func checkUsages(c *candidate) *refusal {
 	purpose := certificatesv1.UsageClientAuth
 	if c.serving() {
 		purpose = certificatesv1.UsageServerAuth
 	}
 	asked := sets.New(c.csr.Spec.Usages...).Delete(certificatesv1.UsageKeyEncipherment)
 	if !asked.Equal(sets.New(certificatesv1.UsageDigitalSignature, purpose)) {
-		return never("the usages are %q, and must be digital signature and %s, with or without key encipherment", c.csr.Spec.Usages, purpose)
+		return never("the usages are %q, and must be digital signature and %s, with or without key encipherment", c.csr.Spec.Usages,
+			purpose)
 	}
 	return nil
 }
 
-func checkLifetime(c *inquiry) *refusal {
+func checkLifetime(c *candidate) *refusal {
 	if asked, limit := c.csr.Spec.ExpirationSeconds, c.policy.spec.MaxExpirationSeconds; asked != nil && *asked > limit {
 		return never("it asks for %d seconds, and the limit is %d", *asked, limit)
 	}

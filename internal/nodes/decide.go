@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -26,76 +27,85 @@ const (
 // recheckPeriod is for refusals that rest on other nodes, whose changes wake nobody.
 const recheckPeriod = 15 * time.Second
 
-// decide judges one request and writes the decision. It reports whether that is settled; if not, all of it runs again.
-func (a *approver) decide(ctx context.Context, name string) bool {
+// errOutdated has a request judged again, since what the verdict rested on has changed.
+var errOutdated = errors.New("the verdict is outdated")
+
+// decide judges one request and writes the decision. After an error, all of it runs again.
+func (a *approver) decide(ctx context.Context, name string) error {
 	policy, r := a.policy.Load(), a.requests.get(name)
 	csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, name)
 	// Where cache and tracker differ, an event is on its way and will queue the name again.
 	if csr == nil || csr.UID != r.UID || !r.seen(csr, "").open() || !policy.covers(r.signer) {
-		return true
+		return nil
 	}
 	v, err := a.examine(ctx, policy, csr, r.Node)
+	mayDeny := v.deny && !a.dryRun
 	switch {
 	case err != nil:
 	case v.refusal != nil && v.refusal.undecided:
-		return true
-	case v.refusal != nil && (!v.deny || a.DryRun):
+		return nil
+	case v.refusal != nil && !mayDeny:
 		a.refuse(r, v.refusal)
-		return !v.restsOnNode // the cache disagrees with the live Node
-	case a.DryRun:
+		if v.restsOnNode {
+			return errOutdated // the cache disagrees with the live Node
+		}
+		return nil
+	case a.dryRun:
 		a.requests.conclude(r.with(WouldApprove, v.rule, "", ""))
-		return true
+		return nil
 	case a.policy.Load() != policy:
-		return false
+		return errOutdated
 	default:
 		// The copy has the UID and resourceVersion that were judged, and the server holds the write to both.
 		decided := withDecision(csr, v, a.requests.run)
 		if err = a.kube.UpdateSubresource(ctx, decided, "approval"); err == nil {
 			a.requests.conclude(r.seen(decided, a.requests.run))
-			return true
+			return nil
 		}
 	}
 	// After a lost race the watch brings what happened. A lost reply needs no more, since the write cannot land twice.
-	if ctx.Err() == nil && !a.failIfLocked(ctx, err) && !lostRace(err, a.queue.NumRequeues(name)) {
+	if ctx.Err() == nil && !a.failIfDenied(ctx, err) && !lostRace(err, a.queue.NumRequeues(name)) {
 		a.requests.conclude(r.with(Pending, "", "", "trying again after: "+escaped(err.Error())))
 	}
-	return false
+	return err
 }
 
 // lostRace tells a routine conflict or 404 from one that keeps coming back, which people should hear of.
 func lostRace(err error, tries int) bool { return guard.LostRace(err) && tries < 5 }
 
 // examine judges from the caches, and again with the live Node if a pass rests on it.
-func (a *approver) examine(ctx context.Context, policy *Policy, csr *certificatesv1.CertificateSigningRequest, node string) (verdict, error) {
-	around := surroundings{
+func (a *approver) examine(
+	ctx context.Context, policy *Policy, csr *certificatesv1.CertificateSigningRequest, node string,
+) (verdict, error) {
+	state := clusterState{
 		node: kube.Cached[corev1.Node](a.nodes, node), reporters: a.reporters,
 		resolve:    func(name string) ([]netip.Addr, error) { return a.lookups.get(ctx, question{node, name}) },
 		apiService: a.apiService, replaceAfter: a.replaceAfter(policy, node), now: time.Now(),
 	}
 	if csr.Spec.SignerName == servingSigner {
 		var known bool
-		if around.bootstrapped, known = a.bootstrappedAfter(csr.CreationTimestamp.Time, policy, node, around); !known {
+		if state.bootstrapped, known = a.bootstrappedAfter(csr.CreationTimestamp.Time, policy, node, state); !known {
 			return verdict{refusal: &refusal{undecided: true}}, nil
 		}
 	}
-	v := policy.judge(csr, around)
+	v := policy.judge(csr, state)
 	if !v.restsOnNode {
 		return v, nil
 	}
-	around.node = &corev1.Node{}
-	if err := a.kube.Get(ctx, client.ObjectKey{Name: node}, around.node); apierrors.IsNotFound(err) {
-		around.node = nil
+	state.node = &corev1.Node{}
+	if err := a.kube.Get(ctx, client.ObjectKey{Name: node}, state.node); apierrors.IsNotFound(err) {
+		state.node = nil
 	} else if err != nil {
 		return verdict{}, fmt.Errorf("read Node %s: %w", node, err)
 	}
-	v = policy.judge(csr, around)
+	v = policy.judge(csr, state)
 	v.restsOnNode = true
 	return v, nil
 }
 
 // bootstrappedAfter returns when the newest later bootstrap request that passes or was approved was made. It judges open
 // ones itself, so that the order in which workers take them does not matter. That is not known while one awaits DNS.
-func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string, around surroundings) (_ time.Time, known bool) {
+func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string, state clusterState) (_ time.Time, known bool) {
 	for _, r := range a.requests.of(node) {
 		if r.Kind != Bootstrap || !r.Created.After(made) {
 			continue
@@ -104,7 +114,7 @@ func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string
 			return r.Created, true
 		}
 		if csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name); r.open() && csr != nil && csr.UID == r.UID {
-			if why := policy.judge(csr, around).refusal; why == nil || why.undecided {
+			if why := policy.judge(csr, state).refusal; why == nil || why.undecided {
 				return r.Created, why == nil
 			}
 		}
@@ -115,8 +125,8 @@ func (a *approver) bootstrappedAfter(made time.Time, policy *Policy, node string
 func (a *approver) refuse(r Request, why *refusal) {
 	refused := r.with(Refused, "", why.check, why.message)
 	a.requests.conclude(refused)
-	if refused != r && !a.DryRun {
-		a.chores.Add(chore{request: r.UID, name: r.Name, why: *why})
+	if refused != r && !a.dryRun {
+		a.followUps.queue.Add(followUp{request: r.UID, name: r.Name, why: *why})
 	}
 	if !why.final && why.check != "expected" {
 		a.queue.AddAfter(r.Name, recheckPeriod)
@@ -128,7 +138,8 @@ func withDecision(csr *certificatesv1.CertificateSigningRequest, v verdict, run 
 	csr = csr.DeepCopy()
 	condition := certificatesv1.CertificateSigningRequestCondition{Status: corev1.ConditionTrue}
 	if v.refusal == nil {
-		condition.Type, condition.Reason, condition.Message = certificatesv1.CertificateApproved, ReasonApproved, "Passed every check for "+v.rule
+		condition.Type, condition.Reason = certificatesv1.CertificateApproved, ReasonApproved
+		condition.Message = "Passed every check for " + v.rule
 		metav1.SetMetaDataAnnotation(&csr.ObjectMeta, RuleKey, v.rule)
 		metav1.SetMetaDataAnnotation(&csr.ObjectMeta, RunKey, run)
 	} else {

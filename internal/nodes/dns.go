@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 const (
@@ -66,7 +68,7 @@ func (l *lookups) keep(ctx context.Context, q question) {
 	l.answers[q] = found
 	l.mu.Unlock()
 	l.changed(q.node)
-	if sleep(ctx, answerLife) {
+	if worker.Sleep(ctx, answerLife) {
 		l.mu.Lock()
 		delete(l.answers, q)
 		l.mu.Unlock()
@@ -91,14 +93,4 @@ func (l *lookups) ask(ctx context.Context, name string) answer {
 	}
 	slices.SortFunc(ips, netip.Addr.Compare)
 	return answer{ips: ips}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -39,7 +39,8 @@ func serveDNS(t *testing.T, records *sync.Map) *net.Resolver {
 				m.RCode = dnsmessage.RCodeNameError
 			} else if q.Type == dnsmessage.TypeA {
 				m.Answers = []dnsmessage.Resource{{
-					Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: &dnsmessage.AResource{A: netip.MustParseAddr(ip.(string)).As4()},
+					Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class},
+					Body:   &dnsmessage.AResource{A: netip.MustParseAddr(ip.(string)).As4()},
 				}}
 			}
 			var delay time.Duration

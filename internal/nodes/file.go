@@ -22,7 +22,9 @@ const (
 // Headings, in lower case and without all but their letters. Those for the name come in order of preference.
 var (
 	nameHeadings    = []string{"nodename", "node", "name", "hostname", "host", "nodes", "names", "hostnames", "hosts"}
-	addressHeadings = []string{"address", "addresses", "ip", "ips", "ipaddress", "ipaddresses", "ipv", "ipvaddress", "internalip", "externalip"}
+	addressHeadings = []string{
+		"address", "addresses", "ip", "ips", "ipaddress", "ipaddresses", "ipv", "ipvaddress", "internalip", "externalip",
+	}
 	// An IP address under one of these is usually the resolver's, so only names are read.
 	dnsHeadings = []string{"dns", "dnsname", "dnsnames", "fqdn", "internaldns", "externaldns"}
 )
@@ -33,7 +35,8 @@ func ParseFile(text []byte) (listed []v1alpha1.ExpectedNode, err error) {
 	t, found := findHeader(lines)
 	if found {
 		if i := slices.IndexFunc(lines[:t.line], mayNameNode); i >= 0 {
-			return nil, fmt.Errorf("line %d: %.80q may be a node, but is above the header: move it below, or put # before a title", i+1, trim(lines[i]))
+			return nil, fmt.Errorf("line %d: %.80q may be a node, but is above the header: move it below, or put # before a title", i+1,
+				trim(lines[i]))
 		}
 		clear(lines[:t.line+1]) // blanked, not cut, so that lines are counted as an editor counts them
 	}
@@ -67,6 +70,8 @@ func mayNameNode(line string) bool {
 
 func isIP(word string) bool { return ipAddress(word) != "" }
 
+func isIPOrRange(word string) bool { return isIP(strings.Split(word, "/")[0]) }
+
 // table is the layout of a CSV file.
 type table struct {
 	// line is the index of the header's line.
@@ -91,7 +96,8 @@ func findHeader(lines []string) (t table, found bool) {
 		}
 		for _, comma := range ",;\t|" {
 			candidate, ok := readHeader(lines[i], comma)
-			if ok && (!found || len(candidate.headings) > len(t.headings)) {
+			widest := !found || len(candidate.headings) > len(t.headings)
+			if ok && widest {
 				t, found = candidate, true
 			}
 		}
@@ -174,7 +180,8 @@ func (t table) parse(lines []string) (listed []v1alpha1.ExpectedNode, err error)
 		if err != nil {
 			return nil, fmt.Errorf("%w: save the file as CSV again", err)
 		}
-		if trim(strings.Join(row, "")) == "" || len(row) >= len(t.headings) && slices.Equal(row[:len(t.headings)], t.headings) {
+		repeatsHeader := len(row) >= len(t.headings) && slices.Equal(row[:len(t.headings)], t.headings)
+		if trim(strings.Join(row, "")) == "" || repeatsHeader {
 			continue
 		}
 		node, err := t.parseRow(row)
@@ -196,7 +203,7 @@ func (t table) parseRow(row []string) (none v1alpha1.ExpectedNode, _ error) {
 	for column, cell := range row {
 		switch {
 		case column >= len(t.headings) && trim(cell) != "":
-			return none, errors.New("the row has more cells than the header: put quotes around a cell with several addresses")
+			return none, errors.New("the row has more cells than the header: put quotes state a cell with several addresses")
 		case slices.Contains(t.addresses, column):
 			namesOnly := slices.Contains(dnsHeadings, squeeze(t.headings[column], unicode.IsLetter))
 			for _, word := range words(cell) {
@@ -206,12 +213,13 @@ func (t table) parseRow(row []string) (none v1alpha1.ExpectedNode, _ error) {
 					listed = append(listed, word)
 				}
 			}
-		case column != t.name && slices.ContainsFunc(words(cell), func(word string) bool { return ipAddress(strings.Split(word, "/")[0]) != "" }):
+		case column != t.name && slices.ContainsFunc(words(cell), isIPOrRange):
 			unread = column
 		}
 	}
 	if len(listed) == 0 && unread >= 0 {
-		return none, fmt.Errorf("the only address is in column %.40q, which is not read: call the column addresses if it holds the node's own, or remove it", t.headings[unread])
+		return none, fmt.Errorf("the only address is in column %.40q, which is not read: "+
+			"call the column addresses if it holds the node's own, or remove it", t.headings[unread])
 	}
 	if len(listed) == 0 && slices.Contains([]string{"total", "totals", "sum", "count"}, squeeze(row[t.name], unicode.IsDigit)) {
 		return none, fmt.Errorf("%.40q looks like a row of totals: remove it, or give its address if it is a node", row[t.name])

@@ -86,8 +86,11 @@ func TestWhatIsAmbiguousIsRefusedWithItsLine(t *testing.T) {
 func TestWhatIsWrittenIsRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var want []v1alpha1.ExpectedNode
-		for _, name := range rapid.SliceOfNDistinct(rapid.StringMatching(`[a-z]{1,6}-[0-9]{1,3}(\.lan)?`), 1, 6, rapid.ID).Draw(t, "names") {
-			want = append(want, v1alpha1.ExpectedNode{Name: name, Addresses: someOf(slices.Concat(someIPs, someNames), 0).Draw(t, "addresses")})
+		for _, name := range rapid.SliceOfNDistinct(rapid.StringMatching(`[a-z]{1,6}-[0-9]{1,3}(\.lan)?`), 1, 6, rapid.ID).Draw(t,
+			"names") {
+			want = append(want, v1alpha1.ExpectedNode{
+				Name: name, Addresses: someOf(slices.Concat(someIPs, someNames), 0).Draw(t, "addresses"),
+			})
 		}
 		between := rapid.SampledFrom([]string{",", " ", ", ", ";"}).Draw(t, "between")
 		spelled := func(node v1alpha1.ExpectedNode) (all []string) {
@@ -106,12 +109,15 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 			w.Comma, w.UseCRLF = rapid.SampledFrom([]rune(",;\t|")).Draw(t, "comma"), rapid.Bool().Draw(t, "crlf")
 			rows := [][]string{{"Node", "Notes", "Addresses"}}
 			for _, node := range want {
-				rows = append(rows, []string{node.Name, rapid.StringMatching(`[a-z ,;"#\n]{0,8}`).Draw(t, "note"), strings.Join(spelled(node), between)})
+				rows = append(rows, []string{
+					node.Name, rapid.StringMatching(`[a-z ,;"#\n]{0,8}`).Draw(t, "note"), strings.Join(spelled(node), between),
+				})
 			}
 			equal(t, w.WriteAll(rows), nil)
 		} else {
 			for _, node := range want {
-				fmt.Fprintln(&text, strings.TrimSuffix(node.Name+"="+strings.Join(spelled(node), cmp.Or(strings.TrimSpace(between), " ,")), "="))
+				fmt.Fprintln(&text,
+					strings.TrimSuffix(node.Name+"="+strings.Join(spelled(node), cmp.Or(strings.TrimSpace(between), " ,")), "="))
 			}
 		}
 		got, err := parse(text.String())
@@ -121,7 +127,8 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 }
 
 func TestAnyTextGivesAValidPolicyOrAPlainError(t *testing.T) {
-	piece := rapid.OneOf(rapid.SampledFrom([]string{"name", "ip", "a", "10.0.0.1", ",", ";", "\t", "\n", "\r", "\"", "=", "#", " ", "."}), rapid.StringN(0, 3, -1))
+	piece := rapid.OneOf(rapid.SampledFrom([]string{"name", "ip", "a", "10.0.0.1", ",", ";", "\t", "\n", "\r", "\"", "=", "#", " ", "."}),
+		rapid.StringN(0, 3, -1))
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
 			listed, err := parse(strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), ""))

@@ -15,12 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 // inform starts the watches, and returns what says that all they first found has been taken in.
 func (a *approver) inform(ctx context.Context) ([]cache.DoneChecker, error) {
 	handler, err := a.csrs.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: a.sawRequest, UpdateFunc: func(_, after any) { a.sawRequest(after) },
+		AddFunc: a.onRequest, UpdateFunc: func(_, after any) { a.onRequest(after) },
 		DeleteFunc: func(obj any) {
 			if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
 				a.requests.forget(name.Name, Gone)
@@ -29,14 +30,16 @@ func (a *approver) inform(ctx context.Context) ([]cache.DoneChecker, error) {
 		},
 	})
 	failed := func(ctx context.Context, r *cache.Reflector, err error) {
-		if !a.failIfLocked(ctx, err) {
+		if !a.failIfDenied(ctx, err) {
 			cache.DefaultWatchErrorHandler(ctx, r, err)
 		}
 	}
 	if err := errors.Join(err,
 		a.csrs.SetWatchErrorHandlerWithContext(failed), a.nodes.SetWatchErrorHandlerWithContext(failed),
 		a.nodes.SetTransform(slimNode),
-		a.nodes.AddIndexers(cache.Indexers{addressIndex: func(obj any) ([]string, error) { return reportedAddresses(obj.(*corev1.Node)), nil }}),
+		a.nodes.AddIndexers(cache.Indexers{addressIndex: func(obj any) ([]string, error) {
+			return reportedAddresses(obj.(*corev1.Node)), nil
+		}}),
 	); err != nil {
 		return nil, err
 	}
@@ -61,18 +64,19 @@ func (a *approver) readAPIService(ctx context.Context) error {
 			}
 			return nil
 		case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
-			a.Log.Warn("could not read the Service kubernetes, so a node with no listed addresses can claim its IP; approval goes on", "cause", err)
+			a.log.Warn("could not read the Service kubernetes, so a node with no listed addresses can claim its IP; approval goes on",
+				"cause", err)
 			return nil
-		case try == reviewTries || !sleep(ctx, time.Duration(try)*200*time.Millisecond):
+		case try == reviewTries || !worker.Sleep(ctx, time.Duration(try)*200*time.Millisecond):
 			return fmt.Errorf("read the Service kubernetes: %w", err)
 		}
 	}
 }
 
-func (a *approver) sawRequest(obj any) {
+func (a *approver) onRequest(obj any) {
 	csr := obj.(*certificatesv1.CertificateSigningRequest)
 	if signer := csr.Spec.SignerName; signer == clientSigner || signer == servingSigner {
-		a.attend(a.requests.observe(csr))
+		a.enqueue(a.requests.observe(csr))
 	} else {
 		a.requests.forget(csr.Name, Replaced)
 	}
@@ -90,8 +94,10 @@ func slimNode(obj any) (any, error) {
 			Annotations: map[string]string{CertificateKey: node.Annotations[CertificateKey], ReplacedKey: node.Annotations[ReplacedKey]},
 		},
 		Status: corev1.NodeStatus{
-			Addresses:  node.Status.Addresses,
-			Conditions: slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady }),
+			Addresses: node.Status.Addresses,
+			Conditions: slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool {
+				return c.Type != corev1.NodeReady
+			}),
 		},
 	}, nil
 }
@@ -101,14 +107,14 @@ func (a *approver) reporters(address string) []string {
 	return names
 }
 
-// failIfLocked ends the run if err comes from bad credentials or a missing right. An admission rule also answers
+// failIfDenied ends the run if err comes from bad credentials or a missing right. An admission rule also answers
 // 403, but that is the trouble of one request.
-func (a *approver) failIfLocked(ctx context.Context, err error) bool {
+func (a *approver) failIfDenied(ctx context.Context, err error) bool {
 	if !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err) {
 		return false
 	}
-	err = a.checkRights(ctx)
-	if locked := errors.Is(err, ErrAccess); !locked {
+	err = a.access.check(ctx, a.policy.Load())
+	if !errors.Is(err, ErrAccess) {
 		return false
 	}
 	a.fail(err)

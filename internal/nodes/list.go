@@ -10,19 +10,22 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
 
-var errNodeName = errors.New("that is not a node name: use the name that 'kubectl get nodes' would show, of letters, digits, dashes and dots")
+var errNodeName = errors.New(
+	"that is not a node name: use the name that 'kubectl get nodes' would show, of letters, digits, dashes and dots")
 
 // ParseNode reads NAME or NAME=ADDRESS,...
 func ParseNode(s string) (v1alpha1.ExpectedNode, error) {
 	name, listed, hasAddresses := strings.Cut(s, "=")
 	// Most likely a variable that was not set. Going on would trust the Node, which nobody chose.
 	if hasAddresses && len(words(listed)) == 0 {
-		return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q has no address after the equals sign: give one, or the name alone to trust what the Node reports", s)
+		return v1alpha1.ExpectedNode{}, fmt.Errorf(
+			"%.80q has no address after the equals sign: give one, or the name alone to trust what the Node reports", s)
 	}
 	for _, part := range strings.FieldsFunc(listed, func(r rune) bool { return strings.ContainsRune(",;|", r) }) {
 		for i, word := range words(part) {
 			if i > 0 && dnsName(word) != "" {
-				return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q may be another node: give each node its own entry, or put a comma before a DNS name", word)
+				return v1alpha1.ExpectedNode{}, fmt.Errorf(
+					"%.80q may be another node: give each node its own entry, or put a comma before a DNS name", word)
 			}
 		}
 	}
@@ -44,7 +47,8 @@ func newNode(name string, listed []string) (node v1alpha1.ExpectedNode, err erro
 	host, _, _ := strings.Cut(node.Name, ".")
 	for _, word := range listed {
 		if a := dnsName(word); a != "" && a != host && !strings.Contains(word, ".") {
-			return node, fmt.Errorf("node %s: %.80q has no domain: remove it, or end it with a dot if it is a DNS name of this node", node.Name, word)
+			return node, fmt.Errorf("node %s: %.80q has no domain: remove it, or end it with a dot if it is a DNS name of this node",
+				node.Name, word)
 		}
 	}
 	return node, nil
@@ -67,7 +71,8 @@ func Merge(listed []v1alpha1.ExpectedNode) (merged []v1alpha1.ExpectedNode, err 
 		if before, again := seen[node.Name]; !again {
 			seen[node.Name], merged = addresses, append(merged, node)
 		} else if !slices.Equal(before, addresses) {
-			return nil, fmt.Errorf("node %s is listed twice, with addresses %v and %v: put them all in one entry", node.Name, before, addresses)
+			return nil, fmt.Errorf("node %s is listed twice, with addresses %v and %v: put them all in one entry", node.Name, before,
+				addresses)
 		}
 	}
 	if len(merged) > MaxNodes {
@@ -103,7 +108,8 @@ func parseLine(line string) (v1alpha1.ExpectedNode, error) {
 	for _, field := range fields[1:] {
 		// Read as an address, a second node's name or an unnamed column would let the node have a certificate for it.
 		if ipAddress(field) == "" {
-			return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q is not an IP address: put one node on each line as NAME=ADDRESS,..., or add a header with the columns name and addresses", field)
+			return v1alpha1.ExpectedNode{}, fmt.Errorf("%.80q is not an IP address: put one node on each line as NAME=ADDRESS,..., "+
+				"or add a header with the columns name and addresses", field)
 		}
 	}
 	return newNode(fields[0], fields[1:])

@@ -86,7 +86,7 @@ func (ms machines) expect(node string) *expectation {
 }
 
 // checkMachine asks whether the Machine is at the stage of its life at which this request is due.
-func checkMachine(c *inquiry) *refusal {
+func checkMachine(c *candidate) *refusal {
 	m := c.expected.machine
 	if m == nil {
 		return nil

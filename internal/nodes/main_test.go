@@ -107,7 +107,8 @@ func (r *run) sees(csr *kubelet.CSR, outcome Outcome, parts ...string) {
 	r.Helper()
 	eventually(r, func() (err error) {
 		r.locked(func() {
-			err = contains(fmt.Sprintf("<%s> %s", r.requests[csr.UID].Outcome, r.requests[csr.UID]), append(parts, "<"+string(outcome)+">")...)
+			err = contains(fmt.Sprintf("<%s> %s", r.requests[csr.UID].Outcome, r.requests[csr.UID]),
+				append(parts, "<"+string(outcome)+">")...)
 		})
 		return err
 	})

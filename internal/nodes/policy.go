@@ -58,6 +58,8 @@ func (e *expectation) trustsNode() bool {
 	return len(e.addresses) == 0 && e.machine == nil && e.pattern == nil
 }
 
+func (e *expectation) deleting() bool { return e.machine != nil && e.machine.Deleting }
+
 type pattern struct {
 	source   string
 	name     *regexp.Regexp

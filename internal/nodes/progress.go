@@ -38,7 +38,7 @@ func (a *approver) progress(names []string) []Progress {
 	policy := a.policy.Load()
 	all := make([]Progress, 0, len(names))
 	for _, name := range names {
-		p := a.standing(policy, name).progress()
+		p := a.nodeState(policy, name).progress()
 		p.Name = name
 		all = append(all, p)
 	}
@@ -56,20 +56,22 @@ func (a *approver) expectedNodes() []string {
 	}
 	names := sets.KeySet(policy.named)
 	for _, m := range policy.machines.all {
-		if !m.Deleting && (m.NodeName != "" || !present.HasAny(hostnames(&m)...)) {
+		// A Machine without a nodeRef counts under the name by which its node is present, if there is one.
+		foundBelow := m.NodeName == "" && present.HasAny(hostnames(&m)...)
+		if !m.Deleting && !foundBelow {
 			names.Insert(machineNode(&m))
 		}
 	}
 	for name := range present {
-		if e := policy.expect(name); e != nil && (e.machine == nil || !e.machine.Deleting) {
+		if e := policy.expect(name); e != nil && !e.deleting() {
 			names.Insert(name)
 		}
 	}
 	return sets.List(names)
 }
 
-// standing is all that the cluster shows of one node, and what the policy asks of it.
-type standing struct {
+// nodeState is all that the cluster shows of one node, and what the policy asks of it.
+type nodeState struct {
 	node *corev1.Node
 	// requests are the node's own, newest first.
 	requests []Request
@@ -83,8 +85,8 @@ type standing struct {
 	allows func(string) bool
 }
 
-func (a *approver) standing(policy *Policy, name string) standing {
-	s := standing{
+func (a *approver) nodeState(policy *Policy, name string) nodeState {
+	s := nodeState{
 		node: kube.Cached[corev1.Node](a.nodes, name), requests: a.requests.of(name), now: time.Now(),
 		serving: policy.covers(servingSigner), replace: policy.replaces(name), replaceAfter: a.replaceAfter(policy, name),
 	}
@@ -95,9 +97,10 @@ func (a *approver) standing(policy *Policy, name string) standing {
 			csr := kube.Cached[certificatesv1.CertificateSigningRequest](a.csrs, r.Name)
 			r.impostor = csr != nil && !policy.mayBootstrap(csr.Spec.Username, csr.Spec.Groups)
 		}
-		return r.impostor || r.open() && !policy.covers(r.signer)
+		uncovered := r.open() && !policy.covers(r.signer)
+		return r.impostor || uncovered
 	})
-	c := &inquiry{cluster: surroundings{node: s.node, apiService: a.apiService}, name: name, expected: policy.expect(name)}
+	c := &candidate{cluster: clusterState{node: s.node, apiService: a.apiService}, name: name, expected: policy.expect(name)}
 	s.allows = func(address string) bool {
 		if c.expected == nil {
 			return false
@@ -106,6 +109,11 @@ func (a *approver) standing(policy *Policy, name string) standing {
 		return refused == nil
 	}
 	return s
+}
+
+func (a *approver) expectedState(name string) (_ nodeState, expected bool) {
+	policy := a.policy.Load()
+	return a.nodeState(policy, name), policy.expect(name) != nil
 }
 
 func readyCondition(node *corev1.Node) *corev1.NodeCondition {
@@ -117,7 +125,7 @@ func readyCondition(node *corev1.Node) *corev1.NodeCondition {
 	return nil
 }
 
-func (s standing) progress() Progress {
+func (s nodeState) progress() Progress {
 	missing := s.waitsForNode()
 	assumed := missing == "" && s.serving && s.mayAssume()
 	if missing == "" && s.serving && !assumed {
@@ -136,17 +144,18 @@ func (s standing) progress() Progress {
 	return p
 }
 
-// replacing is true until the Node has a note that the replacement asked for has joined.
-func (s standing) replacing() bool {
-	return s.replace && !notedReplacement(s.node).After(s.replaceAfter)
+// replacing is true until the Node has an annotation that the replacement asked for has joined.
+func (s nodeState) replacing() bool {
+	return s.replace && !annotatedReplacement(s.node).After(s.replaceAfter)
 }
 
 // waitsForNode returns "" once the Node is Ready, and is the expected machine's.
-func (s standing) waitsForNode() string {
+func (s nodeState) waitsForNode() string {
 	if s.replacing() {
 		s.requests = slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return !r.Created.After(s.replaceAfter) })
 		if s.last(Bootstrap) == nil && !s.replaceAfter.IsZero() {
-			return "its replacement: there is no bootstrap request after " + stamp(s.replaceAfter) + "; if it has come already, give a time before that"
+			return "its replacement: there is no bootstrap request after " + stamp(s.replaceAfter) +
+				"; if it has come already, give a time before that"
 		}
 	}
 	bootstrapped := s.lastIssued(Bootstrap)
@@ -160,7 +169,10 @@ func (s standing) waitsForNode() string {
 	}
 	ready := readyCondition(s.node)
 	// The Node of a machine that is being replaced can still read Ready from the old one.
-	if ready == nil || s.replacing() && s.node.CreationTimestamp.Time.Before(bootstrapped.Created) && ready.LastHeartbeatTime.Time.Before(bootstrapped.Created) {
+	if ready != nil && s.replacing() && later(s.node.CreationTimestamp.Time, ready.LastHeartbeatTime.Time).Before(bootstrapped.Created) {
+		ready = nil
+	}
+	if ready == nil {
 		if last := s.last(Bootstrap); last != nil && last.Outcome == Refused {
 			return "its Node to be Ready; " + last.String()
 		}
@@ -170,13 +182,14 @@ func (s standing) waitsForNode() string {
 }
 
 // waitsForNewerClient finds a client request that came after the node got in: the Node may be another machine's.
-func (s standing) waitsForNewerClient() string {
-	in := later(s.node.CreationTimestamp.Time, notedReplacement(s.node))
+func (s nodeState) waitsForNewerClient() string {
+	in := later(s.node.CreationTimestamp.Time, annotatedReplacement(s.node))
 	if r := s.find(func(r Request) bool { return r.Kind != Serving && r.Issued }); r != nil {
 		in = later(in, r.Created)
 	}
 	if r := s.find(func(r Request) bool {
-		return r.Kind != Serving && (r.Outcome == Pending || r.Outcome == Refused) && r.Created.After(in)
+		waiting := r.Outcome == Pending || r.Outcome == Refused
+		return r.Kind != Serving && waiting && r.Created.After(in)
 	}); r != nil {
 		return "its client certificate: " + r.String()
 	}
@@ -185,7 +198,7 @@ func (s standing) waitsForNewerClient() string {
 
 // mayAssume is true for an old Node with no trace of a serving request or certificate. A kubelet that lacks its
 // certificate always has a request open, so this one's was cleaned up.
-func (s standing) mayAssume() bool {
+func (s nodeState) mayAssume() bool {
 	if s.last(Serving) != nil || s.unserved || s.replacing() || s.node.Annotations[CertificateKey] != "" {
 		return false
 	}
@@ -193,29 +206,32 @@ func (s standing) mayAssume() bool {
 		return false
 	}
 	ips := s.reportedIPs()
-	return s.now.Sub(s.node.CreationTimestamp.Time) > cleanerAge && (len(ips) == 0 || slices.ContainsFunc(ips, s.allows))
+	atItsAddress := len(ips) == 0 || slices.ContainsFunc(ips, s.allows)
+	return s.now.Sub(s.node.CreationTimestamp.Time) > cleanerAge && atItsAddress
 }
 
-func (s standing) waitsForServing() string {
-	issued, noted := s.lastIssued(Serving), notedCertificate(s.node)
-	if s.flaw(noted) == "" && (issued == nil || noted.asked.After(issued.Created)) {
-		issued = &Request{Created: noted.asked}
+func (s nodeState) waitsForServing() string {
+	issued, annotated := s.lastIssued(Serving), annotatedCertificate(s.node)
+	annotationIsNewer := issued == nil || annotated.asked.After(issued.Created)
+	if s.flaw(annotated) == "" && annotationIsNewer {
+		issued = &Request{Created: annotated.asked}
 	}
 	missing := s.waitsForCertificate(Serving, issued)
-	if issued != nil || s.find(func(r Request) bool { return r.Kind == Serving && !r.Issued }) != nil {
+	unissued := s.find(func(r Request) bool { return r.Kind == Serving && !r.Issued })
+	if issued != nil || unissued != nil {
 		return missing
 	}
 	if last := s.last(Serving); last != nil {
 		return "its serving certificate: the last one " + s.flawOfIssued(*last)
 	}
-	if noted != (certificate{}) {
-		return missing + ", and the last certificate " + s.flaw(noted)
+	if annotated != (certificate{}) {
+		return missing + ", and the last certificate " + s.flaw(annotated)
 	}
 	return missing
 }
 
-// waitsForCertificate returns "" if issued is the last word on that kind of certificate.
-func (s standing) waitsForCertificate(kind Kind, issued *Request) string {
+// waitsForCertificate returns "" if issued is the newest request of that kind that matters.
+func (s nodeState) waitsForCertificate(kind Kind, issued *Request) string {
 	certificate := map[Kind]string{Bootstrap: "its client certificate", Serving: "its serving certificate"}[kind]
 	for _, r := range s.requests {
 		if r.Kind != kind || r.Issued {
@@ -223,8 +239,9 @@ func (s standing) waitsForCertificate(kind Kind, issued *Request) string {
 		}
 		if issued != nil {
 			// Times are in whole seconds. Within one, a success outweighs a failure, and work under way is awaited.
-			underWay := (r.Outcome == Pending || r.approved()) && !r.Created.Before(issued.Created)
-			stuck := (r.failed() || r.Outcome == Refused) && r.Created.After(issued.Created)
+			alive, blocked := r.Outcome == Pending || r.approved(), r.failed() || r.Outcome == Refused
+			underWay := alive && !r.Created.Before(issued.Created)
+			stuck := blocked && r.Created.After(issued.Created)
 			if !underWay && !stuck {
 				continue
 			}
@@ -240,18 +257,21 @@ func (s standing) waitsForCertificate(kind Kind, issued *Request) string {
 	return ""
 }
 
-func (s standing) last(kind Kind) *Request {
+func (s nodeState) last(kind Kind) *Request {
 	return s.find(func(r Request) bool { return r.Kind == kind })
 }
 
 // lastIssued returns the newest request whose certificate still counts.
-func (s standing) lastIssued(kind Kind) *Request {
+func (s nodeState) lastIssued(kind Kind) *Request {
 	return s.find(func(r Request) bool {
-		return r.Kind == kind && r.Issued && (kind != Serving || s.flawOfIssued(r) == "")
+		if r.Kind != kind || !r.Issued {
+			return false
+		}
+		return kind != Serving || s.flawOfIssued(r) == ""
 	})
 }
 
-func (s standing) find(match func(Request) bool) *Request {
+func (s nodeState) find(match func(Request) bool) *Request {
 	if i := slices.IndexFunc(s.requests, match); i >= 0 {
 		return &s.requests[i]
 	}
@@ -260,10 +280,11 @@ func (s standing) find(match func(Request) bool) *Request {
 
 // arrived is when the present machine made its bootstrap request, as far as is known. One that is younger than the Node
 // shows no new machine unless a replacement is awaited: a kubelet whose client certificate ran out makes one too.
-func (s standing) arrived() time.Time {
-	arrived := notedReplacement(s.node)
+func (s nodeState) arrived() time.Time {
+	arrived := annotatedReplacement(s.node)
 	if r := s.find(func(r Request) bool {
-		return r.Kind == Bootstrap && r.Issued && (s.replacing() || !r.Created.After(s.node.CreationTimestamp.Time))
+		newMachine := s.replacing() || !r.Created.After(s.node.CreationTimestamp.Time)
+		return r.Kind == Bootstrap && r.Issued && newMachine
 	}); r != nil {
 		return later(arrived, r.Created)
 	}
@@ -271,7 +292,7 @@ func (s standing) arrived() time.Time {
 }
 
 // flawOfIssued is flaw for a request that is still there. A kubelet forgets its open requests when it bootstraps.
-func (s standing) flawOfIssued(r Request) string {
+func (s nodeState) flawOfIssued(r Request) string {
 	if s.find(func(b Request) bool {
 		return b.Kind == Bootstrap && b.Issued && b.Created.After(r.Created) && b.Created.Before(r.approvedAt)
 	}) != nil {
@@ -281,7 +302,7 @@ func (s standing) flawOfIssued(r Request) string {
 }
 
 // flaw says why a serving certificate does not count, or returns "" if it does.
-func (s standing) flaw(c certificate) string {
+func (s nodeState) flaw(c certificate) string {
 	holds, ips := strings.Split(c.holds, ","), s.reportedIPs()
 	switch outside := slices.IndexFunc(holds, func(a string) bool { return !s.allows(a) }); {
 	case !c.until.After(s.now):
@@ -296,6 +317,6 @@ func (s standing) flaw(c certificate) string {
 	return ""
 }
 
-func (s standing) reportedIPs() []string {
+func (s nodeState) reportedIPs() []string {
 	return slices.DeleteFunc(reportedAddresses(s.node), func(a string) bool { return !isIP(a) })
 }

@@ -20,9 +20,16 @@ func printable(s string) bool {
 
 // The universe is small and full of near misses, so that most draws land on an edge.
 var (
-	someNames = []string{"n1", "n10", "n1.example.com", "n10.example.com", "n1.example.org", "xn1.example.com", "n1.example.com.evil.test", "n1.x.example.com", "example.com"}
-	someIPs   = []string{"10.0.0.1", "10.0.0.10", "10.0.0.255", "10.0.1.0", "10.0.1.1", "110.0.0.1", "fd00::1", "fd00::10", "fd01::1", "::a00:1"}
-	neverOK   = []string{"*.example.com", "*", "kubernetes", "kubernetes.default.svc", "localhost", "127.0.0.1", "0.0.0.0", "n1 ", "n1\x00.evil.test"}
+	someNames = []string{
+		"n1", "n10", "n1.example.com", "n10.example.com", "n1.example.org", "xn1.example.com", "n1.example.com.evil.test",
+		"n1.x.example.com", "example.com",
+	}
+	someIPs = []string{
+		"10.0.0.1", "10.0.0.10", "10.0.0.255", "10.0.1.0", "10.0.1.1", "110.0.0.1", "fd00::1", "fd00::10", "fd01::1", "::a00:1",
+	}
+	neverOK = []string{
+		"*.example.com", "*", "kubernetes", "kubernetes.default.svc", "localhost", "127.0.0.1", "0.0.0.0", "n1 ", "n1\x00.evil.test",
+	}
 	// inRange says what each range holds, by hand, so that the test shares no arithmetic with the policy.
 	inRange = map[string][]string{
 		"10.0.0.0/24": {"10.0.0.1", "10.0.0.10", "10.0.0.255"}, "10.0.1.0/32": {"10.0.1.0"}, "fd00::/16": {"fd00::1", "fd00::10"},
@@ -37,11 +44,16 @@ func someOf(from []string, least int) *rapid.Generator[[]string] {
 func TestARequestPassesExactlyIfThePolicyAllowsEachNameAndAddress(t *testing.T) {
 	universe := slices.Concat(someNames, someIPs)
 	rapid.Check(t, func(t *rapid.T) {
-		reported, neighbours := someOf(slices.Concat(universe, neverOK), 0).Draw(t, "reported"), someOf(universe[1:], 0).Draw(t, "neighbour's")
+		reported, neighbours := someOf(slices.Concat(universe, neverOK), 0).Draw(t, "reported"), someOf(universe[1:], 0).Draw(t,
+			"neighbour's")
 		ranges := someOf([]string{"10.0.0.0/24", "10.0.1.0/32", "fd00::/16", "0.0.0.0/0"}, 1).Draw(t, "ranges")
 		listed := someOf(universe, 1).Draw(t, "listed")
 		// The pattern is always there, to show that it never widens a rule before it.
-		from := link.NodePolicy{Spec: v1alpha1.NodePolicy{FromMachines: true, Patterns: []v1alpha1.NodePattern{{Name: "n[0-9]+", Ranges: ranges, Domains: []string{"example.com"}}}}}
+		from := link.NodePolicy{
+			Spec: v1alpha1.NodePolicy{
+				FromMachines: true, Patterns: []v1alpha1.NodePattern{{Name: "n[0-9]+", Ranges: ranges, Domains: []string{"example.com"}}},
+			},
+		}
 		without := func(all []string, these ...[]string) []string {
 			return slices.DeleteFunc(slices.Clone(all), func(a string) bool { return slices.Contains(slices.Concat(these...), a) })
 		}
@@ -54,7 +66,10 @@ func TestARequestPassesExactlyIfThePolicyAllowsEachNameAndAddress(t *testing.T) 
 		case "machine":
 			m := v1alpha1.Machine{Name: "m", NodeName: "n1"}
 			for _, a := range listed {
-				m.Addresses = append(m.Addresses, v1alpha1.MachineAddress{Type: map[bool]v1alpha1.AddressType{true: v1alpha1.InternalIP, false: v1alpha1.InternalDNS}[slices.Contains(someIPs, a)], Address: a})
+				m.Addresses = append(m.Addresses, v1alpha1.MachineAddress{
+					Type: map[bool]v1alpha1.AddressType{true: v1alpha1.InternalIP, false: v1alpha1.InternalDNS}[slices.Contains(someIPs,
+						a)], Address: a,
+				})
 			}
 			from.Machines, allowed = []v1alpha1.Machine{m}, listed
 		case "pattern":

@@ -13,13 +13,13 @@ import (
 // request. It outlasts the request, and ends the permission to replace.
 const ReplacedKey = v1alpha1.Group + "/replaced"
 
-// notedReplacement is zero unless the Node has a note that can be read.
-func notedReplacement(node *corev1.Node) time.Time {
+// annotatedReplacement is zero unless the Node has an annotation that can be read.
+func annotatedReplacement(node *corev1.Node) time.Time {
 	if node == nil {
 		return time.Time{}
 	}
-	noted, _ := time.Parse(time.RFC3339, node.Annotations[ReplacedKey]) // zero on an error
-	return noted
+	annotated, _ := time.Parse(time.RFC3339, node.Annotations[ReplacedKey]) // zero on an error
+	return annotated
 }
 
 func (p *Policy) replaces(node string) bool { return p.named[node] != nil && p.named[node].replace }
@@ -27,12 +27,12 @@ func (p *Policy) replaces(node string) bool { return p.named[node] != nil && p.n
 // replaceAfter returns the time after which a bootstrap request is the new machine's. Where none was given it takes the
 // last sign of the present machine, once. Those are the server's times, so this host's clock plays no part.
 func (a *approver) replaceAfter(policy *Policy, name string) time.Time {
-	if given, ok := a.ReplaceAfter[name]; ok || !policy.replaces(name) {
+	if given, ok := a.given[name]; ok || !policy.replaces(name) {
 		return given
 	}
 	var last time.Time
 	if node := kube.Cached[corev1.Node](a.nodes, name); node != nil {
-		last = later(node.CreationTimestamp.Add(-time.Second), notedReplacement(node))
+		last = later(node.CreationTimestamp.Add(-time.Second), annotatedReplacement(node))
 	}
 	for _, r := range a.requests.of(name) {
 		if r.Kind == Bootstrap && r.approved() {

@@ -39,9 +39,10 @@ type Service struct {
 
 // NewService returns a service that is not yet running, and has no policy. Metrics may be nil.
 func NewService(opts Options, metrics prometheus.Registerer) *Service {
-	return &Service{opts: opts, wake: kube.NewSignal(), changed: func() {}, outcomes: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+	outcomes := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "fairlead_node_requests_total", Help: "Kubelet certificate requests that reached an outcome.",
-	}, []string{"kind", "outcome"})}
+	}, []string{"kind", "outcome"})
+	return &Service{opts: opts, wake: kube.NewSignal(), changed: func() {}, outcomes: outcomes}
 }
 
 // SetPolicy takes effect at once. Nil, or a policy with a mistake, stops all approval.
@@ -85,7 +86,7 @@ func (s *Service) Check(ctx context.Context, policy *Policy) error {
 	if err != nil {
 		return err
 	}
-	return a.checkRights(ctx)
+	return a.access.check(ctx, policy)
 }
 
 // Run works until ctx ends, and calls changed whenever Status may have.
@@ -142,7 +143,8 @@ func (s *Service) setProblem(from *approver, err error) {
 	if s.running != from || s.policy == nil {
 		return
 	}
-	if err != nil && (s.problem == nil || s.problem.Error() != err.Error()) {
+	repeated := err != nil && s.problem != nil && s.problem.Error() == err.Error()
+	if err != nil && !repeated {
 		s.opts.Log.Error("cannot approve nodes; trying again", "cause", err)
 	}
 	s.problem = err

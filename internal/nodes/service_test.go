@@ -17,10 +17,11 @@ import (
 )
 
 func machine(name, node string) v1alpha1.Machine {
-	return v1alpha1.Machine{Name: name, NodeName: node, Created: metav1.NewTime(time.Now().Add(-time.Minute)), Addresses: []v1alpha1.MachineAddress{
-		{Type: v1alpha1.InternalDNS, Address: "A.internal."}, {Type: v1alpha1.ExternalDNS, Address: "a.example.com"},
-		{Type: v1alpha1.InternalIP, Address: "10.0.0.1"}, {Type: v1alpha1.ExternalIP, Address: "2001:DB8:0::1"},
-	}}
+	return v1alpha1.Machine{Name: name, NodeName: node, Created: metav1.NewTime(time.Now().Add(-time.Minute)),
+		Addresses: []v1alpha1.MachineAddress{
+			{Type: v1alpha1.InternalDNS, Address: "A.internal."}, {Type: v1alpha1.ExternalDNS, Address: "a.example.com"},
+			{Type: v1alpha1.InternalIP, Address: "10.0.0.1"}, {Type: v1alpha1.ExternalIP, Address: "2001:DB8:0::1"},
+		}}
 }
 
 func fromMachines(machines ...v1alpha1.Machine) *link.NodePolicy {
@@ -63,7 +64,9 @@ func TestARequestThatCameBeforeItsMachineWasKnownIsApprovedThen(t *testing.T) {
 
 func TestRenewalsAreApprovedAndARestartIsQuiet(t *testing.T) {
 	s := newStage(t)
-	policy := &link.NodePolicy{Spec: v1alpha1.NodePolicy{Patterns: []v1alpha1.NodePattern{{Name: "w[0-9]", Ranges: []string{"10.0.0.0/24"}}}}}
+	policy := &link.NodePolicy{
+		Spec: v1alpha1.NodePolicy{Patterns: []v1alpha1.NodePattern{{Name: "w[0-9]", Ranges: []string{"10.0.0.0/24"}}}},
+	}
 	service, stop := s.service(policy)
 	must(t, s.Join(t.Context(), "w1", "10.0.0.1"))
 	s.issued(s.ask(kubelet.Renewal("w1")))
@@ -72,7 +75,7 @@ func TestRenewalsAreApprovedAndARestartIsQuiet(t *testing.T) {
 	s.refused(s.ask(kubelet.Serving("w2", "10.0.1.2")), "outside the pattern's ranges")
 	before := s.status(service, "Joined:1 Waiting:1", "outside")
 	stop()
-	// A short run does its chores before it ends, so it leaves none over and shows all that a restart would write.
+	// A short run does its follow-ups before it ends, so it leaves none over and shows all that a restart would write.
 	policy.Spec.Expected = expecting("w1=10.0.0.1").Spec.Expected
 	s.await(*policy).joined()
 	s.wire.Forget()
@@ -108,7 +111,9 @@ func TestTheStatusIsBounded(t *testing.T) {
 func TestARightThatIsTakenAwayEndsTheRun(t *testing.T) {
 	s := newStage(t)
 	certificates := []string{"certificates.k8s.io"}
-	signers := rbacv1.PolicyRule{APIGroups: certificates, Resources: []string{"signers"}, ResourceNames: []string{"kubernetes.io/*"}, Verbs: []string{"approve"}}
+	signers := rbacv1.PolicyRule{
+		APIGroups: certificates, Resources: []string{"signers"}, ResourceNames: []string{"kubernetes.io/*"}, Verbs: []string{"approve"},
+	}
 	s.opts.Config.BearerToken = kubetest.Token(t, s.Cluster, signers,
 		rbacv1.PolicyRule{APIGroups: certificates, Resources: []string{"certificatesigningrequests"}, Verbs: []string{"list", "watch"}},
 		rbacv1.PolicyRule{APIGroups: certificates, Resources: []string{"certificatesigningrequests/approval"}, Verbs: []string{"update"}},

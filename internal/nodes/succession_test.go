@@ -75,7 +75,8 @@ func TestAReplacementHappensOnceAndIsRemembered(t *testing.T) {
 	r.waitsFor("a", "its replacement")
 	bootstrap := s.issued(s.ask(kubelet.Bootstrap("a")))
 	beat := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":%q}]}}`, stamp(time.Now()))
-	must(t, s.Status().Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, client.RawPatch(types.MergePatchType, beat)))
+	must(t, s.Status().Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}},
+		client.RawPatch(types.MergePatchType, beat)))
 	r.waitsFor("a", "went to an earlier machine")
 	s.ask(kubelet.Serving("a", "a", "10.0.0.1"))
 	want := []Progress{{Name: "a", Joined: true, Replaced: stamp(bootstrap.CreationTimestamp.Time)}}
@@ -97,7 +98,8 @@ func TestAReplacementIsReopenedByAskingAnewAndNotByAPause(t *testing.T) {
 	s.status(service, "its replacement")
 	s.issued(s.ask(kubelet.Bootstrap("a")))
 	beat := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":%q}]}}`, stamp(time.Now()))
-	must(t, s.Status().Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, client.RawPatch(types.MergePatchType, beat)))
+	must(t, s.Status().Patch(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}},
+		client.RawPatch(types.MergePatchType, beat)))
 	s.issued(s.ask(kubelet.Serving("a", "a", "10.0.0.1")))
 	eventually(t, func() error {
 		var node corev1.Node
@@ -123,9 +125,9 @@ func TestNothingIsAssumedOfANodeWhoseRequestWasDeleted(t *testing.T) {
 	anHourLater := func() Progress {
 		a, err := service.state()
 		must(t, err)
-		standing := a.standing(a.policy.Load(), "a")
-		standing.now = standing.now.Add(time.Hour)
-		return standing.progress()
+		nodeState := a.nodeState(a.policy.Load(), "a")
+		nodeState.now = nodeState.now.Add(time.Hour)
+		return nodeState.progress()
 	}
 	equal(t, anHourLater(), Progress{Joined: true, Assumed: true})
 	csr := s.ask(kubelet.Serving("a", "10.9.9.9"))

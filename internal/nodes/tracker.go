@@ -23,7 +23,9 @@ type tracker struct {
 }
 
 func newTracker(run string, changed func(before, after Request)) *tracker {
-	return &tracker{run: run, changed: changed, byName: map[string]Request{}, byNode: map[string]sets.Set[string]{}, unserved: sets.New[string]()}
+	return &tracker{
+		run: run, changed: changed, byName: map[string]Request{}, byNode: map[string]sets.Set[string]{}, unserved: sets.New[string](),
+	}
 }
 
 // observe takes in a request from the watch, where a namesake can arrive as an update.
