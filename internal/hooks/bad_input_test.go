@@ -35,14 +35,17 @@ func TestABadAnswerFailsOneParentChangesNoChildAndSaysWhy(t *testing.T) {
 		"nameless":   {raw(200, `{"children": [{"apiVersion": "v1", "kind": "ConfigMap"}]}`), "needs a metadata.name"},
 		"mistyped":   {raw(200, `{"children": {}}`), "children cannot take this object"},
 		"unknown":    {raw(200, `{"chidren": []}`), `unknown field "chidren"`},
-		"mislabel":   {raw(200, `{"children": [`+strings.Replace(newChild, `"name"`, `"labels": {"controller-uid": "x"}, "name"`, 1)+`]}`), "do not match the parent's selector"},
-		"misspelt":   {raw(200, `{"children": [`+strings.Replace(newChild, "ConfigMap", "Configmapp", 1)+`]}`), "no child is deleted"},
-		"deep":       {raw(200, `{"status": `+strings.Repeat(`{"a":`, 200)+"1"+strings.Repeat("}", 201)), "nested deeper"},
-		"oversized":  {raw(200, "{"+strings.Repeat(" ", protocol.MaxBytes)+"}"), "larger than the limit"},
-		"created":    {raw(201, `{}`), "201 Created"},
-		"crashed":    {raw(500, `password=hunter2`), "500 Internal Server Error"},
-		"unasked":    {raw(304, ``), "304 Not Modified"},
-		"slow":       {func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() }, "no complete answer within 3s"},
+		"mislabel": {
+			raw(200, `{"children": [`+strings.Replace(newChild, `"name"`, `"labels": {"controller-uid": "x"}, "name"`, 1)+`]}`),
+			"do not match the parent's selector",
+		},
+		"misspelt":  {raw(200, `{"children": [`+strings.Replace(newChild, "ConfigMap", "Configmapp", 1)+`]}`), "no child is deleted"},
+		"deep":      {raw(200, `{"status": `+strings.Repeat(`{"a":`, 200)+"1"+strings.Repeat("}", 201)), "nested deeper"},
+		"oversized": {raw(200, "{"+strings.Repeat(" ", protocol.MaxBytes)+"}"), "larger than the limit"},
+		"created":   {raw(201, `{}`), "201 Created"},
+		"crashed":   {raw(500, `password=hunter2`), "500 Internal Server Error"},
+		"unasked":   {raw(304, ``), "304 Not Modified"},
+		"slow":      {func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() }, "no complete answer within 3s"},
 	}
 	s.answer(func(c *call) any {
 		if field(c.Parent, "spec.broken") == "true" {
@@ -68,7 +71,8 @@ func TestABadAnswerFailsOneParentChangesNoChildAndSaysWhy(t *testing.T) {
 func TestARefusedSecretIsNotQuotedAndTheStatusIsStillWritten(t *testing.T) {
 	s := newStage(t)
 	s.answer(func(*call) any {
-		return s.parse("{status: {ref: kept}, children: [{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {'hunter2 !': x}}, {apiVersion: v1, kind: ConfigMap, metadata: {name: next}}]}")
+		return s.parse("{status: {ref: kept}, children: [{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {'hunter2 !': " +
+			"x}}, {apiVersion: v1, kind: ConfigMap, metadata: {name: next}}]}")
 	})
 	s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: secrets}, {apiVersion: v1, resource: configmaps}]")
 	parent := s.widget("w", "")
@@ -105,7 +109,8 @@ func TestAControllerStartsWhenItsKindAppears(t *testing.T) {
 	s.awaitEvent(controller, "CreateError", `"latecomers"`, "is not served")
 	s.create(crd("Latecomer", "Namespaced", anything))
 	s.awaitEvent(controller, "Started")
-	s.awaitField(s.create("{apiVersion: test.example/v1, kind: Latecomer, metadata: {namespace: $NAME, name: w}}"), "status.observedGeneration", "1")
+	s.awaitField(s.create("{apiVersion: test.example/v1, kind: Latecomer, metadata: {namespace: $NAME, name: w}}"),
+		"status.observedGeneration", "1")
 }
 
 func TestAControllerThatCannotStartSaysWhy(t *testing.T) {
@@ -134,7 +139,8 @@ func TestAnEtagReplaysTheAnswerForTheSameParentOnly(t *testing.T) {
 		if c.Header.Get("If-None-Match") == `"one"` {
 			return raw(http.StatusNotModified, "")
 		}
-		return raw(http.StatusOK, `{"children": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "child"}}]}`, "ETag", `"one"`)
+		return raw(http.StatusOK, `{"children": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "child"}}]}`, "ETag",
+			`"one"`)
 	})
 	s.composite(ofWidgets, withMaps, "hooks: {sync: {webhook: {url: $URL/sync, etag: {enabled: true, cacheTimeoutSeconds: 600}}}}")
 	parent := s.widget("w", "")

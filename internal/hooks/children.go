@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
@@ -43,31 +44,47 @@ type wantedChild struct {
 	frozen bool
 }
 
+// childWriter reads and writes one parent's children during one sync.
+type childWriter struct {
+	def      *definition
+	caches   *caches
+	client   *guard.Client
+	strategy apply.Strategy
+	parent   *parentWriter
+	history  *history
+
+	// selector is what a composite's children must match.
+	selector labels.Selector
+	// observed are the children that the hook is shown. observe sets it, and the applier.
+	observed map[childID]*store.Object
+	applier  *apply.Applier
+}
+
 // complete gives the hook's children their namespaces and marks, and checks them all before any is written.
-func (p *pass) complete(children []*store.Object) ([]wantedChild, error) {
+func (c *childWriter) complete(children []*store.Object) ([]wantedChild, error) {
 	var wanted []wantedChild
 	position := map[childID]int{}
 	for _, child := range children {
-		w := wantedChild{desired: child, kind: p.childKindOf(child.GroupVersionKind().GroupKind())}
-		w.in, w.unknown = p.storeFor(w.kind, child.GroupVersionKind())
+		w := wantedChild{desired: child, kind: c.caches.childKindOf(child.GroupVersionKind().GroupKind())}
+		w.in, w.unknown = c.storeFor(w.kind, child.GroupVersionKind())
 		switch {
 		case errors.Is(w.unknown, errMisspelt):
 			return nil, fmt.Errorf("%s: %w", store.Describe(child), w.unknown)
 		case w.in != nil && !w.in.Resource.Namespaced:
 			child.SetNamespace("")
 		case child.GetNamespace() != "":
-		case w.in != nil && p.parent.GetNamespace() == "":
+		case w.in != nil && c.parent.obj.GetNamespace() == "":
 			return nil, fmt.Errorf("%s needs a namespace, since its parent has none", store.Describe(child))
 		default:
-			child.SetNamespace(p.parent.GetNamespace())
+			child.SetNamespace(c.parent.obj.GetNamespace())
 		}
-		if !p.composite {
-			child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{decoratorAnnotation: p.object.GetName()}))
-		} else if p.generateSelector {
-			child.SetLabels(labels.Merge(labels.Set{uidLabel: string(p.parent.GetUID())}, child.GetLabels()))
+		if !c.def.composite {
+			child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{decoratorAnnotation: c.def.object.GetName()}))
+		} else if c.def.generateSelector {
+			child.SetLabels(labels.Merge(labels.Set{uidLabel: string(c.parent.obj.GetUID())}, child.GetLabels()))
 		}
-		if p.selector != nil && !p.selector.Matches(labels.Set(child.GetLabels())) {
-			return nil, fmt.Errorf("the labels of %s do not match the parent's selector %s", store.Describe(child), p.selector)
+		if c.selector != nil && !c.selector.Matches(labels.Set(child.GetLabels())) {
+			return nil, fmt.Errorf("the labels of %s do not match the parent's selector %s", store.Describe(child), c.selector)
 		}
 		w.id = idOf(child)
 		if i, repeated := position[w.id]; repeated {
@@ -80,11 +97,11 @@ func (p *pass) complete(children []*store.Object) ([]wantedChild, error) {
 }
 
 // storeFor returns the declared kind's store, or an unwatched one for any other kind or version.
-func (p *pass) storeFor(declared *childKind, gvk schema.GroupVersionKind) (*store.Store, error) {
+func (c *childWriter) storeFor(declared *childKind, gvk schema.GroupVersionKind) (*store.Store, error) {
 	if declared != nil && declared.cache.Resource.GVR.Version == gvk.Version {
 		return declared.cache, nil
 	}
-	mapper := p.client.RESTMapper()
+	mapper := c.client.RESTMapper()
 	mapping, err := mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
 	if err != nil {
 		return nil, err
@@ -101,64 +118,65 @@ func (p *pass) storeFor(declared *childKind, gvk schema.GroupVersionKind) (*stor
 	} else if served.Kind != gvk.Kind {
 		return nil, fmt.Errorf("%w %s", errMisspelt, served.Kind)
 	}
-	return p.pool.Unwatched(store.Resource{GVR: mapping.Resource, Kind: gvk.Kind, Namespaced: mapping.Scope == meta.RESTScopeNamespace}), nil
+	namespaced := mapping.Scope == meta.RESTScopeNamespace
+	return c.caches.pool.Unwatched(store.Resource{GVR: mapping.Resource, Kind: gvk.Kind, Namespaced: namespaced}), nil
 }
 
-// reconcileChildren deletes, and then creates and updates. One failure does not stop the others.
-func (p *pass) reconcileChildren(ctx context.Context, wanted []wantedChild) error {
+// reconcile deletes, and then creates and updates. One failure does not stop the others. It also returns the children
+// whose names foreign objects have.
+func (c *childWriter) reconcile(ctx context.Context, wanted []wantedChild) (taken []childID, _ error) {
 	var failures []error
-	unwanted, present := maps.Clone(p.observed), sets.New[types.UID]()
-	for _, child := range p.observed {
+	unwanted, present := maps.Clone(c.observed), sets.New[types.UID]()
+	for _, child := range c.observed {
 		present.Insert(child.GetUID())
 	}
-	p.memory.history.children.Keep(present)
+	c.history.children.Keep(present)
 	for _, w := range wanted {
 		delete(unwanted, w.id)
 		if w.in == nil {
 			// It may be a misspelling of a child that exists.
 			clear(unwanted)
-			failures = append(failures, fmt.Errorf("%s cannot be written, so no child is deleted: %w", store.Describe(w.desired), w.unknown))
+			failures = append(failures,
+				fmt.Errorf("%s cannot be written, so no child is deleted: %w", store.Describe(w.desired), w.unknown))
 		}
 	}
 	for id, child := range unwanted {
-		failures = append(failures, p.applier.Delete(ctx, p.childKindOf(id.kind).cache, child))
+		failures = append(failures, c.applier.Delete(ctx, c.caches.childKindOf(id.kind).cache, child))
 	}
-	var taken []childID
 	for _, w := range wanted {
 		if w.in == nil {
 			continue
 		}
-		if err := p.reconcileChild(ctx, w); errors.Is(err, guard.ErrExists) {
+		if err := c.reconcileChild(ctx, w); errors.Is(err, guard.ErrExists) {
 			taken = append(taken, w.id)
 		} else {
 			failures = append(failures, err)
 		}
 	}
-	p.awaitNames(taken)
-	return errors.Join(failures...)
+	return taken, errors.Join(failures...)
 }
 
 // mayDelete allows the deletion only of a child exactly as the hook saw it. Any change may have released it, or would
 // have changed the answer.
-func (p *pass) mayDelete(ctx context.Context, child *store.Object) error {
-	if seen := p.observed[idOf(child)]; seen == nil || seen.GetResourceVersion() != child.GetResourceVersion() {
+func (c *childWriter) mayDelete(ctx context.Context, child *store.Object) error {
+	if seen := c.observed[idOf(child)]; seen == nil || seen.GetResourceVersion() != child.GetResourceVersion() {
 		return errOvertaken
 	}
-	return p.confirmParent(ctx)
+	return c.parent.confirm(ctx)
 }
 
 // reconcileChild returns guard.ErrExists if a foreign object has the child's name.
-func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
+func (c *childWriter) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 	if w.kind != nil && w.in != w.kind.cache {
 		// The next call is made from the declared version's store, which a write in another version passes by.
-		defer w.kind.cache.Doubt(w.id.key, p.parent.GetUID())
+		defer w.kind.cache.Doubt(w.id.key, c.parent.obj.GetUID())
 	}
-	live, err := p.liveChild(ctx, w)
+	live, err := c.liveChild(ctx, w)
 	switch {
 	case err != nil:
 		return err
 	case live == nil:
-		if err = p.applier.Create(ctx, w.in, w.desired); !errors.Is(err, guard.ErrExists) && !guard.OutcomeUnknown(err) {
+		if err = c.applier.Create(ctx, w.in, w.desired); !errors.Is(err, guard.ErrExists) && !guard.OutcomeUnknown(err) {
 			return err
 		}
 		var readErr error
@@ -169,36 +187,30 @@ func (p *pass) reconcileChild(ctx context.Context, w wantedChild) (err error) {
 		} else if live == nil {
 			return err
 		}
-	case p.observed[w.id] != nil && !w.frozen:
-		return p.applier.Update(ctx, w.in, w.kind.strategy.Method, live, w.desired)
+	case c.observed[w.id] != nil && !w.frozen:
+		return c.applier.Update(ctx, w.in, w.kind.strategy.Method, live, w.desired)
 	}
-	if !metav1.IsControlledBy(live, p.parent) || !p.composite && live.GetAnnotations()[decoratorAnnotation] != p.object.GetName() {
+	if !metav1.IsControlledBy(live, c.parent.obj) || !c.isOurs(live) {
 		return guard.ErrExists
 	}
 	return nil
 }
 
 // liveChild returns whatever has a child's name, in the version that the hook used.
-func (p *pass) liveChild(ctx context.Context, w wantedChild) (*store.Object, error) {
+func (c *childWriter) liveChild(ctx context.Context, w wantedChild) (*store.Object, error) {
 	if w.kind == nil || w.in != w.kind.cache {
 		return w.in.Refresh(ctx, w.id.key)
 	}
-	return cmp.Or(p.observed[w.id], w.in.Get(w.id.key)), nil
+	return cmp.Or(c.observed[w.id], w.in.Get(w.id.key)), nil
 }
 
-// awaitNames reports the names that foreign objects hold, and has the parent synced once one is free.
-func (p *pass) awaitNames(taken []childID) {
-	if len(taken) == 0 {
-		p.blocked.Delete(p.key)
-		return
+// compare returns the child, unless it is missing, and whether it differs from what is wanted.
+func (c *childWriter) compare(ctx context.Context, w wantedChild) (live *store.Object, differs bool, err error) {
+	if child := c.observed[w.id]; child == nil || child.GetDeletionTimestamp() != nil {
+		return nil, false, nil
 	}
-	p.blocked.Store(p.key, taken)
-	var names []string
-	for _, id := range taken {
-		names = append(names, id.kind.Kind+" "+strings.TrimPrefix(id.key.String(), "/"))
-		if kind := p.childKindOf(id.kind); kind != nil && kind.cache.Get(id.key) == nil {
-			p.demand(p.key, urgent) // it went before we were listening
-		}
+	if live, err = c.liveChild(ctx, w); live != nil {
+		differs, err = c.applier.Differs(ctx, live, w.desired)
 	}
-	p.warn("SyncError", "the name is taken by an object that this parent does not control, which is left alone until it is deleted: "+strings.Join(names, ", "))
+	return live, differs, err
 }

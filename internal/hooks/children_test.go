@@ -19,9 +19,13 @@ func valueChild(c *call) any {
 func TestACompositeSpeaksMetacontrollersProtocol(t *testing.T) {
 	s := newStage(t)
 	s.answer(func(*call) any {
-		return dict{"status": dict{"big": int64(1) << 60, "observedGeneration": 99}, "children": []any{configMap("child", "overridden"), configMap("child", "a")}}
+		return dict{
+			"status":   dict{"big": int64(1) << 60, "observedGeneration": 99},
+			"children": []any{configMap("child", "overridden"), configMap("child", "a")},
+		}
 	})
-	s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: configmaps}, {apiVersion: apps/v1, resource: statefulsets}]")
+	s.composite(ofWidgets, syncHook,
+		"childResources: [{apiVersion: v1, resource: configmaps}, {apiVersion: apps/v1, resource: statefulsets}]")
 	parent := s.widget("w", "")
 	calls := s.awaitCalls(2)
 	s.equal("keys", calls[0].Keys, []string{"children", "controller", "finalizing", "parent", "related"})
@@ -50,7 +54,8 @@ func TestUpdateMethods(t *testing.T) {
 					}
 					return dict{"children": []any{child}}
 				})
-				s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: "+method+"}}]")
+				s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: "+method+
+					"}}]")
 				parent := s.widget("w", "value: a")
 				first := s.awaitExists(s.mapRef("child"))
 				_, recorded := first.GetAnnotations()[lastApplied]
@@ -133,7 +138,8 @@ func TestAdoptionAndRelease(t *testing.T) {
 	s.awaitEvent(s.widget("unselective", ""), "SyncError", "spec.selector needs")
 	parent := s.widget("w", "selector: {matchLabels: {app: x}}")
 	s.awaitField(parent, "status.observedGeneration", "1")
-	stranger := s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: " + s.namespace("-other") + ", name: far, labels: {app: x}}}")
+	stranger := s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: " + s.namespace("-other") +
+		", name: far, labels: {app: x}}}")
 	orphan := s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NAME, name: orphan, labels: {app: x}}}")
 	s.equal("adopted", metav1.IsControlledBy(s.awaitField(orphan, "data.value", "a"), parent), true)
 	s.equal("owners in another namespace", len(s.live(stranger).GetOwnerReferences()), 0)
@@ -171,12 +177,14 @@ func TestChildrenInAnotherVersionOrScopeOrUndeclared(t *testing.T) {
 	s := newStage(t)
 	s.answer(func(c *call) any {
 		return s.parse(`children:
-- {apiVersion: test.example/v2, kind: Part, metadata: {namespace: $NAME, name: versioned}, spec: {value: ` + field(c.Parent, "spec.value") + `}}
+- {apiVersion: test.example/v2, kind: Part, metadata: {namespace: $NAME, name: versioned}, spec: {value: ` +
+			field(c.Parent, "spec.value") + `}}
 - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {namespace: $NAME, name: $NAME}}
 - {apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NAME, name: undeclared}}`)
 	})
 	s.composite("generateSelector: true, parentResource: {apiVersion: test.example/v1, resource: gadgets, "+ours+"}", syncHook, everySecond,
-		"childResources: [{apiVersion: test.example/v1, resource: parts, updateStrategy: {method: InPlace}}, {apiVersion: rbac.authorization.k8s.io/v1, resource: clusterroles}]")
+		"childResources: [{apiVersion: test.example/v1, resource: parts, updateStrategy: {method: InPlace}}, {apiVersion: "+
+			"rbac.authorization.k8s.io/v1, resource: clusterroles}]")
 	parent := s.create("{apiVersion: test.example/v1, kind: Gadget, metadata: {name: $NAME, labels: {test: $NAME}}, spec: {value: a}}")
 	second := s.awaitCalls(2)[1]
 	s.equal("namespaced children", sortedKeys(second.Children["Part.test.example/v1"]), []string{s.name + "/versioned"})
@@ -198,10 +206,12 @@ func TestADecoratorOnAKindWithoutStatus(t *testing.T) {
 		}
 		return answer
 	})
-	s.decorator("resources: [{apiVersion: v1, resource: configmaps, "+ours+", annotationSelector: {matchExpressions: [{key: wanted, operator: Exists}]}}]",
+	s.decorator("resources: [{apiVersion: v1, resource: configmaps, "+ours+
+		", annotationSelector: {matchExpressions: [{key: wanted, operator: Exists}]}}]",
 		"attachments: "+inPlaceMaps, syncHook)
 	ignored := s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NAME, name: ignored, labels: {test: $NAME}}}")
-	target := s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NAME, name: target, labels: {test: $NAME, removed: x}, annotations: {wanted: ''}}, data: {attach: 'yes'}}")
+	target := s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NAME, name: target, labels: {test: $NAME, removed: x}, " +
+		"annotations: {wanted: ''}}, data: {attach: 'yes'}}")
 	attached := s.awaitExists(s.mapRef("attached"))
 	s.equal("keys", s.calls()[0].Keys, []string{"attachments", "controller", "finalizing", "object", "related"})
 	s.equal("the attachment's mark", attached.GetAnnotations()["metacontroller.k8s.io/decorator-controller"], s.name)

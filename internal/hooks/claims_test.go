@@ -19,11 +19,14 @@ func last(c *call) bool          { return c.Claim.Last }
 func (s *stage) claiming(mode string) *object {
 	s.answer(finalizeAtOnce)
 	s.start()
-	return s.controller("CompositeController", `fairlead.io/claim: "'$NAME/' + parent.spec.key", fairlead.io/claim-mode: `+mode, ofWidgets, bothHooks)
+	return s.controller("CompositeController", `fairlead.io/claim: "'$NAME/' + parent.spec.key", fairlead.io/claim-mode: `+mode, ofWidgets,
+		bothHooks)
 }
 
 func (s *stage) claimRef(key string) *object {
-	return &object{Object: dict{"apiVersion": "fairlead.io/v1alpha1", "kind": "Claim", "metadata": dict{"name": claim.Name(s.name + "/" + key)}}}
+	return &object{
+		Object: dict{"apiVersion": "fairlead.io/v1alpha1", "kind": "Claim", "metadata": dict{"name": claim.Name(s.name + "/" + key)}},
+	}
 }
 
 // holder creates a parent and returns it with its claim, once it has settled.
@@ -89,8 +92,10 @@ func TestOfManyWhoArriveTogetherOneOwns(t *testing.T) {
 	// A rival engine takes the Claim just ahead of ours, for a holder whose version is not served.
 	rival := s.create("{apiVersion: test.example/v1, kind: Gadget, metadata: {name: $NAME}}")
 	s.wire.Once(http.MethodPost, "/claims", kubetest.Before(func() {
-		s.create(fmt.Sprintf("{apiVersion: fairlead.io/v1alpha1, kind: Claim, metadata: {name: %s}, spec: {key: $NAME/lost, id: x, mode: exclusive, holders: "+
-			"[{controller: DecoratorController/rival, apiVersion: test.example/v0, kind: Gadget, name: $NAME, uid: %s}]}}", s.claimRef("lost").GetName(), rival.GetUID()))
+		s.create(fmt.Sprintf("{apiVersion: fairlead.io/v1alpha1, kind: Claim, metadata: {name: %s}, spec: {key: $NAME/lost, id: x, mode: "+
+			"exclusive, holders: "+
+			"[{controller: DecoratorController/rival, apiVersion: test.example/v0, kind: Gadget, name: $NAME, uid: %s}]}}",
+			s.claimRef("lost").GetName(), rival.GetUID()))
 	}))
 	s.awaitDenied(s.widget("loser", "key: lost"), "ClaimHeld", "Gadget "+s.name)
 

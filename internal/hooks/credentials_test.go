@@ -40,10 +40,12 @@ func TestTLSAndTokensFollowTheirSecrets(t *testing.T) {
 	rotate := func(token string) string {
 		next := &accepted{newIdentity(t), newIdentity(t), token}
 		current.Store(next)
-		return fmt.Sprintf("stringData: {ca.crt: %q, tls.crt: %q, tls.key: %q, token: %q}", next.server.cert, next.client.cert, next.client.key, token+"\n")
+		return fmt.Sprintf("stringData: {ca.crt: %q, tls.crt: %q, tls.key: %q, token: %q}", next.server.cert, next.client.cert,
+			next.client.key, token+"\n")
 	}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if want := current.Load(); req.Header.Get("Authorization") != "Bearer "+want.token || !req.TLS.PeerCertificates[0].Equal(want.client.pair.Leaf) {
+		if want := current.Load(); req.Header.Get("Authorization") != "Bearer "+want.token ||
+			!req.TLS.PeerCertificates[0].Equal(want.client.pair.Leaf) {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
@@ -60,7 +62,8 @@ func TestTLSAndTokensFollowTheirSecrets(t *testing.T) {
 	s.opts.Metrics = metrics
 	const ref = "secretRef: {namespace: $NAME, name: credentials"
 	controller := s.composite(ofWidgets, "hooks: {sync: {webhook: {url: "+server.URL+"}}}",
-		fmt.Sprintf("endpointConfigs: [{host: %q, caBundle: {%[2]s}}, clientTLS: {%[2]s}}, authorization: {%[2]s, key: token}}}]", server.Listener.Addr(), ref))
+		fmt.Sprintf("endpointConfigs: [{host: %q, caBundle: {%[2]s}}, clientTLS: {%[2]s}}, authorization: {%[2]s, key: token}}}]",
+			server.Listener.Addr(), ref))
 	s.awaitEvent(controller, "CreateError", "Secret "+s.name+"/credentials")
 	secret := s.create("{apiVersion: v1, kind: Secret, metadata: {namespace: $NAME, name: credentials}, " + rotate("hunter1") + "}")
 	s.awaitField(s.widget("before", ""), "status.observedGeneration", "1")
@@ -80,8 +83,9 @@ func TestTLSAndTokensFollowTheirSecrets(t *testing.T) {
 			series[family.GetName()] += label.GetName() + "=" + label.GetValue() + " "
 		}
 	}
-	s.equal("metrics", sortedKeys(series), []string{"metacontroller_sync_in_flight_requests", "metacontroller_sync_request_duration_histogram_seconds",
-		"metacontroller_sync_requests_total", "metacontroller_sync_tls_duration_histogram_seconds"})
+	s.equal("metrics", sortedKeys(series),
+		[]string{"metacontroller_sync_in_flight_requests", "metacontroller_sync_request_duration_histogram_seconds",
+			"metacontroller_sync_requests_total", "metacontroller_sync_tls_duration_histogram_seconds"})
 	s.equal("labels", series["metacontroller_sync_requests_total"],
 		fmt.Sprintf("code=200 controller_name=%s controller_type=CompositeController method=post url=%s ", s.name, server.URL))
 }
@@ -89,7 +93,8 @@ func TestTLSAndTokensFollowTheirSecrets(t *testing.T) {
 func TestBasicAuthRotatesEvenIfTheHookStillTakesTheOldPassword(t *testing.T) {
 	s := newStage(t)
 	s.answer(func(*call) any { return dict{} })
-	secret := s.create("{apiVersion: v1, kind: Secret, metadata: {namespace: $NAME, name: login}, stringData: {username: me, password: old}}")
+	secret := s.create(
+		"{apiVersion: v1, kind: Secret, metadata: {namespace: $NAME, name: login}, stringData: {username: me, password: old}}")
 	s.composite(ofWidgets, everySecond, "hooks: {sync: {webhook: {url: $URL, basicAuth: {secretRef: {namespace: $NAME, name: login}}}}}")
 	s.widget("w", "")
 	s.equal("Authorization", s.awaitCalls(1)[0].Header.Get("Authorization"), "Basic bWU6b2xk")

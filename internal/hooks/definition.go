@@ -1,15 +1,23 @@
 package hooks
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hooks/apply"
+	"github.com/fairlead-io/fairlead/internal/hooks/claim"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
 )
 
@@ -22,10 +30,13 @@ type definition struct {
 	childRules       []mc.ChildRule
 	generateSelector bool
 	fieldPaths       [][]string
+	finalizer        string
+	// policy is nil unless the controller takes claims. validate sets it.
+	policy *claim.Policy
 }
 
 func define(obj *store.Object) (*definition, error) {
-	d := &definition{object: obj, composite: obj.GetKind() == mc.KindComposite}
+	d := &definition{object: obj, composite: obj.GetKind() == mc.KindComposite, finalizer: finalizerOf(obj)}
 	var composite mc.CompositeController
 	var decorator mc.DecoratorController
 	var err error
@@ -51,6 +62,19 @@ func define(obj *store.Object) (*definition, error) {
 	return d, nil
 }
 
+func (d *definition) validate() (err error) {
+	if d.policy, err = claim.ParsePolicy(d.object.GetAnnotations()); err != nil {
+		return err
+	}
+	if problems := validation.IsQualifiedName(d.finalizer); d.needsFinalizer() && len(problems) > 0 {
+		return fmt.Errorf("shorten the controller's name, since its finalizer %s is invalid: %s", d.finalizer, strings.Join(problems, "; "))
+	}
+	if hooks := cmp.Or(d.spec.Hooks, &mc.Hooks{}); hooks.Sync == nil && hooks.Finalize == nil {
+		return errors.New("spec.hooks needs a sync or a finalize hook")
+	}
+	return nil
+}
+
 // identityOf changes when a controller must be restarted.
 func identityOf(obj *store.Object) apply.Digest {
 	var claims []any
@@ -71,7 +95,8 @@ func finalizerOf(controller *store.Object) string {
 
 func (d *definition) needsFinalizer() bool {
 	_, claims := d.object.GetAnnotations()[v1alpha1.AnnotationClaim]
-	return claims || d.spec.Hooks != nil && d.spec.Hooks.Finalize != nil
+	finalizes := d.spec.Hooks != nil && d.spec.Hooks.Finalize != nil
+	return claims || finalizes
 }
 
 func (d *definition) resyncPeriod(longest time.Duration) time.Duration {
@@ -79,4 +104,56 @@ func (d *definition) resyncPeriod(longest time.Duration) time.Duration {
 		return longest
 	}
 	return min(longest, time.Duration(max(1, *d.spec.ResyncPeriodSeconds))*time.Second)
+}
+
+var (
+	revisionRule = mc.Rule{APIVersion: mc.GroupVersion.String(), Resource: "controllerrevisions"}
+	claimRule    = mc.Rule{APIVersion: v1alpha1.GroupVersion.String(), Resource: "claims"}
+)
+
+func rolling(strategy mc.UpdateStrategy) bool {
+	return strategy.Method == mc.RollingInPlace || strategy.Method == mc.RollingRecreate
+}
+
+// rolls reports whether some kind of child has a rolling update strategy.
+func (d *definition) rolls() bool {
+	return d.composite && slices.ContainsFunc(d.childRules, func(r mc.ChildRule) bool { return rolling(r.UpdateStrategy) })
+}
+
+// rules lists every resource that the controller watches from its start.
+func (d *definition) rules() (rules []mc.Rule) {
+	for _, rule := range d.parentRules {
+		rules = append(rules, rule.Rule)
+	}
+	for _, rule := range d.childRules {
+		rules = append(rules, rule.Rule)
+	}
+	if d.rolls() {
+		rules = append(rules, revisionRule)
+	}
+	if d.policy != nil {
+		rules = append(rules, claimRule)
+	}
+	return rules
+}
+
+// childSelector returns what a composite's children must match. It is nil for a decorator, and with an error.
+func (d *definition) childSelector(parent *store.Object) (labels.Selector, error) {
+	if !d.composite {
+		return nil, nil
+	}
+	if d.generateSelector {
+		return labels.SelectorFromValidatedSet(labels.Set{uidLabel: string(parent.GetUID())}), nil
+	}
+	var spec metav1.LabelSelector
+	raw, _, _ := unstructured.NestedMap(parent.Object, "spec", "selector")
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(raw, &spec)
+	if err != nil || len(spec.MatchLabels)+len(spec.MatchExpressions) == 0 {
+		return nil, errors.New("spec.selector needs matchLabels or matchExpressions, unless the controller sets generateSelector")
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&spec)
+	if err != nil {
+		return nil, fmt.Errorf("spec.selector: %w", err)
+	}
+	return selector, nil
 }

@@ -14,7 +14,8 @@ import (
 func TestASecretValueThatIsNoStringIsRefusedAndNotQuoted(t *testing.T) {
 	s := newStage(t)
 	s.answer(func(c *call) any {
-		return s.parse("children: [{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: " + field(c.Parent, "spec.pin") + "}}]")
+		return s.parse("children: [{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: " + field(c.Parent, "spec.pin") +
+			"}}]")
 	})
 	s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: secrets, updateStrategy: {method: InPlace}}]")
 	parent := s.widget("w", "pin: text")
@@ -97,9 +98,11 @@ func podStage(t *testing.T, manager string) (s *stage, parent, pod *object) {
 	s = newStage(t)
 	s.opts.ServerSideManager = manager
 	s.awaitExists(s.ref("v1", "ServiceAccount", "default"))
-	s.create("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NAME}, handler: a, scheduling: {tolerations: [{key: added, operator: Exists}]}}")
+	s.create("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: $NAME}, handler: a, scheduling: {tolerations: [{key: " +
+		"added, operator: Exists}]}}")
 	s.answer(func(c *call) any {
-		return s.parse("children: [{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: $NAME, tolerations: [{key: gpu, operator: Exists}], " +
+		return s.parse("children: [{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: $NAME, tolerations: [{key: " +
+			"gpu, operator: Exists}], " +
 			"containers: [{name: main, image: " + field(c.Parent, "spec.image") + "}]}}]")
 	})
 	s.composite(ofWidgets, syncHook, "childResources: [{apiVersion: v1, resource: pods, updateStrategy: {method: Recreate}}]")
@@ -111,7 +114,10 @@ func podStage(t *testing.T, manager string) (s *stage, parent, pod *object) {
 func (s *stage) awaitPodsRefused(why string) {
 	s.Helper()
 	s.await("Pods to be refused", func() bool {
-		probe := &object{Object: s.parse("{apiVersion: v1, kind: Pod, metadata: {namespace: $NAME, name: p}, spec: {containers: [{name: main, image: a}]}}")}
+		probe := &object{
+			Object: s.parse(
+				"{apiVersion: v1, kind: Pod, metadata: {namespace: $NAME, name: p}, spec: {containers: [{name: main, image: a}]}}"),
+		}
 		return strings.Contains(fmt.Sprint(s.user.Create(s.Context(), probe)), why)
 	})
 }
@@ -150,7 +156,8 @@ func TestAChildIsNotDeletedForAForbiddenReplacement(t *testing.T) {
 
 func serverError(req *http.Request, message string) (*http.Response, error) {
 	reply := httptest.NewRecorder()
-	raw(http.StatusInternalServerError, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 500, "message": %q}`, message),
+	raw(http.StatusInternalServerError,
+		fmt.Sprintf(`{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 500, "message": %q}`, message),
 		"Content-Type", "application/json")(reply, req)
 	return reply.Result(), nil
 }

@@ -9,6 +9,11 @@
 //   - quiet: a sync that changes nothing writes nothing.
 //
 // It does not promise exactly one call: a crash between an answer and its writes repeats the call.
+//
+// The engine watches CompositeControllers and DecoratorControllers, and a supervisor for each starts and stops its
+// controller. A controller's caches queue the parents that a change concerns. A pass (sync.go) syncs one of them: it
+// catches up with earlier writes, sees to the finalizer and the claim, gathers children and related objects, calls the
+// hook, and hands the answer to the parentWriter, the childWriter and, for a rolling update, the revisionHistory.
 package hooks
 
 import (
@@ -107,7 +112,10 @@ func Run(ctx context.Context, cfg *rest.Config, opts Options) error {
 		cfg = rest.CopyConfig(cfg)
 		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(opts.QPS, max(opts.Burst, 1))
 	}
-	e := engine{opts: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager}, leftOver: &sync.Map{}}
+	e := engine{
+		opts: opts, metrics: webhook.NewMetrics(opts.Metrics), strategy: apply.Strategy{Manager: opts.ServerSideManager},
+		leftOver: &sync.Map{},
+	}
 	if e.client, err = guard.New(cfg, scheme.All, Manager); err != nil {
 		return err
 	}

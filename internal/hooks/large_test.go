@@ -14,9 +14,13 @@ func TestALargeChildIsCreatedAndKeptUpToDate(t *testing.T) {
 		size                           int
 		fields                         func(text string) dict
 	}{
-		"a ConfigMap": {"v1", "ConfigMap", "InPlace", "data.text", 300 << 10, func(text string) dict { return dict{"data": dict{"text": text}} }},
-		"recreated":   {"v1", "ConfigMap", "Recreate", "data.text", 900 << 10, func(text string) dict { return dict{"data": dict{"text": text}} }},
-		"a Secret":    {"v1", "Secret", "InPlace", "data.text", 400 << 10, func(text string) dict { return dict{"data": dict{"text": text}} }},
+		"a ConfigMap": {"v1", "ConfigMap", "InPlace", "data.text", 300 << 10, func(text string) dict {
+			return dict{"data": dict{"text": text}}
+		}},
+		"recreated": {"v1", "ConfigMap", "Recreate", "data.text", 900 << 10, func(text string) dict {
+			return dict{"data": dict{"text": text}}
+		}},
+		"a Secret": {"v1", "Secret", "InPlace", "data.text", 400 << 10, func(text string) dict { return dict{"data": dict{"text": text}} }},
 		"many fields": {"test.example/v1", "Part", "InPlace", "spec.text", 4, func(text string) dict {
 			var rules []any
 			for i := range 3000 {
@@ -44,10 +48,14 @@ func TestALargeChildIsCreatedAndKeptUpToDate(t *testing.T) {
 				return dict{"children": []any{child.Object}}
 			})
 			s.composite(ofWidgets, syncHook, everySecond,
-				fmt.Sprintf("childResources: [{apiVersion: %s, resource: %ss, updateStrategy: {method: %s}}]", c.apiVersion, strings.ToLower(c.kind), c.method))
+				fmt.Sprintf("childResources: [{apiVersion: %s, resource: %ss, updateStrategy: {method: %s}}]", c.apiVersion,
+					strings.ToLower(c.kind), c.method))
 			ref := s.ref(c.apiVersion, c.kind, "large")
 			await := func(letter string) (live *object) {
-				s.await("the text of "+letter, func() bool { live = s.live(ref); return live != nil && field(live, c.path) == text(letter) })
+				s.await("the text of "+letter, func() bool {
+					live = s.live(ref)
+					return live != nil && field(live, c.path) == text(letter)
+				})
 				return live
 			}
 			parent := s.widget("w", "letter: a")

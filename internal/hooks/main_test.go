@@ -46,7 +46,8 @@ func crd(kind, scope, schema string) string {
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]ss.test.example},
 spec: {group: test.example, scope: %[3]s, names: {kind: %[2]s, plural: %[1]ss}, versions: [
   {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: %[4]s}},
-  {name: v2, served: true, storage: false, subresources: {status: {}}, schema: {openAPIV3Schema: %[4]s}}]}}`, strings.ToLower(kind), kind, scope, schema)
+  {name: v2, served: true, storage: false, subresources: {status: {}}, schema: {openAPIV3Schema: %[4]s}}]}}`, strings.ToLower(kind), kind,
+		scope, schema)
 }
 
 var installKinds sync.Once
@@ -90,13 +91,17 @@ type call struct {
 func newStage(t *testing.T) *stage {
 	t.Parallel()
 	cp := kubetest.Shared(t, "only")
-	s := &stage{T: t, name: kubetest.Name("t"), cp: cp, user: kubetest.Client(t, cp), wire: &kubetest.Wire{}, inFlight: map[types.UID]bool{}}
+	s := &stage{
+		T: t, name: kubetest.Name("t"), cp: cp, user: kubetest.Client(t, cp), wire: &kubetest.Wire{}, inFlight: map[types.UID]bool{},
+	}
 	installKinds.Do(func() {
 		admin, err := guard.New(cp.Config(), scheme.All, "test")
 		must(t, err)
 		kinds := map[string]string{
-			"widgets": crd("Widget", "Namespaced", anything), "parts": crd("Part", "Namespaced", anything), "gadgets": crd("Gadget", "Cluster", anything),
-			"stricts": crd("Strict", "Namespaced", "{type: object, properties: {status: {type: object, properties: {kept: {type: string}}}}}"),
+			"widgets": crd("Widget", "Namespaced", anything), "parts": crd("Part", "Namespaced", anything),
+			"gadgets": crd("Gadget", "Cluster", anything),
+			"stricts": crd("Strict", "Namespaced",
+				"{type: object, properties: {status: {type: object, properties: {kept: {type: string}}}}}"),
 		}
 		for _, manifest := range kinds {
 			must(t, admin.Install(t.Context(), kubetest.Object(t, manifest)))
@@ -238,7 +243,8 @@ const (
 
 func (s *stage) controller(kind, annotations string, spec ...string) *object {
 	s.Helper()
-	return s.create(fmt.Sprintf("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: %s, metadata: {name: $NAME, labels: {test: $NAME}, annotations: {%s}}, spec: {%s}}",
+	return s.create(fmt.Sprintf("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: %s, metadata: {name: $NAME, labels: {test: $NAME}, "+
+		"annotations: {%s}}, spec: {%s}}",
 		kind, annotations, strings.Join(spec, ", ")))
 }
 
@@ -259,7 +265,8 @@ func (s *stage) widget(name, spec string) *object { return s.widgetIn(s.name, na
 
 func (s *stage) widgetIn(namespace, name, spec string) *object {
 	s.Helper()
-	return s.create(fmt.Sprintf("{apiVersion: test.example/v1, kind: Widget, metadata: {namespace: %s, name: %s, labels: {test: $NAME}}, spec: {%s}}", namespace, name, spec))
+	return s.create(fmt.Sprintf("{apiVersion: test.example/v1, kind: Widget, metadata: {namespace: %s, name: %s, labels: {test: "+
+		"$NAME}}, spec: {%s}}", namespace, name, spec))
 }
 
 func configMap(name, value string) dict {

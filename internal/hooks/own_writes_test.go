@@ -105,7 +105,9 @@ func resetStream(_ *http.Request, send func() (*http.Response, error)) (*http.Re
 }
 
 func TestALostStatusWriteIsSettledBeforeTheNextCall(t *testing.T) {
-	for name, fault := range map[string]kubetest.Fault{"reply": kubetest.LoseReply, "request": kubetest.LoseRequest, "stream": resetStream} {
+	for name, fault := range map[string]kubetest.Fault{
+		"reply": kubetest.LoseReply, "request": kubetest.LoseRequest, "stream": resetStream,
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
 			var outside minter

@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hooks/apply"
 	"github.com/fairlead-io/fairlead/internal/hooks/claim"
@@ -23,8 +27,8 @@ import (
 // errOvertaken means that the parent or a child changed in a way that calls for a new decision.
 var errOvertaken = errors.New("the parent or a child changed during the sync")
 
-// patience is how many syncs fail to write an answer before an edit or deletion of the parent may displace it.
-const patience = 8
+// maxWriteFailures is how many syncs fail to write an answer before an edit or deletion of the parent may displace it.
+const maxWriteFailures = 8
 
 // parentChange is what an answer wants of the parent itself.
 type parentChange struct {
@@ -40,45 +44,60 @@ type parentChange struct {
 	version string
 }
 
+// parentWriter makes one sync's writes to the parent, and knows whether the parent is still what the hook was asked about.
+type parentWriter struct {
+	def     *definition
+	kind    *parentKind
+	client  *guard.Client
+	history *history
+
+	// obj follows our writes, and shown is the parent that the hook saw.
+	obj, shown *store.Object
+	// intent is that of shown, carried over our own writes.
+	intent apply.Digest
+	// confirmed is set once a live read has found that intent.
+	confirmed bool
+}
+
 // edit writes to the parent, and after a conflict to whatever the same object has become.
-func (p *pass) edit(ctx context.Context, action string, verb store.Verb, change func(*store.Object) bool) (err error) {
+func (w *parentWriter) edit(ctx context.Context, action string, verb store.Verb, change func(*store.Object) bool) (err error) {
 	var undisturbed bool
-	p.parent, err = p.key.kind.cache.Edit(ctx, verb, p.parent, func(obj *store.Object) bool {
-		undisturbed = p.intentOf(obj) == p.intent
+	w.obj, err = w.kind.cache.Edit(ctx, verb, w.obj, func(obj *store.Object) bool {
+		undisturbed = w.intentOf(obj) == w.intent
 		return change(obj)
 	})
 	if errors.Is(err, guard.ErrGone) {
-		if _, readErr := p.key.kind.cache.Confirm(ctx, p.parent); readErr == nil {
+		if _, readErr := w.kind.cache.Confirm(ctx, w.obj); readErr == nil {
 			return fmt.Errorf("%s: the server answers 404 though the parent exists: check that its CRD has the status subresource", action)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", action, kube.Redact(p.parent, err))
+		return fmt.Errorf("%s: %w", action, kube.Redact(w.obj, err))
 	}
 	if undisturbed {
-		p.intent = p.intentOf(p.parent) // an answer's own changes do not outdate it
+		w.intent = w.intentOf(w.obj) // an answer's own changes do not outdate it
 	}
 	return nil
 }
 
 // writeAnswer keeps an answer that the server could not take just now, so that no call is made without it.
-func (p *pass) writeAnswer(ctx context.Context, change *parentChange) error {
+func (w *parentWriter) writeAnswer(ctx context.Context, change *parentChange) error {
 	setMetadata := func(obj *store.Object) bool { return patchMetadata(obj, change.labels, change.annotations) }
 	var err error
 	if change.status != nil {
-		err = p.writeStatus(ctx, func(current any) any { return apply.Rebase(change.base, change.status, current) }, setMetadata)
+		err = w.writeStatus(ctx, func(current any) any { return apply.Rebase(change.base, change.status, current) }, setMetadata)
 	}
 	if err == nil && len(change.labels)+len(change.annotations) > 0 {
-		err = p.edit(ctx, "write labels and annotations", p.client.Update, setMetadata)
+		err = w.edit(ctx, "write labels and annotations", w.client.Update, setMetadata)
 	}
-	p.memory.history.unwritten, change.version = nil, p.parent.GetResourceVersion()
+	w.history.unwritten, change.version = nil, w.obj.GetResourceVersion()
 	switch {
 	case tooLarge(err):
 	case guard.OutcomeUnknown(err):
 		change.failures++
-		p.memory.history.unwritten = change
+		w.history.unwritten = change
 	case errors.Is(err, guard.ErrStale), apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
-		p.memory.history.unwritten = change
+		w.history.unwritten = change
 	}
 	return err
 }
@@ -86,40 +105,25 @@ func (p *pass) writeAnswer(ctx context.Context, change *parentChange) error {
 // tooLarge recognises the refusals of etcd and of its client, which the server passes on as a bare 500.
 func tooLarge(err error) bool {
 	var status apierrors.APIStatus
-	return errors.As(err, &status) &&
-		(strings.Contains(status.Status().Message, "request is too large") || strings.Contains(status.Status().Message, "message larger than max"))
-}
-
-// writeKeptAnswer gives up an answer that keeps failing once the parent has moved on, or the edit or deletion that
-// would cure it could never be served.
-func (p *pass) writeKeptAnswer(ctx context.Context, change *parentChange) error {
-	err := p.writeAnswer(ctx, change)
-	if p.memory.history.unwritten == nil || !guard.OutcomeUnknown(err) || change.failures < patience {
-		return err
+	if !errors.As(err, &status) {
+		return false
 	}
-	// While reads fail too, the fault is not the answer's. And if the write did land, the next call carries it.
-	live, readErr := p.key.kind.cache.Confirm(ctx, p.parent)
-	if readErr != nil || live.GetDeletionTimestamp() == nil && p.intentOf(live) == change.intent {
-		return err
-	}
-	p.parent, p.memory.history.unwritten = live, nil
-	p.backoff.Forget(p.key)
-	p.warn("SyncError", "an earlier answer is given up, since the parent has changed or is being deleted: "+err.Error())
-	return nil
+	message := status.Status().Message
+	return strings.Contains(message, "request is too large") || strings.Contains(message, "message larger than max")
 }
 
 // writeStatus stores what next makes of the current status. Where the status is no subresource, the edit that also
 // makes is part of the same write.
-func (p *pass) writeStatus(ctx context.Context, next func(current any) any, also func(*store.Object) bool) error {
-	verb := p.client.Update
-	if p.key.kind.cache.Resource.HasStatus {
-		verb, also = p.client.UpdateStatus, nil
+func (w *parentWriter) writeStatus(ctx context.Context, next func(current any) any, also func(*store.Object) bool) error {
+	verb := w.client.Update
+	if w.kind.cache.Resource.HasStatus {
+		verb, also = w.client.UpdateStatus, nil
 	}
 	var sent any
-	err := p.edit(ctx, "write the status", verb, func(obj *store.Object) bool {
+	err := w.edit(ctx, "write the status", verb, func(obj *store.Object) bool {
 		current := obj.Object["status"]
 		wanted := next(current)
-		if sent = nil; apply.DigestOf(wanted) == apply.DigestOf(current) || apply.DigestOf(wanted, current) == p.memory.history.pruned {
+		if sent = nil; apply.DigestOf(wanted) == apply.DigestOf(current) || apply.DigestOf(wanted, current) == w.history.pruned {
 			return false
 		}
 		sent, obj.Object["status"] = wanted, runtime.DeepCopyJSONValue(wanted)
@@ -129,7 +133,7 @@ func (p *pass) writeStatus(ctx context.Context, next func(current any) any, also
 		return true
 	})
 	if err == nil && sent != nil {
-		p.memory.history.pruned = apply.DigestOf(sent, p.parent.Object["status"])
+		w.history.pruned = apply.DigestOf(sent, w.obj.Object["status"])
 	}
 	return err
 }
@@ -146,64 +150,120 @@ func patchMetadata(obj *store.Object, labels, annotations map[string]*string) (c
 	return changed
 }
 
-// enlist adds the finalizer, and annotations with it.
-func (p *pass) enlist(ctx context.Context, annotations map[string]*string) error {
-	if p.held() && maps.Equal(p.parent.GetAnnotations(), protocol.Patch(p.parent.GetAnnotations(), annotations)) {
+// addFinalizer adds the finalizer, and annotations with it.
+func (w *parentWriter) addFinalizer(ctx context.Context, annotations map[string]*string) error {
+	if w.hasFinalizer() && maps.Equal(w.obj.GetAnnotations(), protocol.Patch(w.obj.GetAnnotations(), annotations)) {
 		return nil
 	}
-	err := p.edit(ctx, "add the finalizer", p.client.Update, func(obj *store.Object) bool {
-		if !controllerutil.ContainsFinalizer(obj, p.finalizer) && (obj.GetDeletionTimestamp() != nil || !p.key.kind.selects(obj)) {
+	err := w.edit(ctx, "add the finalizer", w.client.Update, func(obj *store.Object) bool {
+		if !controllerutil.ContainsFinalizer(obj, w.def.finalizer) && !w.kind.keeps(obj) {
 			return false
 		}
-		added := controllerutil.AddFinalizer(obj, p.finalizer)
+		added := controllerutil.AddFinalizer(obj, w.def.finalizer)
 		return patchMetadata(obj, nil, annotations) || added
 	})
-	if err == nil && !p.held() {
+	if err == nil && !w.hasFinalizer() {
 		return errOvertaken
 	}
 	return err
 }
 
 // release removes the finalizer, and the receipt of a claim with it.
-func (p *pass) release(ctx context.Context) error {
-	if !p.held() {
+func (w *parentWriter) release(ctx context.Context) error {
+	if !w.hasFinalizer() {
 		return nil
 	}
-	return p.edit(ctx, "remove the finalizer", p.client.Update, func(obj *store.Object) bool {
-		patchMetadata(obj, nil, map[string]*string{claim.Annotation(p.id()): nil})
-		return controllerutil.RemoveFinalizer(obj, p.finalizer)
+	return w.edit(ctx, "remove the finalizer", w.client.Update, func(obj *store.Object) bool {
+		patchMetadata(obj, nil, map[string]*string{claim.Annotation(w.def.id()): nil})
+		return controllerutil.RemoveFinalizer(obj, w.def.finalizer)
 	})
 }
 
-// confirmParent comes before each deletion. An answer about a parent that has since been edited, deleted or replaced
-// is no ground for one.
-func (p *pass) confirmParent(ctx context.Context) error {
-	if p.confirmed {
+// confirm comes before each deletion. An answer about a parent that has since been edited, deleted or replaced
+// does not justify one.
+func (w *parentWriter) confirm(ctx context.Context) error {
+	if w.confirmed {
 		return nil
 	}
-	live, err := p.key.kind.cache.Confirm(ctx, p.shown)
-	if errors.Is(err, guard.ErrGone) || err == nil && p.intentOf(live) != p.intent {
+	live, err := w.kind.cache.Confirm(ctx, w.shown)
+	edited := err == nil && w.intentOf(live) != w.intent
+	if edited || errors.Is(err, guard.ErrGone) {
 		return errOvertaken
 	}
-	p.confirmed = err == nil
+	w.confirmed = err == nil
 	return err
 }
 
 // intentOf covers a parent's labels and annotations but for our receipt, whether it is selected, and its generation or,
 // for kinds that have none, its content.
-func (p *pass) intentOf(parent *store.Object) apply.Digest {
+func (w *parentWriter) intentOf(parent *store.Object) apply.Digest {
 	annotations := map[string]string{}
 	maps.Copy(annotations, parent.GetAnnotations())
-	delete(annotations, claim.Annotation(p.id()))
+	delete(annotations, claim.Annotation(w.def.id()))
 	var content protocol.JSON
 	if parent.GetGeneration() == 0 {
 		content = maps.Clone(parent.Object)
 		delete(content, "metadata")
 		delete(content, "status")
 	}
-	return apply.DigestOf(parent.GetGeneration(), parent.GetDeletionTimestamp() != nil, parent.GetLabels(), annotations, p.key.kind.selects(parent), content)
+	deleting := parent.GetDeletionTimestamp() != nil
+	return apply.DigestOf(parent.GetGeneration(), deleting, parent.GetLabels(), annotations, w.kind.selects(parent), content)
 }
 
-func (p *pass) ownerReference() metav1.OwnerReference {
-	return *metav1.NewControllerRef(p.parent, p.parent.GroupVersionKind())
+func (w *parentWriter) ownerReference() metav1.OwnerReference {
+	return *metav1.NewControllerRef(w.obj, w.obj.GroupVersionKind())
+}
+
+func (w *parentWriter) deleting() bool { return w.obj.GetDeletionTimestamp() != nil }
+
+func (w *parentWriter) leaving() bool { return !w.kind.keeps(w.obj) }
+
+func (w *parentWriter) hasFinalizer() bool {
+	return controllerutil.ContainsFinalizer(w.obj, w.def.finalizer)
+}
+
+// managesChildren is false where changing them would race with garbage collection.
+func (w *parentWriter) managesChildren() bool {
+	if !w.deleting() {
+		return true
+	}
+	collecting := sets.New(w.obj.GetFinalizers()...).HasAny(metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents)
+	return w.def.spec.Hooks.Finalize != nil && w.hasFinalizer() && !collecting
+}
+
+// showDenial sets the Claimed condition, or removes it. It leaves alone one that another controller has set.
+func (w *parentWriter) showDenial(ctx context.Context, denied *claim.Denied) error {
+	prefix := w.def.id() + ": "
+	// Remembered, so that a schema which prunes the condition meets the same status each time.
+	if denied == nil {
+		w.history.deniedAt = ""
+	} else if w.history.deniedAt == "" {
+		w.history.deniedAt = time.Now().UTC().Format(time.RFC3339)
+	}
+	return w.writeStatus(ctx, func(current any) any {
+		status, _ := current.(protocol.JSON)
+		conditions, i := findCondition(status, v1alpha1.ConditionClaimed)
+		var since any = w.history.deniedAt
+		if i >= 0 {
+			old := conditions[i].(protocol.JSON)
+			if message, _ := old["message"].(string); !strings.HasPrefix(message, prefix) {
+				return current
+			}
+			since = old["lastTransitionTime"]
+		}
+		switch {
+		case denied != nil:
+			return withCondition(status, protocol.JSON{
+				"type": v1alpha1.ConditionClaimed, "status": "False", "reason": denied.Reason, "message": prefix + denied.Message,
+				"lastTransitionTime": since,
+			})
+		case i < 0:
+			return current
+		}
+		status = maps.Clone(status)
+		if status["conditions"] = slices.Delete(slices.Clone(conditions), i, i+1); len(conditions) == 1 {
+			delete(status, "conditions")
+		}
+		return status
+	}, nil)
 }

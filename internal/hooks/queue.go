@@ -2,15 +2,16 @@ package hooks
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
@@ -55,7 +56,7 @@ type history struct {
 	// pruned identifies the last status that the server stored differently, and what it stored.
 	pruned   apply.Digest
 	children apply.Memory
-	etags    map[etagSlot]*webhook.Cached
+	etags    etagCache
 
 	rulesGeneration int64
 	rulesExpire     time.Time
@@ -70,74 +71,79 @@ type history struct {
 	deniedAt string
 }
 
-func (c *controller) memoryOf(key parentKey) *memory {
-	m, known := c.memories.Load(key)
+// resyncBy sets the hook's timer, unless an earlier answer asked for an earlier time.
+func (h *history) resyncBy(at time.Time) {
+	if h.resyncAt.IsZero() || at.Before(h.resyncAt) {
+		h.resyncAt = at
+	}
+}
+
+// parentQueue has the parents that wait for a sync, and what is remembered of each between syncs.
+type parentQueue struct {
+	keys    priorityqueue.PriorityQueue[parentKey]
+	backoff workqueue.TypedRateLimiter[parentKey]
+	// memories holds a *memory, and blocked the []childID whose names are taken, by parentKey.
+	memories, blocked sync.Map
+	// eventsRate and eventsBurst bound the Events about one parent.
+	eventsRate  rate.Limit
+	eventsBurst int
+}
+
+func newParentQueue(name string, eventsRate rate.Limit, eventsBurst int) *parentQueue {
+	keys := priorityqueue.New[parentKey](name)
+	return &parentQueue{
+		keys:    shutDownOnce{keys, sync.OnceFunc(keys.ShutDown)},
+		backoff: workqueue.DefaultTypedControllerRateLimiter[parentKey](), eventsRate: eventsRate, eventsBurst: eventsBurst,
+	}
+}
+
+// shutDownOnce allows a second ShutDown, at which controller-runtime's queue panics.
+type shutDownOnce struct {
+	priorityqueue.PriorityQueue[parentKey]
+	shutDown func()
+}
+
+func (q shutDownOnce) ShutDown() { q.shutDown() }
+
+func (q *parentQueue) memoryOf(key parentKey) *memory {
+	m, known := q.memories.Load(key)
 	if !known {
-		m, _ = c.memories.LoadOrStore(key, &memory{})
+		m, _ = q.memories.LoadOrStore(key, &memory{})
 	}
 	return m.(*memory)
 }
 
-func (c *controller) newHistory(uid types.UID) history {
+func (q *parentQueue) newHistory(uid types.UID) history {
 	return history{
-		uid: uid, children: apply.Memory{}, etags: map[etagSlot]*webhook.Cached{},
-		calls: rate.NewLimiter(callsPerSecond, callsBurst), events: rate.NewLimiter(rate.Limit(c.opts.EventsQPS), c.opts.EventsBurst),
+		uid: uid, children: apply.Memory{}, etags: etagCache{},
+		calls: rate.NewLimiter(callsPerSecond, callsBurst), events: rate.NewLimiter(q.eventsRate, q.eventsBurst),
 	}
 }
 
-func (c *controller) forget(key parentKey) {
-	c.memories.Delete(key)
-	c.blocked.Delete(key)
-	c.backoff.Forget(key)
+func (q *parentQueue) forget(key parentKey) {
+	q.memories.Delete(key)
+	q.blocked.Delete(key)
+	q.backoff.Forget(key)
 }
 
-func (c *controller) enqueue(key parentKey, priority int) {
-	c.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+func (q *parentQueue) enqueue(key parentKey, priority int) {
+	q.keys.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
 }
 
 // demand queues a call, and not only a sync.
-func (c *controller) demand(key parentKey, priority int) {
-	c.memoryOf(key).demanded.Store(true)
-	c.enqueue(key, priority)
-}
-
-func (c *controller) resyncPeriodically() {
-	ticker := time.NewTicker(c.resyncPeriod(c.opts.FlushInterval))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-c.life.Done():
-			return
-		case <-ticker.C:
-			c.eachParent(func(key parentKey) { c.demand(key, routine) })
-		}
-	}
-}
-
-func (c *controller) work() {
-	for key, closed := c.queue.Get(); !closed; key, closed = c.queue.Get() {
-		p := &pass{controller: c, key: key, memory: c.memoryOf(key), began: time.Now()}
-		p.conclude(p.runSafely())
-		c.queue.Done(key)
-	}
-}
-
-// runSafely keeps a defect that one answer provokes from ending every controller.
-func (p *pass) runSafely() (err error) {
-	defer func() {
-		if problem := recover(); problem != nil {
-			p.log.Error("panic", "stack", string(debug.Stack()))
-			err = fmt.Errorf("a defect in Fairlead, please report it with the log: %v", problem)
-		}
-	}()
-	return p.run(p.life)
+func (q *parentQueue) demand(key parentKey, priority int) {
+	q.memoryOf(key).demanded.Store(true)
+	q.enqueue(key, priority)
 }
 
 // due reports whether the hook is to be called with the request of that digest, and if so notes the call.
 func (p *pass) due(request apply.Digest) bool {
 	m, now := p.memory, time.Now()
 	passed := func(t time.Time) bool { return !t.IsZero() && !now.Before(t) }
-	if request == m.history.asked && !passed(m.history.retryAt) && (m.history.busy > 0 || !m.demanded.Load() && !passed(m.history.resyncAt)) {
+	// A hook that said it is busy gets no resync before its retry.
+	resync := m.demanded.Load() || passed(m.history.resyncAt)
+	resyncNow := resync && m.history.busy == 0
+	if request == m.history.asked && !passed(m.history.retryAt) && !resyncNow {
 		return false
 	}
 	if !m.history.calls.Allow() {
@@ -153,44 +159,44 @@ func (p *pass) due(request apply.Digest) bool {
 }
 
 // conclude reports how a sync went and sets the parent's next timer.
-func (p *pass) conclude(err error) {
-	m, now := p.memory, time.Now()
+func (p *pass) conclude(ctx context.Context, err error) {
+	h, now := &p.memory.history, time.Now()
 	var busy webhook.Busy
 	switch {
 	case errors.Is(err, errNotOurs):
-		p.forget(p.key)
+		p.queue.forget(p.key)
 		return
 	case errors.As(err, &busy):
-		m.history.retryAt = now.Add(cmp.Or(busy.RetryAfter, min(firstBusyPause<<min(m.history.busy, 10), longestBusyPause)))
-		m.history.busy++
+		h.retryAt = now.Add(cmp.Or(busy.RetryAfter, min(firstBusyPause<<min(h.busy, 10), longestBusyPause)))
+		h.busy++
 	case err != nil:
-		m.history.retryAt, m.history.busy = now.Add(p.backoff.When(p.key)), 0
+		h.retryAt, h.busy = now.Add(p.queue.backoff.When(p.key)), 0
 		if expected := guard.LostRace(err) || errors.Is(err, errOvertaken) || errors.Is(err, claim.ErrNowLast); !expected {
-			p.warn("SyncError", err.Error())
+			p.warn(ctx, "SyncError", err.Error())
 		}
 	case p.called:
-		p.backoff.Forget(p.key)
-		if m.history.busy = 0; !p.warned {
-			m.history.lastEvent = ""
+		p.queue.backoff.Forget(p.key)
+		if h.busy = 0; !p.warned {
+			h.lastEvent = ""
 		}
 	}
 	// A timer that had passed when this sync began has had its turn, whether or not the parent could get a call.
-	for _, at := range []time.Time{m.history.retryAt, m.history.resyncAt, p.recheckAt} {
+	for _, at := range []time.Time{h.retryAt, h.resyncAt, p.recheckAt} {
 		if at.After(p.began) {
-			p.queue.AddWithOpts(priorityqueue.AddOpts{After: at.Sub(now), Priority: new(routine)}, p.key)
+			p.queue.keys.AddWithOpts(priorityqueue.AddOpts{After: at.Sub(now), Priority: new(routine)}, p.key)
 		}
 	}
 }
 
 // warn records an Event, unless it repeats the last one.
-func (p *pass) warn(reason, message string) {
+func (p *pass) warn(ctx context.Context, reason, message string) {
 	p.warned = true
-	if p.life.Err() != nil || message == p.memory.history.lastEvent {
+	if ctx.Err() != nil || message == p.memory.history.lastEvent {
 		return
 	}
 	p.memory.history.lastEvent = message
 	p.log.Warn(message, "reason", reason, "kind", p.key.kind.cache.Resource.Kind, "parent", p.key.name.String())
-	if p.parent != nil && p.memory.history.events.Allow() {
-		p.client.Event(p.life, p.parent, corev1.EventTypeWarning, reason, message)
+	if p.parent.obj != nil && p.memory.history.events.Allow() {
+		p.client.Event(ctx, p.parent.obj, corev1.EventTypeWarning, reason, message)
 	}
 }

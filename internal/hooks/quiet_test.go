@@ -18,7 +18,8 @@ func TestAnIdleResyncIsOneCallAndNoWrite(t *testing.T) {
 		return dict{"status": dict{"kept": "a", "pruned": "b"}, "children": []any{configMap("child", "a")}}
 	})
 	began := time.Now()
-	s.composite("generateSelector: true, parentResource: {apiVersion: test.example/v1, resource: stricts, "+ours+"}", withMaps, syncHook, everySecond)
+	s.composite("generateSelector: true, parentResource: {apiVersion: test.example/v1, resource: stricts, "+ours+"}", withMaps, syncHook,
+		everySecond)
 	parent := s.create("{apiVersion: test.example/v1, kind: Strict, metadata: {namespace: $NAME, name: w, labels: {test: $NAME}}}")
 	s.awaitField(parent, "status.kept", "a")
 	calls := len(s.awaitCalls(7))
@@ -59,7 +60,8 @@ func TestAChangedChildsParentIsServedAheadOfAResync(t *testing.T) {
 	child := s.awaitExists(s.mapRef("child"))
 	s.awaitCalls(2, func(c *call) bool { return c.Parent.GetName() == "p0" })
 	// A second controller shares the watch, so its call shows that the change has arrived.
-	s.create("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: DecoratorController, metadata: {name: $NAME-witness, labels: {test: $NAME}}, spec: {" +
+	s.create("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: DecoratorController, metadata: {name: $NAME-witness, labels: {test: " +
+		"$NAME}}, spec: {" +
 		"resources: [{apiVersion: v1, resource: configmaps, labelSelector: {matchLabels: {changed: $NAME}}}], " + syncHook + "}}")
 	for range 3 {
 		paused, proceed = make(chan struct{}), make(chan struct{})
@@ -119,7 +121,10 @@ func TestWhatTheServerAltersCausesNoUpdateOrRecreate(t *testing.T) {
 					return send()
 				})
 				var kinds []string
-				for _, kind := range []string{"v1, resource: secrets", "v1, resource: pods", "rbac.authorization.k8s.io/v1, resource: roles", "networking.k8s.io/v1, resource: networkpolicies", "test.example/v1, resource: parts"} {
+				for _, kind := range []string{
+					"v1, resource: secrets", "v1, resource: pods", "rbac.authorization.k8s.io/v1, resource: roles",
+					"networking.k8s.io/v1, resource: networkpolicies", "test.example/v1, resource: parts",
+				} {
 					kinds = append(kinds, fmt.Sprintf("{apiVersion: %s, updateStrategy: {method: %s}}", kind, method))
 				}
 				s.awaitExists(s.ref("v1", "ServiceAccount", "default"))
@@ -163,7 +168,8 @@ func TestAHookThatEchoesItsChildrenConverges(t *testing.T) {
 		}
 		return dict{"children": []any{configMap("child", "a")}}
 	})
-	s.composite(ofWidgets, syncHook, everySecond, "childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: Recreate}}]")
+	s.composite(ofWidgets, syncHook, everySecond,
+		"childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: Recreate}}]")
 	parent := s.widget("w", "")
 	child := s.awaitExists(s.mapRef("child"))
 	s.awaitMoreCalls(parent)

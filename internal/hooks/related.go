@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +12,7 @@ import (
 	mc "github.com/fairlead-io/fairlead/api/metacontroller/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/hooks/protocol"
 	"github.com/fairlead-io/fairlead/internal/hooks/store"
+	"github.com/fairlead-io/fairlead/internal/hooks/webhook"
 )
 
 // rulesLife is how long a customize hook's answer is used while the parent's generation stays.
@@ -36,9 +36,9 @@ type relatedObjects struct {
 
 // matchesItself leaves out the namespaceSelector.
 func (r relatedRule) matchesItself(obj *store.Object) bool {
-	return (r.namespace == "" || r.namespace == obj.GetNamespace()) &&
-		(len(r.names) == 0 || slices.Contains(r.names, obj.GetName())) &&
-		(r.selector.Empty() || r.selector.Matches(labels.Set(obj.GetLabels())))
+	inNamespace := r.namespace == "" || r.namespace == obj.GetNamespace()
+	named := len(r.names) == 0 || slices.Contains(r.names, obj.GetName())
+	return inNamespace && named && matches(r.selector, obj.GetLabels)
 }
 
 func (r relatedRule) selectsNamespace(namespace *store.Object) bool {
@@ -47,8 +47,10 @@ func (r relatedRule) selectsNamespace(namespace *store.Object) bool {
 
 // concerns reports whether a change of obj may change what the rule selects.
 func (r relatedRule) concerns(resource store.Resource, obj *store.Object) bool {
-	return obj != nil && (resource == r.in.Resource && r.matchesItself(obj) ||
-		r.namespaces != nil && resource == r.namespaces.Resource && r.selectsNamespace(obj))
+	if obj != nil && resource == r.in.Resource && r.matchesItself(obj) {
+		return true
+	}
+	return r.namespaces != nil && resource == r.namespaces.Resource && r.selectsNamespace(obj)
 }
 
 func (r relatedRule) objects() []*store.Object {
@@ -59,52 +61,62 @@ func (r relatedRule) objects() []*store.Object {
 		candidates = r.in.List()
 	}
 	return slices.DeleteFunc(candidates, func(obj *store.Object) bool {
-		return !r.matchesItself(obj) || r.namespaces != nil && !r.selectsNamespace(r.namespaces.Get(store.Key{Name: obj.GetNamespace()}))
+		if !r.matchesItself(obj) {
+			return true
+		}
+		return r.namespaces != nil && !r.selectsNamespace(r.namespaces.Get(store.Key{Name: obj.GetNamespace()}))
 	})
 }
 
-func (p *pass) gatherRelated(ctx context.Context) error {
-	if p.customizeHook == nil {
-		return nil
-	}
-	m := p.memory
-	if m.history.rulesGeneration != p.parent.GetGeneration() || time.Now().After(m.history.rulesExpire) {
-		rules, err := p.customize(ctx)
+// customizer finds the objects that a customize hook relates to one parent.
+type customizer struct {
+	hook               *webhook.Hook
+	controller, parent *store.Object
+	memory             *memory
+	open               func(mc.Rule) (*store.Store, error)
+}
+
+func (c customizer) gather(ctx context.Context) (related []relatedObjects, _ error) {
+	m := c.memory
+	if m.history.rulesGeneration != c.parent.GetGeneration() || time.Now().After(m.history.rulesExpire) {
+		rules, err := c.customize(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		// Listeners see the rules before the objects are read, so no change falls in between.
 		m.rules.Store(&rules)
-		m.history.rulesGeneration, m.history.rulesExpire = p.parent.GetGeneration(), time.Now().Add(rulesLife)
+		m.history.rulesGeneration, m.history.rulesExpire = c.parent.GetGeneration(), time.Now().Add(rulesLife)
 	}
 	for _, rule := range *m.rules.Load() {
-		p.gathered = append(p.gathered, relatedObjects{rule.in.Resource, rule.objects()})
+		related = append(related, relatedObjects{rule.in.Resource, rule.objects()})
 	}
-	return nil
+	return related, nil
 }
 
-func (p *pass) customize(ctx context.Context) ([]relatedRule, error) {
-	body, err := p.post(ctx, p.customizeHook, "", protocol.CustomizeRequest{Controller: p.object.Object, Parent: p.parent.Object})
+func (c customizer) customize(ctx context.Context) ([]relatedRule, error) {
+	request := protocol.CustomizeRequest{Controller: c.controller.Object, Parent: c.parent.Object}
+	body, err := c.memory.history.etags.post(ctx, c.hook, "", request)
 	if err != nil {
 		return nil, err
 	}
-	given, err := protocol.ParseCustomize(body, p.customizeHook.Strict)
+	given, err := protocol.ParseCustomize(body, c.hook.Strict)
 	if err != nil {
-		return nil, refused(p.customizeHook, err)
+		return nil, refused(c.hook, err)
 	}
 	rules := make([]relatedRule, len(given))
 	for i, rule := range given {
-		if rules[i], err = p.compileRule(rule); err != nil {
-			return nil, refused(p.customizeHook, fmt.Errorf("relatedResources[%d]: %w", i, err))
+		if rules[i], err = c.compileRule(rule); err != nil {
+			return nil, refused(c.hook, fmt.Errorf("relatedResources[%d]: %w", i, err))
 		}
 	}
 	return rules, nil
 }
 
-func (p *pass) compileRule(given protocol.RelatedRule) (r relatedRule, err error) {
+func (c customizer) compileRule(given protocol.RelatedRule) (r relatedRule, err error) {
 	r.namespace, r.names = given.Namespace, given.Names
-	if home := p.parent.GetNamespace(); home != "" && p.customizeHook.Version == mc.HookV1 {
-		if given.NamespaceSelector != nil || r.namespace != "" && r.namespace != home {
+	if home := c.parent.GetNamespace(); home != "" && c.hook.Version == mc.HookV1 {
+		elsewhere := r.namespace != "" && r.namespace != home
+		if given.NamespaceSelector != nil || elsewhere {
 			return r, errors.New("it looks beyond the parent's namespace: set version: v2 on the customize and sync hooks")
 		}
 		r.namespace = home
@@ -112,7 +124,7 @@ func (p *pass) compileRule(given protocol.RelatedRule) (r relatedRule, err error
 	if r.selector, err = selectorOf(given.LabelSelector); err != nil {
 		return r, fmt.Errorf("labelSelector: %w", err)
 	}
-	if r.in, err = p.relatedStore(given.Rule); err != nil {
+	if r.in, err = c.open(given.Rule); err != nil {
 		return r, err
 	}
 	if !r.in.Resource.Namespaced {
@@ -127,23 +139,6 @@ func (p *pass) compileRule(given protocol.RelatedRule) (r relatedRule, err error
 	if r.namespaceSelector, err = selectorOf(given.NamespaceSelector); err != nil {
 		return r, fmt.Errorf("namespaceSelector: %w", err)
 	}
-	r.namespaces, err = p.relatedStore(mc.Rule{APIVersion: "v1", Resource: "namespaces"})
+	r.namespaces, err = c.open(mc.Rule{APIVersion: "v1", Resource: "namespaces"})
 	return r, err
-}
-
-// relatedStore watches a resource from its first use until the controller stops.
-func (c *controller) relatedStore(rule mc.Rule) (*store.Store, error) {
-	open := sync.OnceValues(func() (*store.Store, error) {
-		resource, err := c.pool.Resolve(c.life, rule.APIVersion, rule.Resource)
-		if err != nil {
-			return nil, err
-		}
-		return c.pool.Open(c.life, resource, c.onRelated(resource))
-	})
-	shared, _ := c.related.LoadOrStore(rule, &open)
-	opened, err := (*shared.(*func() (*store.Store, error)))()
-	if err != nil {
-		c.related.CompareAndDelete(rule, shared)
-	}
-	return opened, err
 }

@@ -7,7 +7,8 @@ import (
 )
 
 func customized(version string) string {
-	return fmt.Sprintf("hooks: {sync: {version: %[1]s, webhook: {url: $URL/sync}}, customize: {version: %[1]s, webhook: {url: $URL/customize}}}", version)
+	return fmt.Sprintf(
+		"hooks: {sync: {version: %[1]s, webhook: {url: $URL/sync}}, customize: {version: %[1]s, webhook: {url: $URL/customize}}}", version)
 }
 
 func customizing(c *call) bool { return c.Path == "/customize" }
@@ -25,13 +26,15 @@ func (s *stage) awaitRelated(kind string, names ...string) {
 	s.Helper()
 	s.await(fmt.Sprint("related ", names), func() bool {
 		calls := s.calls(func(c *call) bool { return !customizing(c) })
-		return len(calls) > 0 && calls[len(calls)-1].Related[kind] != nil && slices.Equal(sortedKeys(calls[len(calls)-1].Related[kind]), names)
+		return len(calls) > 0 && calls[len(calls)-1].Related[kind] != nil &&
+			slices.Equal(sortedKeys(calls[len(calls)-1].Related[kind]), names)
 	})
 }
 
 func TestRelatedObjectsOfAV1HookStayInTheParentsNamespace(t *testing.T) {
 	s := newStage(t)
-	s.relate("[{apiVersion: v1, resource: configmaps, labelSelector: {matchLabels: {of: $NAME}}}, {apiVersion: v1, resource: configmaps, names: [named]}, {apiVersion: v1, resource: namespaces}]")
+	s.relate("[{apiVersion: v1, resource: configmaps, labelSelector: {matchLabels: {of: $NAME}}}, {apiVersion: v1, resource: configmaps, " +
+		"names: [named]}, {apiVersion: v1, resource: namespaces}]")
 	s.create("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: " + s.namespace("-other") + ", name: far, labels: {of: $NAME}}}")
 	s.composite(ofWidgets, customized("v1"))
 	parent := s.widget("w", "")
@@ -52,13 +55,16 @@ func TestRelatedObjectsOfAV1HookStayInTheParentsNamespace(t *testing.T) {
 
 func TestRelatedObjectsOfAV2HookFollowNamespaceLabels(t *testing.T) {
 	s := newStage(t)
-	s.relate("[{apiVersion: v1, resource: secrets, namespaceSelector: {matchLabels: {of: $NAME}}}, {apiVersion: v1, resource: namespaces, names: [default]}]")
+	s.relate("[{apiVersion: v1, resource: secrets, namespaceSelector: {matchLabels: {of: $NAME}}}, {apiVersion: v1, resource: " +
+		"namespaces, names: [default]}]")
 	other := s.namespace("-other")
 	s.create("{apiVersion: v1, kind: Secret, metadata: {namespace: " + other + ", name: far}}")
 	s.composite(ofWidgets, customized("v2"))
 	s.widget("w", "")
 	s.awaitRelated("Secret.v1")
 	s.awaitRelated("Namespace.v1", "default")
-	s.patch(&object{Object: dict{"apiVersion": "v1", "kind": "Namespace", "metadata": dict{"name": other}}}, "metadata: {labels: {of: $NAME}}")
+	s.patch(&object{
+		Object: dict{"apiVersion": "v1", "kind": "Namespace", "metadata": dict{"name": other}},
+	}, "metadata: {labels: {of: $NAME}}")
 	s.awaitRelated("Secret.v1", other+"/far")
 }

@@ -21,7 +21,8 @@ func echoStage(t *testing.T, manager, method string, resources ...string) *stage
 
 func workload(kind, name, spec, container string) string {
 	return fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: %s}, spec: {selector: {matchLabels: {app: %[2]s}}, "+
-		"template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: main, image: a, %[4]s}]}}, %[3]s}}", kind, name, spec, container)
+		"template: {metadata: {labels: {app: %[2]s}}, spec: {containers: [{name: main, image: a, %[4]s}]}}, %[3]s}}", kind, name, spec,
+		container)
 }
 
 func service(name, spec string) string {
@@ -44,8 +45,9 @@ func TestAChildGetsPastWhatCannotStandBesideTheAnswer(t *testing.T) {
 			first: workload("Deployment", "strategy", "", ""), next: workload("Deployment", "strategy", "strategy: {type: Recreate}", ""),
 			path: "spec.strategy", want: "map[type:Recreate]",
 		}, {
-			first: workload("StatefulSet", "on-delete", "", ""), next: workload("StatefulSet", "on-delete", "updateStrategy: {type: OnDelete}", ""),
-			path: "spec.updateStrategy", want: "map[type:OnDelete]",
+			first: workload("StatefulSet", "on-delete", "", ""),
+			next:  workload("StatefulSet", "on-delete", "updateStrategy: {type: OnDelete}", ""),
+			path:  "spec.updateStrategy", want: "map[type:OnDelete]",
 		}, {
 			first: service("port", port80), byHand: "spec: {ports: [{name: http, port: 8080}]}",
 			path: "spec.ports", want: "[map[name:http port:80 ",
@@ -53,16 +55,19 @@ func TestAChildGetsPastWhatCannotStandBesideTheAnswer(t *testing.T) {
 			first: workload("Deployment", "probe", "", probed), byHand: container("readinessProbe: {exec: {command: [a]}}"),
 			path: containers, want: "httpGet",
 		}, {
-			first: workload("Deployment", "env", "", valued), byHand: container("env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]"),
-			path: containers, want: "env:[map[name:A value:ours]]",
+			first:  workload("Deployment", "env", "", valued),
+			byHand: container("env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]"),
+			path:   containers, want: "env:[map[name:A value:ours]]",
 		}, {
 			first:  workload("Deployment", "back", "strategy: {type: Recreate}", ""),
-			byHand: "spec: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 3}}}", path: "spec.strategy", want: "map[type:Recreate]",
+			byHand: "spec: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 3}}}", path: "spec.strategy",
+			want: "map[type:Recreate]",
 		},
 	}
 	for _, manager := range []string{"", "applier"} {
 		t.Run(fmt.Sprint("server-side=", manager != ""), func(t *testing.T) {
-			s := echoStage(t, manager, "InPlace", "apps/v1, resource: deployments", "apps/v1, resource: statefulsets", "v1, resource: services")
+			s := echoStage(t, manager, "InPlace", "apps/v1, resource: deployments", "apps/v1, resource: statefulsets",
+				"v1, resource: services")
 			for _, c := range cases {
 				ref := &object{Object: s.parse(c.first)}
 				parent := s.widget(ref.GetName(), "children: ["+c.first+"]")

@@ -42,24 +42,35 @@ type revision struct {
 	plan     *plan
 }
 
-func (p *pass) revisionLabels() labels.Set {
-	return labels.Set{revisionGroupLabel: p.key.kind.cache.Resource.GVR.Group, revisionResourceLabel: p.key.kind.cache.Resource.GVR.Resource}
+// revisionHistory reads and writes one parent's ControllerRevisions, which the parent adopts as it does its children.
+type revisionHistory struct {
+	def   *definition
+	cache *store.Store
+	// of is the parent's resource.
+	of       schema.GroupResource
+	client   *guard.Client
+	parent   *parentWriter
+	children *childWriter
 }
 
-// loadRevisions finds the latest revision by its patch, so that one restored under an old parent's UID still counts.
-func (p *pass) loadRevisions(ctx context.Context) (latest *revision, older []*revision, err error) {
-	selector := p.selector
+func (h revisionHistory) revisionLabels() labels.Set {
+	return labels.Set{revisionGroupLabel: h.of.Group, revisionResourceLabel: h.of.Resource}
+}
+
+// load finds the latest revision by its patch, so that one restored under an old parent's UID still counts.
+func (h revisionHistory) load(ctx context.Context) (latest *revision, older []*revision, err error) {
+	selector := h.children.selector
 	if selector != nil {
-		own, _ := labels.SelectorFromValidatedSet(p.revisionLabels()).Requirements()
+		own, _ := labels.SelectorFromValidatedSet(h.revisionLabels()).Requirements()
 		selector = selector.Add(own...)
 	}
-	stored, err := p.owned(ctx, p.revisions, selector)
+	stored, err := h.children.owned(ctx, h.cache, selector)
 	if err != nil {
 		return nil, nil, err
 	}
 	slices.SortFunc(stored, func(a, b *store.Object) int { return strings.Compare(a.GetName(), b.GetName()) })
 	patch := protocol.JSON{}
-	overlay(patch, p.parent.Object, p.fieldPaths)
+	overlay(patch, h.parent.obj.Object, h.def.fieldPaths)
 	for _, obj := range stored {
 		var typed mc.ControllerRevision
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &typed); err != nil {
@@ -68,8 +79,9 @@ func (p *pass) loadRevisions(ctx context.Context) (latest *revision, older []*re
 		r := &revision{name: obj.GetName(), stored: obj, had: sets.New[childID](), has: sets.New[childID]()}
 		r.patch, _ = obj.Object["parentPatch"].(protocol.JSON)
 		for _, group := range typed.Children {
+			kind := schema.GroupKind{Group: group.APIGroup, Kind: group.Kind}
 			for _, name := range group.Names {
-				r.had.Insert(childID{schema.GroupKind{Group: group.APIGroup, Kind: group.Kind}, store.Key{Namespace: obj.GetNamespace(), Name: path.Base(name)}})
+				r.had.Insert(childID{kind, store.Key{Namespace: obj.GetNamespace(), Name: path.Base(name)}})
 			}
 		}
 		if latest == nil && apply.DigestOf(r.patch) == apply.DigestOf(patch) {
@@ -80,7 +92,8 @@ func (p *pass) loadRevisions(ctx context.Context) (latest *revision, older []*re
 	}
 	if latest == nil {
 		data, _ := json.Marshal(patch) // it came from JSON
-		name := fmt.Sprintf("%.*s-%x", revisionPrefixLength, p.key.kind.cache.Resource.GVR.GroupResource().String(), sha1.Sum(append([]byte(p.parent.GetUID()), data...)))
+		hash := sha1.Sum(append([]byte(h.parent.obj.GetUID()), data...))
+		name := fmt.Sprintf("%.*s-%x", revisionPrefixLength, h.of.String(), hash)
 		latest = &revision{name: name, patch: patch, has: sets.New[childID]()}
 	}
 	return latest, older, nil
@@ -95,19 +108,19 @@ func overlay(onto, from protocol.JSON, paths [][]string) {
 	}
 }
 
-// saveRevisions comes before any child is touched. The latest is first: after a crash it wins a child that two list.
-func (p *pass) saveRevisions(ctx context.Context, r *rollout) error {
+// save comes before any child is touched. The latest is first: after a crash it wins a child that two list.
+func (h revisionHistory) save(ctx context.Context, r *rollout) error {
 	for _, rev := range append([]*revision{r.latest}, r.older...) {
 		var err error
 		switch {
 		case rev.stored == nil:
-			err = p.createRevision(ctx, rev)
+			err = h.create(ctx, rev)
 		case rev != r.latest && rev.has.Len() == 0:
-			err = p.revisions.Delete(ctx, rev.stored)
+			err = h.cache.Delete(ctx, rev.stored)
 		case !rev.has.Equal(rev.had):
 			updated := rev.stored.DeepCopy()
 			updated.Object["children"] = listChildren(rev.has)
-			err = p.revisions.Write(ctx, p.client.Update, updated)
+			err = h.cache.Write(ctx, h.client.Update, updated)
 		}
 		if err != nil {
 			return fmt.Errorf("save ControllerRevision %s: %w", rev.name, err)
@@ -116,19 +129,19 @@ func (p *pass) saveRevisions(ctx context.Context, r *rollout) error {
 	return nil
 }
 
-func (p *pass) createRevision(ctx context.Context, rev *revision) error {
-	selected := labels.Set{uidLabel: string(p.parent.GetUID())}
-	if !p.generateSelector {
-		selected, _, _ = unstructured.NestedStringMap(p.parent.Object, "spec", "template", "metadata", "labels")
+func (h revisionHistory) create(ctx context.Context, rev *revision) error {
+	selected := labels.Set{uidLabel: string(h.parent.obj.GetUID())}
+	if !h.def.generateSelector {
+		selected, _, _ = unstructured.NestedStringMap(h.parent.obj.Object, "spec", "template", "metadata", "labels")
 	}
-	if p.selector != nil && !p.selector.Matches(selected) {
+	if h.children.selector != nil && !h.children.selector.Matches(selected) {
 		return errors.New("spec.template.metadata.labels must match spec.selector, since revisions are found by them")
 	}
-	obj := p.revisions.Resource.New(store.Key{Namespace: p.parent.GetNamespace(), Name: rev.name})
-	obj.SetLabels(labels.Merge(selected, p.revisionLabels()))
-	obj.SetOwnerReferences([]metav1.OwnerReference{p.ownerReference()})
+	obj := h.cache.Resource.New(store.Key{Namespace: h.parent.obj.GetNamespace(), Name: rev.name})
+	obj.SetLabels(labels.Merge(selected, h.revisionLabels()))
+	obj.SetOwnerReferences([]metav1.OwnerReference{h.parent.ownerReference()})
 	obj.Object["parentPatch"], obj.Object["children"] = rev.patch, listChildren(rev.has)
-	err := p.revisions.Write(ctx, p.client.Create, obj)
+	err := h.cache.Write(ctx, h.client.Create, obj)
 	if errors.Is(err, guard.ErrExists) {
 		return errors.New("its name is taken by one that the parent does not control: delete that")
 	}
@@ -141,9 +154,11 @@ func listChildren(children sets.Set[childID]) []any {
 		names[id.kind] = append(names[id.kind], id.key.Name)
 	}
 	list := []any{}
-	for _, gk := range slices.SortedFunc(maps.Keys(names), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }) {
+	byName := func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) }
+	for _, gk := range slices.SortedFunc(maps.Keys(names), byName) {
 		slices.Sort(names[gk])
-		group, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&mc.RevisionChildren{APIGroup: gk.Group, Kind: gk.Kind, Names: names[gk]}) // strings only
+		typed := &mc.RevisionChildren{APIGroup: gk.Group, Kind: gk.Kind, Names: names[gk]}
+		group, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(typed) // strings only
 		list = append(list, group)
 	}
 	return list

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -35,7 +36,7 @@ type rollout struct {
 // askRevisions calls the hook for each revision in turn. The latest comes last, so that its status, the only one that
 // is kept, is not lost to another's failure.
 func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
-	latest, older, err := p.loadRevisions(ctx)
+	latest, older, err := p.revisions.load(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -43,13 +44,13 @@ func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
 		return slot.revision != "" && !slices.ContainsFunc(older, func(r *revision) bool { return r.name == slot.revision })
 	})
 	for _, rev := range older {
-		parent := p.parent.DeepCopy()
-		overlay(parent.Object, rev.patch, p.fieldPaths)
+		parent := p.parent.obj.DeepCopy()
+		overlay(parent.Object, rev.patch, p.def.fieldPaths)
 		if rev.plan, err = p.call(ctx, parent, rev.name); err != nil {
 			return nil, fmt.Errorf("for ControllerRevision %s, %w", rev.name, err)
 		}
 	}
-	result, err := p.call(ctx, p.parent, "")
+	result, err := p.call(ctx, p.parent.obj, "")
 	if err != nil {
 		return nil, err
 	}
@@ -60,33 +61,36 @@ func (p *pass) askRevisions(ctx context.Context) (*plan, error) {
 		r.err = result.refusal // the older revisions may not be finalized yet
 	}
 	if r.err == nil {
-		r.err = p.advance(ctx, r, result.wanted)
+		r.err = r.advance(ctx, p.children, p.parent.obj.GetNamespace(), result.wanted)
 	}
 	if r.err != nil {
 		r.reason, r.message = reasonWaiting, r.err.Error()
 	}
 	for _, rev := range older {
-		if after := rev.plan.answer.ResyncAfter; after > 0 && (result.answer.ResyncAfter == 0 || after < result.answer.ResyncAfter) {
-			result.answer.ResyncAfter = after
+		answer, old := result.answer, rev.plan.answer
+		if old.ResyncAfter > 0 {
+			answer.ResyncAfter = min(old.ResyncAfter, cmp.Or(answer.ResyncAfter, old.ResyncAfter))
 		}
-		result.answer.Finalized = result.answer.Finalized && (r.err == nil && rev.has.Len() == 0 || rev.plan.answer.Finalized)
-		rev.holdBack(result.wanted)
+		if emptied := r.err == nil && rev.has.Len() == 0; !emptied && !old.Finalized {
+			answer.Finalized = false
+		}
+		rev.keepOnRevision(result.wanted)
 	}
 	return result, nil
 }
 
 // advance moves to the latest revision every child that it would not change, and one more if all there are healthy.
-func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) error {
+func (r *rollout) advance(ctx context.Context, children *childWriter, namespace string, wanted []wantedChild) error {
 	var moved, behind []wantedChild
 	from := map[childID]*revision{}
 	for _, w := range wanted {
-		if w.kind == nil || !w.kind.rolls() || w.in == nil || w.id.key.Namespace != p.parent.GetNamespace() {
+		if w.kind == nil || !rolling(w.kind.strategy) || w.in == nil || w.id.key.Namespace != namespace {
 			continue
 		}
 		i := slices.IndexFunc(r.older, func(rev *revision) bool { return rev.had.Has(w.id) })
 		stays := i >= 0 && !r.latest.had.Has(w.id)
 		if stays {
-			live, differs, err := p.compare(ctx, w)
+			live, differs, err := children.compare(ctx, w)
 			if err != nil {
 				return err
 			}
@@ -112,7 +116,7 @@ func (p *pass) advance(ctx context.Context, r *rollout, wanted []wantedChild) er
 		return nil
 	}
 	for _, w := range moved {
-		live, differs, err := p.compare(ctx, w)
+		live, differs, err := children.compare(ctx, w)
 		if err != nil {
 			return err
 		}
@@ -140,17 +144,6 @@ func (r *rollout) keepUnnamed() {
 	}
 }
 
-// compare returns the child, unless it is missing, and whether it differs from what is wanted.
-func (p *pass) compare(ctx context.Context, w wantedChild) (live *store.Object, differs bool, err error) {
-	if child := p.observed[w.id]; child == nil || child.GetDeletionTimestamp() != nil {
-		return nil, false, nil
-	}
-	if live, err = p.liveChild(ctx, w); live != nil {
-		differs, err = p.applier.Differs(ctx, live, w.desired)
-	}
-	return live, differs, err
-}
-
 // unhealthy says why a child on the latest revision holds up the rest, or nothing.
 func unhealthy(live *store.Object, differs bool, strategy mc.UpdateStrategy) string {
 	switch {
@@ -160,7 +153,8 @@ func unhealthy(live *store.Object, differs bool, strategy mc.UpdateStrategy) str
 		return "is not updated yet"
 	}
 	status, _ := live.Object["status"].(protocol.JSON)
-	if seen, _, _ := unstructured.NestedInt64(status, "observedGeneration"); strategy.Method == mc.RollingInPlace && seen > 0 && seen < live.GetGeneration() {
+	seen, _, _ := unstructured.NestedInt64(status, "observedGeneration")
+	if strategy.Method == mc.RollingInPlace && seen > 0 && seen < live.GetGeneration() {
 		return "has not observed its latest generation"
 	}
 	for _, check := range strategy.StatusChecks.Conditions {
@@ -178,8 +172,8 @@ func unhealthy(live *store.Object, differs bool, strategy mc.UpdateStrategy) str
 	return ""
 }
 
-// holdBack replaces the children that still follow an older revision by that revision's answer.
-func (rev *revision) holdBack(wanted []wantedChild) {
+// keepOnRevision replaces the children that still follow an older revision by that revision's answer.
+func (rev *revision) keepOnRevision(wanted []wantedChild) {
 	own := map[childID]wantedChild{}
 	for _, w := range rev.plan.wanted {
 		own[w.id] = w
@@ -200,7 +194,8 @@ func (rev *revision) holdBack(wanted []wantedChild) {
 // back, which is told by its reason.
 func (r *rollout) report(status protocol.JSON) {
 	if conditions, i := findCondition(status, conditionUpdated); i >= 0 {
-		if reason := conditions[i].(protocol.JSON)["reason"]; reason != reasonOnLatest && reason != reasonProgressing && reason != reasonWaiting {
+		reason := conditions[i].(protocol.JSON)["reason"]
+		if reason != reasonOnLatest && reason != reasonProgressing && reason != reasonWaiting {
 			return
 		}
 	}
@@ -208,5 +203,6 @@ func (r *rollout) report(status protocol.JSON) {
 	if r.reason == reasonOnLatest {
 		done = "True"
 	}
-	maps.Copy(status, withCondition(status, protocol.JSON{"type": conditionUpdated, "status": done, "reason": r.reason, "message": r.message}))
+	condition := protocol.JSON{"type": conditionUpdated, "status": done, "reason": r.reason, "message": r.message}
+	maps.Copy(status, withCondition(status, condition))
 }

@@ -20,13 +20,17 @@ var rollingParts = []string{"c", "a", "b"}
 func threeParts(c *call) any {
 	var children []any
 	for _, name := range rollingParts {
-		children = append(children, dict{"apiVersion": "test.example/v1", "kind": "Part", "metadata": dict{"name": name}, "spec": dict{"image": field(c.Parent, "spec.image")}})
+		children = append(children, dict{
+			"apiVersion": "test.example/v1", "kind": "Part", "metadata": dict{"name": name},
+			"spec": dict{"image": field(c.Parent, "spec.image")},
+		})
 	}
 	return dict{"children": append(children, configMap("plain", field(c.Parent, "spec.image")))}
 }
 
 func rolling(method string) string {
-	return "childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: InPlace}}, {apiVersion: test.example/v1, resource: parts, " +
+	return "childResources: [{apiVersion: v1, resource: configmaps, updateStrategy: {method: InPlace}}, {apiVersion: test.example/v1, " +
+		"resource: parts, " +
 		"updateStrategy: {method: " + method + ", statusChecks: {conditions: [{type: Ready, status: 'True'}]}}}]"
 }
 
@@ -44,7 +48,8 @@ func (s *stage) awaitUpdated(parent *object, reason, message string) {
 	s.await("Updated to say "+reason+" "+message, func() bool {
 		live := s.live(parent)
 		c := condition(live, "Updated")
-		return field(live, "status.observedGeneration") == fmt.Sprint(live.GetGeneration()) && c["reason"] == reason && strings.Contains(c["message"].(string), message)
+		return field(live, "status.observedGeneration") == fmt.Sprint(live.GetGeneration()) && c["reason"] == reason &&
+			strings.Contains(c["message"].(string), message)
 	})
 }
 
@@ -65,7 +70,8 @@ func TestARolloutMovesOneHealthyChildAtATime(t *testing.T) {
 		t.Run(method, func(t *testing.T) {
 			s := newStage(t)
 			s.answer(threeParts)
-			s.composite("generateSelector: true, parentResource: {"+widgets+", revisionHistory: {fieldPaths: [spec.image]}}", syncHook, rolling(method))
+			s.composite("generateSelector: true, parentResource: {"+widgets+", revisionHistory: {fieldPaths: [spec.image]}}", syncHook,
+				rolling(method))
 			parent := s.widget("w", "image: p, other: 1")
 			s.awaitUpdated(parent, "OnLatestRevision", revisionName(parent, `{"spec":{"image":"p"}}`))
 			first := s.live(s.part("c"))
@@ -108,11 +114,13 @@ func TestTakeoverRecreatesNothing(t *testing.T) {
 		"finalizers: [metacontroller.io/compositecontroller-$NAME]}, spec: {image: q}}")
 	owned := func(name, labels string) string {
 		return fmt.Sprintf("namespace: $NAME, name: %s, labels: {controller-uid: %[2]s, %[3]s}, ownerReferences: "+
-			"[{apiVersion: test.example/v1, kind: Widget, name: w, uid: %[2]s, controller: true, blockOwnerDeletion: true}]", name, parent.GetUID(), labels)
+			"[{apiVersion: test.example/v1, kind: Widget, name: w, uid: %[2]s, controller: true, blockOwnerDeletion: true}]", name,
+			parent.GetUID(), labels)
 	}
 	// The spacing and the order of keys differ from ours.
 	record := func(name, rest string) string {
-		return fmt.Sprintf(`annotations: {%s: '{%s, "metadata": {"name": %q, "namespace": "$NAME", "labels": {"controller-uid": %q}}}'}`, lastApplied, rest, name, parent.GetUID())
+		return fmt.Sprintf(`annotations: {%s: '{%s, "metadata": {"name": %q, "namespace": "$NAME", "labels": {"controller-uid": %q}}}'}`,
+			lastApplied, rest, name, parent.GetUID())
 	}
 	before := []*object{s.create(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {%s, %s}, data: {value: q}}",
 		owned("plain", ""), record("plain", `"kind": "ConfigMap", "apiVersion": "v1", "data": {"value": "q"}`)))}
@@ -121,9 +129,11 @@ func TestTakeoverRecreatesNothing(t *testing.T) {
 			owned(name, ""), record(name, `"kind": "Part", "apiVersion": "test.example/v1", "spec": {"image": "`+image+`"}`), image)))
 	}
 	for image, names := range map[string]string{"p": "b, a", "q": "c"} {
-		before = append(before, s.create(fmt.Sprintf("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: ControllerRevision, metadata: {%s}, "+
-			"parentPatch: {spec: {image: %s}}, children: [{apiGroup: test.example, kind: Part, names: [%s]}]}",
-			owned("any-name-"+image, "metacontroller.k8s.io/apiGroup: test.example, metacontroller.k8s.io/resource: widgets"), image, names)))
+		before = append(before,
+			s.create(fmt.Sprintf("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: ControllerRevision, metadata: {%s}, "+
+				"parentPatch: {spec: {image: %s}}, children: [{apiGroup: test.example, kind: Part, names: [%s]}]}",
+				owned("any-name-"+image, "metacontroller.k8s.io/apiGroup: test.example, metacontroller.k8s.io/resource: widgets"), image,
+				names)))
 	}
 	s.start()
 	s.awaitUpdated(parent, "RolloutWaiting", "/c has no condition Ready")

@@ -23,7 +23,7 @@ func tags(obj *store.Object) []string {
 		return append(found, ownerTag(owner.UID))
 	}
 	if uid := obj.GetLabels()[uidLabel]; uid != "" {
-		found = append(found, strayTag(types.UID(uid)))
+		found = append(found, labelledOrphanTag(types.UID(uid)))
 	}
 	return append(found, orphanTag(obj.GetNamespace()), anyOrphanTag)
 }
@@ -34,16 +34,19 @@ func namespaceTag(namespace string) string { return "namespace:" + namespace }
 func orphanTag(namespace string) string    { return "orphan:" + namespace }
 func ownerTag(uid types.UID) string        { return "owner:" + string(uid) }
 
-// strayTag finds ownerless objects that carry a parent's generated label.
-func strayTag(uid types.UID) string { return "stray:" + string(uid) }
+// labelledOrphanTag finds ownerless objects that carry a parent's generated label.
+func labelledOrphanTag(uid types.UID) string { return "stray:" + string(uid) }
 
 // vanished reports whether a change is the end of an object.
 func vanished(before, after *store.Object) bool {
-	return before != nil && (after == nil || after.GetUID() != before.GetUID())
+	if before == nil {
+		return false
+	}
+	return after == nil || after.GetUID() != before.GetUID()
 }
 
-func (c *controller) onParent(kind *parentKind) store.Listener {
-	receipt := claim.Annotation(c.id())
+func (c *caches) onParent(kind *parentKind) store.Listener {
+	receipt := claim.Annotation(c.def.id())
 	return func(before, after *store.Object) {
 		gone := vanished(before, after)
 		if kind.ignoreStatusChanges && before != nil && !gone && after.GetDeletionTimestamp() == nil &&
@@ -52,11 +55,13 @@ func (c *controller) onParent(kind *parentKind) store.Listener {
 			return
 		}
 		if c.handles(kind, before) || c.handles(kind, after) {
-			c.enqueue(parentKey{kind, store.KeyOf(cmp.Or(after, before))}, urgent)
+			c.queue.enqueue(parentKey{kind, store.KeyOf(cmp.Or(after, before))}, urgent)
 		}
 		// A holder that vanishes or drops its receipt changes no Claim, so only this tells those who wait.
-		if c.policy != nil && c.watching.Load() && before != nil &&
-			(gone || before.GetAnnotations()[receipt] != after.GetAnnotations()[receipt]) {
+		if c.def.policy == nil || !c.watching.Load() || before == nil {
+			return
+		}
+		if gone || before.GetAnnotations()[receipt] != after.GetAnnotations()[receipt] {
 			for _, name := range claim.Receipts(before) {
 				c.wakeClaimants(name)
 			}
@@ -64,39 +69,39 @@ func (c *controller) onParent(kind *parentKind) store.Listener {
 	}
 }
 
-func (c *controller) onClaim(before, after *store.Object) {
+func (c *caches) onClaim(before, after *store.Object) {
 	c.wakeClaimants(cmp.Or(after, before).GetName())
 }
 
-func (c *controller) wakeClaimants(name string) {
+func (c *caches) wakeClaimants(name string) {
 	for _, kind := range c.parents {
 		for _, parent := range kind.cache.Tagged(claim.Tag(name)) {
-			c.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
+			c.queue.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
 		}
 	}
 }
 
-func (c *controller) onChild(before, after *store.Object) {
+func (c *caches) onChild(before, after *store.Object) {
 	for _, child := range []*store.Object{before, after} {
 		if child == nil {
 			continue
 		}
 		if owner := metav1.GetControllerOfNoCopy(child); owner != nil {
 			c.wakeOwner(child, owner)
-		} else if child == after && c.composite {
+		} else if child == after && c.def.composite {
 			c.wakeAdopters(child)
 		}
 	}
 	if vanished(before, after) {
-		for key, names := range c.blocked.Range {
+		for key, names := range c.queue.blocked.Range {
 			if slices.Contains(names.([]childID), idOf(before)) {
-				c.demand(key.(parentKey), urgent)
+				c.queue.demand(key.(parentKey), urgent)
 			}
 		}
 	}
 }
 
-func (c *controller) wakeOwner(child *store.Object, owner *metav1.OwnerReference) {
+func (c *caches) wakeOwner(child *store.Object, owner *metav1.OwnerReference) {
 	kind := c.parentKindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
 	if kind == nil {
 		return
@@ -106,13 +111,13 @@ func (c *controller) wakeOwner(child *store.Object, owner *metav1.OwnerReference
 		key.Namespace = child.GetNamespace()
 	}
 	if parent := kind.cache.Get(key); c.handles(kind, parent) && parent.GetUID() == owner.UID {
-		c.enqueue(parentKey{kind, key}, urgent)
+		c.queue.enqueue(parentKey{kind, key}, urgent)
 	}
 }
 
-func (c *controller) wakeAdopters(orphan *store.Object) {
+func (c *caches) wakeAdopters(orphan *store.Object) {
 	kind, has := c.parents[0], labels.Set(orphan.GetLabels())
-	if c.generateSelector && !has.Has(uidLabel) {
+	if c.def.generateSelector && !has.Has(uidLabel) {
 		return
 	}
 	namespace := ""
@@ -120,18 +125,19 @@ func (c *controller) wakeAdopters(orphan *store.Object) {
 		namespace = orphan.GetNamespace()
 	}
 	for _, parent := range kind.cache.Tagged(namespaceTag(namespace)) {
-		if selector, err := c.childSelector(parent); err == nil && selector.Matches(has) && c.handles(kind, parent) {
-			c.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
+		if selector, err := c.def.childSelector(parent); err == nil && selector.Matches(has) && c.handles(kind, parent) {
+			c.queue.enqueue(parentKey{kind, store.KeyOf(parent)}, urgent)
 		}
 	}
 }
 
-func (c *controller) onRelated(resource store.Resource) store.Listener {
+func (c *caches) onRelated(resource store.Resource) store.Listener {
 	return func(before, after *store.Object) {
-		for key, m := range c.memories.Range {
+		concerned := func(r relatedRule) bool { return r.concerns(resource, before) || r.concerns(resource, after) }
+		for key, m := range c.queue.memories.Range {
 			rules := m.(*memory).rules.Load()
-			if rules != nil && slices.ContainsFunc(*rules, func(r relatedRule) bool { return r.concerns(resource, before) || r.concerns(resource, after) }) {
-				c.enqueue(key.(parentKey), urgent)
+			if rules != nil && slices.ContainsFunc(*rules, concerned) {
+				c.queue.enqueue(key.(parentKey), urgent)
 			}
 		}
 	}

@@ -27,7 +27,10 @@ func TestAParentKeepsItsClaimUnderARenamedController(t *testing.T) {
 	for name, c := range map[string]struct {
 		mode    string
 		overlap bool
-	}{"exclusive": {"exclusive", false}, "shared": {"shared", false}, "exclusive, both run": {"exclusive", true}, "shared, both run": {"shared", true}} {
+	}{
+		"exclusive": {"exclusive", false}, "shared": {"shared", false}, "exclusive, both run": {"exclusive", true},
+		"shared, both run": {"shared", true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)
 			old := s.claiming(c.mode)
@@ -41,7 +44,8 @@ func TestAParentKeepsItsClaimUnderARenamedController(t *testing.T) {
 				s.remove(old)
 				s.awaitGone(old)
 			}
-			s.create("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: DecoratorController, metadata: {name: $NAME-new, labels: {test: $NAME}, annotations: {" +
+			s.create("{apiVersion: metacontroller.k8s.io/v1alpha1, kind: DecoratorController, metadata: {name: $NAME-new, labels: {test: " +
+				"$NAME}, annotations: {" +
 				byKey + c.mode + "}}, spec: {resources: [{" + widgets + "}], " + bothHooks + "}}")
 			if c.overlap && c.mode == "exclusive" {
 				s.awaitDenied(parent, "ClaimHeld", "CompositeController")

@@ -1,6 +1,9 @@
 // Package apply makes one child match a hook's answer. It upholds quiet: a child differs only if someone changed a
 // field that the hook sets, or the hook changed its answer. What the server defaulted, normalised or injected, and
 // our own bookkeeping, never cause an update or a re-create.
+//
+// An Applier compares the hook's child with the live one (differs.go), merges the two with the record of the last
+// answer (merge.go) or applies on the server, and writes through the child's Store.
 package apply
 
 import (
@@ -60,8 +63,10 @@ func (a *Applier) Update(ctx context.Context, in *store.Store, method mc.UpdateM
 		if inPlace && outdated {
 			return a.write(ctx, in, live, desired)
 		}
-		switch differs, err := a.differs(ctx, live, desired); {
-		case inPlace && (differs || errors.Is(err, errUndecided)):
+		differs, err := a.differs(ctx, live, desired)
+		mayDiffer := differs || errors.Is(err, errUndecided)
+		switch {
+		case inPlace && mayDiffer:
 			return a.write(ctx, in, live, desired)
 		case err != nil:
 			return err
@@ -156,7 +161,8 @@ func immutableError(refused error) error {
 		field, _, _ := strings.Cut(cause.Field, "[")
 		fields.Insert(field)
 	}
-	return fmt.Errorf("the change of %s needs a new object, since it is immutable: delete the child, or set its updateStrategy.method to Recreate",
+	return fmt.Errorf(
+		"the change of %s needs a new object, since it is immutable: delete the child, or set its updateStrategy.method to Recreate",
 		strings.Join(sets.List(fields), ", "))
 }
 
@@ -180,7 +186,9 @@ func (a *Applier) create(c *guard.Client) store.Verb {
 // update returns the object to send for an update, and how to send it.
 func (a *Applier) update(c *guard.Client, live, desired *store.Object) (*store.Object, store.Verb) {
 	if a.serverSide() {
-		return a.manifest(desired), inPlace(func(ctx context.Context, obj *store.Object) (*store.Object, error) { return c.Apply(ctx, obj, live) })
+		return a.manifest(desired), inPlace(func(ctx context.Context, obj *store.Object) (*store.Object, error) {
+			return c.Apply(ctx, obj, live)
+		})
 	}
 	merged := mergeMaps(essence(live.Object), recorded(live).Fields, essence(desired.Object))
 	return record(own(rebuild(merged, live), a.Owner), desired), c.Update

@@ -23,9 +23,13 @@ func TestMerge(t *testing.T) {
 		"ours are dropped and theirs kept": {"{a: 1, b: 1, c: 1}", "{a: 1, b: 1}", "{a: 2}", "{a: 2, c: 1}"},
 		"null empties a map of ours":       {"{m: {a: 1, b: 1}}", "{m: {a: 1}}", "{m: null}", "{m: {b: 1}}"},
 		"null for nothing is nothing":      {"{}", "{}", "{a: null}", "{}"},
-		"a keyed list keeps live order":    {"[{name: x}, {name: b}, {name: a, v: 1}]", "[{name: a}, {name: b}]", "[{name: c}, {name: a}]", "[{name: x}, {name: a, v: 1}, {name: c}]"},
-		"the first common key wins":        {"[{name: a, port: 1, v: 1}]", "[]", "[{name: b, port: 1}]", "[{name: b, port: 1, v: 1}]"},
-		"a key that repeats is passed over": {"[{port: 53, name: tcp, v: 1}, {port: 53, name: udp}]", "[]", "[{port: 53, name: tcp}, {port: 53, name: udp}]",
+		"a keyed list keeps live order": {
+			"[{name: x}, {name: b}, {name: a, v: 1}]", "[{name: a}, {name: b}]", "[{name: c}, {name: a}]",
+			"[{name: x}, {name: a, v: 1}, {name: c}]",
+		},
+		"the first common key wins": {"[{name: a, port: 1, v: 1}]", "[]", "[{name: b, port: 1}]", "[{name: b, port: 1, v: 1}]"},
+		"a key that repeats is passed over": {"[{port: 53, name: tcp, v: 1}, {port: 53, name: udp}]", "[]",
+			"[{port: 53, name: tcp}, {port: 53, name: udp}]",
 			"[{port: 53, name: tcp, v: 1}, {port: 53, name: udp}]"},
 		"any other list is replaced": {"[a, b]", "[a]", "[c]", "[c]"},
 	} {
@@ -40,7 +44,9 @@ func TestRebase(t *testing.T) {
 		"without a rival the status is replaced": {"{a: 1}", "{b: 1}", "{a: 1}", "{b: 1}"},
 		"both edits survive":                     {"{a: 1, b: 1}", "{a: 1, c: 1}", "{a: 2, b: 1, d: 1}", "{a: 2, c: 1, d: 1}"},
 		"ours wins a clash":                      {"null", "{a: 1}", "{a: 2}", "{a: 1}"},
-		"conditions merge by type":               {"[{type: A, s: 1}]", "[{type: A, s: 1}, {type: B}]", "[{type: A, s: 2}, {type: C}]", "[{type: A, s: 2}, {type: B}, {type: C}]"},
+		"conditions merge by type": {
+			"[{type: A, s: 1}]", "[{type: A, s: 1}, {type: B}]", "[{type: A, s: 2}, {type: C}]", "[{type: A, s: 2}, {type: B}, {type: C}]",
+		},
 	} {
 		if diff := cmp.Diff(parse(t, c.want), Rebase(parse(t, c.base), parse(t, c.ours), parse(t, c.theirs))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)

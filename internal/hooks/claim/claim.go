@@ -5,6 +5,9 @@
 // holder may leave only while another remains; the one that cannot must close the Claim, which keeps joiners out until
 // it has cleaned up and deleted it. A Claim whose holders have all vanished stays, as the only record of the resource,
 // and the next parent inherits it with its id.
+//
+// Each sync builds a Party for its parent. Policy gives the parent's key, Hold joins the Claim of that key, and
+// BeginLeaving and Leave enclose the finalize call. A receipt, in an annotation on the parent, says what it holds.
 package claim
 
 import (
@@ -75,7 +78,9 @@ func (p *Party) Needs(claim store.Key, _ sets.Set[types.UID]) bool {
 func (p *Party) Hold(ctx context.Context) (*protocol.Claim, error) {
 	key, err := p.Policy.Key(p.Parent)
 	if err != nil {
-		return nil, &Denied{v1alpha1.ReasonKeyInvalid, fmt.Sprintf("the expression in %s fails on this object: %v", v1alpha1.AnnotationClaim, err)}
+		return nil, &Denied{
+			v1alpha1.ReasonKeyInvalid, fmt.Sprintf("the expression in %s fails on this object: %v", v1alpha1.AnnotationClaim, err),
+		}
 	}
 	if held := p.held(); held != nil && held.Spec.Key != key {
 		// Finalizing the old key would let a typo destroy the resource.
@@ -113,7 +118,8 @@ func (p *Party) checkLost(key string) error {
 		return nil
 	}
 	return &Denied{v1alpha1.ReasonKeyChanged, fmt.Sprintf(
-		"this object names %q but held another key, whose Claim was deleted: undo the edit, or remove the annotation %s to abandon that resource",
+		"this object names %q but held another key, whose Claim was deleted: undo the edit, "+
+			"or remove the annotation %s to abandon that resource",
 		key, Annotation(p.Controller))}
 }
 
@@ -178,7 +184,8 @@ func (p *Party) join(ctx context.Context, key string, current *v1alpha1.Claim) (
 			spec.RestoredAt = new(metav1.Now())
 		}
 		spec.Holders[i], spec.Closing = p.holder(), false
-		if len(spec.Holders) == 1 || p.Policy.Mode == v1alpha1.ClaimShared && p.allOurs(next) {
+		allAgreeToShare := p.Policy.Mode == v1alpha1.ClaimShared && p.allOurs(next)
+		if len(spec.Holders) == 1 || allAgreeToShare {
 			spec.Mode = p.Policy.Mode
 		}
 		return next, nil
@@ -195,9 +202,14 @@ func (p *Party) join(ctx context.Context, key string, current *v1alpha1.Claim) (
 		case !shared:
 			return nil, heldBy(key, spec.Holders[0])
 		case spec.Closing:
-			return nil, &Denied{v1alpha1.ReasonClaimClosing, fmt.Sprintf("%q is being cleaned up by %s; this object follows", key, describe(spec.Holders[0]))}
+			return nil, &Denied{
+				v1alpha1.ReasonClaimClosing,
+				fmt.Sprintf("%q is being cleaned up by %s; this object follows", key, describe(spec.Holders[0])),
+			}
 		case len(spec.Holders) >= v1alpha1.MaxClaimHolders:
-			return nil, &Denied{v1alpha1.ReasonClaimHeld, fmt.Sprintf("%q has %d holders, which is the limit", key, v1alpha1.MaxClaimHolders)}
+			return nil, &Denied{
+				v1alpha1.ReasonClaimHeld, fmt.Sprintf("%q has %d holders, which is the limit", key, v1alpha1.MaxClaimHolders),
+			}
 		}
 	}
 	spec.Holders = append(spec.Holders, p.holder())
@@ -248,12 +260,16 @@ func (p *Party) allOurs(c *v1alpha1.Claim) bool {
 }
 
 func heldBy(key string, holder v1alpha1.ClaimHolder) error {
-	return &Denied{v1alpha1.ReasonClaimHeld, fmt.Sprintf("%q is held by %s; this object takes over once that is gone", key, describe(holder))}
+	return &Denied{
+		v1alpha1.ReasonClaimHeld, fmt.Sprintf("%q is held by %s; this object takes over once that is gone", key, describe(holder)),
+	}
 }
 
 func (p *Party) enlist(ctx context.Context, name, id string) error {
 	uid := p.Parent.GetUID()
-	if old := receiptOf(p.Parent, p.Controller); old.Claim == name && (id == "" || p.awaitsRebinding(name, old)) {
+	old := receiptOf(p.Parent, p.Controller)
+	unbound := id == "" || p.awaitsRebinding(name, old)
+	if old.Claim == name && unbound {
 		uid = old.UID // the sign of a restore stays until the Claim has the new UID
 	}
 	return p.sign(ctx, receipt{UID: uid, Claim: name, ID: id})

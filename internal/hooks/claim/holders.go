@@ -99,8 +99,9 @@ func (p *Party) held() *v1alpha1.Claim {
 // restoring reports whether a missing holder may be one that a restore has not reached yet.
 func (p *Party) restoring(c *v1alpha1.Claim) bool {
 	r := receiptOf(p.Parent, p.Controller)
-	return c.Spec.RestoredAt != nil && recent(*c.Spec.RestoredAt) ||
-		r.Claim == c.Name && r.UID != p.Parent.GetUID() && recent(p.Parent.GetCreationTimestamp())
+	claimRestored := c.Spec.RestoredAt != nil && recent(*c.Spec.RestoredAt)
+	parentRestored := r.Claim == c.Name && r.UID != p.Parent.GetUID() && recent(p.Parent.GetCreationTimestamp())
+	return claimRestored || parentRestored
 }
 
 // others returns the holders besides the parent, less those that have vanished. It looks no further than the first

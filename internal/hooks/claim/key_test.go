@@ -12,7 +12,10 @@ import (
 )
 
 func TestKeys(t *testing.T) {
-	widget := map[string]any{"kind": "Widget", "spec": map[string]any{"db": "Orders", "size": int64(1), "long": strings.Repeat("x", 1025), "list": make([]any, 2000)}}
+	widget := map[string]any{
+		"kind": "Widget",
+		"spec": map[string]any{"db": "Orders", "size": int64(1), "long": strings.Repeat("x", 1025), "list": make([]any, 2000)},
+	}
 	secret := map[string]any{"kind": "Secret", "metadata": map[string]any{"name": "s"}, "data": map[string]any{"password": "hunter2"}}
 	for _, c := range []struct {
 		expression string

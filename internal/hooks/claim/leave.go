@@ -51,13 +51,8 @@ func (p *Party) BeginLeaving(ctx context.Context) (*protocol.Claim, error) {
 // unlisted returns the parents that may use the resource though the Claim lacks them, such as those from before their
 // controller took claims whose turn has yet to come.
 func (p *Party) unlisted(ctx context.Context, c *v1alpha1.Claim) (found []v1alpha1.ClaimHolder, err error) {
-	shared := c.Spec.Mode == v1alpha1.ClaimShared
 	for _, other := range p.peers((*store.Store).List) {
-		r := receiptOf(other, p.Controller)
-		// One that waits for an exclusive claim has never had the resource.
-		uses := r.Claim == "" || r.Claim == c.Name && r.holds()
-		counts := uses && (shared || p.Staying(other)) || shared && r.Claim == c.Name && r.ID == "" && p.Staying(other)
-		if !counts || !p.names(other, c.Spec.Key) {
+		if !p.mayUse(other, c) || !p.names(other, c.Spec.Key) {
 			continue
 		}
 		holder := holderOf(other, p.Controller)
@@ -73,6 +68,17 @@ func (p *Party) unlisted(ctx context.Context, c *v1alpha1.Claim) (found []v1alph
 	return found, nil
 }
 
+// mayUse judges a parent by its receipt. One that waits for an exclusive claim has never had the resource.
+func (p *Party) mayUse(other *store.Object, c *v1alpha1.Claim) bool {
+	r, shared := receiptOf(other, p.Controller), c.Spec.Mode == v1alpha1.ClaimShared
+	holds := r.Claim == c.Name && r.holds()
+	if r.Claim == "" || holds {
+		return shared || p.Staying(other)
+	}
+	joining := r.Claim == c.Name && r.ID == ""
+	return shared && joining && p.Staying(other)
+}
+
 // handOver passes an exclusive Claim on with its id, and so spares the resource.
 func (p *Party) handOver(ctx context.Context, c *v1alpha1.Claim, heir v1alpha1.ClaimHolder) error {
 	if err := p.markDone(ctx, c, true); err != nil {
@@ -86,9 +92,10 @@ func (p *Party) handOver(ctx context.Context, c *v1alpha1.Claim, heir v1alpha1.C
 // turn that parent into one that waits, and then clean up its resource.
 func (p *Party) yields() bool {
 	key, err := p.Policy.Key(p.Parent)
-	return err == nil && p.Policy.Mode == v1alpha1.ClaimExclusive && slices.ContainsFunc(p.peers((*store.Store).List), func(other *store.Object) bool {
-		return p.Staying(other) && p.names(other, key)
-	})
+	return err == nil && p.Policy.Mode == v1alpha1.ClaimExclusive &&
+		slices.ContainsFunc(p.peers((*store.Store).List), func(other *store.Object) bool {
+			return p.Staying(other) && p.names(other, key)
+		})
 }
 
 // closeClaim makes the parent the last holder, unless a holder is missing from a Claim that was made again.
@@ -129,8 +136,10 @@ func (p *Party) heldLive(ctx context.Context) (*v1alpha1.Claim, error) {
 			return nil, err
 		case c != nil && p.place(c) >= 0:
 			return c, nil
-		case r.Claim != "" && (!r.holds() || c != nil && c.Spec.ID != r.ID):
-			return nil, nil // it only waited, has left, or the key has passed to others
+		case r.Claim != "" && !r.holds():
+			return nil, nil // it only waited, or has left
+		case r.Claim != "" && c != nil && c.Spec.ID != r.ID:
+			return nil, nil // the key has passed to others
 		}
 	}
 	if r.Claim == "" && p.yields() {
@@ -138,7 +147,8 @@ func (p *Party) heldLive(ctx context.Context) (*v1alpha1.Claim, error) {
 	}
 	granted, err := p.Hold(ctx)
 	if denied := (*Denied)(nil); errors.As(err, &denied) {
-		if r.holds() && (denied.Reason == v1alpha1.ReasonKeyChanged || denied.Reason == v1alpha1.ReasonKeyInvalid) {
+		keyUnknown := denied.Reason == v1alpha1.ReasonKeyChanged || denied.Reason == v1alpha1.ReasonKeyInvalid
+		if r.holds() && keyUnknown {
 			return nil, err // it owes a call, under a key that is not known
 		}
 		return nil, nil
@@ -146,7 +156,8 @@ func (p *Party) heldLive(ctx context.Context) (*v1alpha1.Claim, error) {
 		return nil, err
 	}
 	c, err := p.read(ctx, Name(granted.Key))
-	if err == nil && (c == nil || p.place(c) < 0) {
+	listed := c != nil && p.place(c) >= 0
+	if err == nil && !listed {
 		return nil, guard.ErrStale
 	}
 	return c, err

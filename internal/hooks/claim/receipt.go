@@ -44,7 +44,8 @@ func Annotation(controller string) string {
 
 func parseReceipt(parent *store.Object, text string) receipt {
 	var r receipt
-	if json.Unmarshal([]byte(text), &r) != nil || r.Version != receiptVersion || r.Parent != store.QualifiedName(parent) || len(r.ID) > maxIDBytes {
+	if json.Unmarshal([]byte(text), &r) != nil || r.Version != receiptVersion || r.Parent != store.QualifiedName(parent) ||
+		len(r.ID) > maxIDBytes {
 		return receipt{}
 	}
 	return r

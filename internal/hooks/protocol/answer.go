@@ -195,10 +195,11 @@ func ParseCustomize(body []byte, strict bool) ([]RelatedRule, error) {
 	}
 	for i, rule := range raw.RelatedResources {
 		var problem string
+		hasSelector := rule.LabelSelector != nil || rule.NamespaceSelector != nil
 		switch {
 		case rule.APIVersion == "" || rule.Resource == "":
 			problem = "needs an apiVersion and a resource"
-		case len(rule.Names) > 0 && (rule.LabelSelector != nil || rule.NamespaceSelector != nil):
+		case len(rule.Names) > 0 && hasSelector:
 			problem = "has names and a selector: use one of them"
 		case rule.Namespace != "" && rule.NamespaceSelector != nil:
 			problem = "has a namespace and a namespaceSelector: use one of them"
@@ -250,10 +251,11 @@ func depth(body []byte) (deepest int) {
 			quoted = !quoted
 		case quoted && c == '\\':
 			i++
-		case !quoted && (c == '{' || c == '['):
+		case quoted:
+		case c == '{' || c == '[':
 			level++
 			deepest = max(deepest, level)
-		case !quoted && (c == '}' || c == ']'):
+		case c == '}' || c == ']':
 			level--
 		}
 	}

@@ -66,8 +66,11 @@ func TestWhichAnswersAreRefused(t *testing.T) {
 }
 
 func TestResyncAfterSecondsIsBounded(t *testing.T) {
-	for text, want := range map[string]time.Duration{"-1": 0, "0": 0, "1e-30": time.Millisecond, "1.5": 1500 * time.Millisecond, "1e300": 365 * 24 * time.Hour} {
-		if answer, err := protocol.ParseComposite([]byte(`{"resyncAfterSeconds": `+text+`}`), true); err != nil || answer.ResyncAfter != want {
+	for text, want := range map[string]time.Duration{
+		"-1": 0, "0": 0, "1e-30": time.Millisecond, "1.5": 1500 * time.Millisecond, "1e300": 365 * 24 * time.Hour,
+	} {
+		if answer, err := protocol.ParseComposite([]byte(`{"resyncAfterSeconds": `+text+`}`), true); err != nil ||
+			answer.ResyncAfter != want {
 			t.Errorf("%s: got %+v, %v; want %s", text, answer, err, want)
 		}
 	}
@@ -76,12 +79,16 @@ func TestResyncAfterSecondsIsBounded(t *testing.T) {
 // Each answer is a good one with one value swapped for another of any type, and perhaps cut short.
 func TestADamagedAnswerIsRefusedOrUsableAndNeverQuoted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		metadata := protocol.JSON{"name": "a", "namespace": "b", "labels": protocol.JSON{"a": "b"}, "annotations": protocol.JSON{}, "ownerReferences": []any{}}
+		metadata := protocol.JSON{
+			"name": "a", "namespace": "b", "labels": protocol.JSON{"a": "b"}, "annotations": protocol.JSON{}, "ownerReferences": []any{},
+		}
 		child := protocol.JSON{"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": protocol.JSON{"a": "hunter2"}}
 		answer := protocol.JSON{"status": protocol.JSON{}, "attachments": []any{child}, "labels": protocol.JSON{}, "finalized": true}
 		place := rapid.SampledFrom([]protocol.JSON{metadata, child, answer}).Draw(t, "place")
 		key := rapid.SampledFrom(slices.Sorted(maps.Keys(place))).Draw(t, "key")
-		place[key] = rapid.SampledFrom([]any{nil, "", "hunter2 /", 7, 1.5, true, []any{nil}, []any{"hunter2"}, protocol.JSON{"a": "hunter2 /"}, protocol.JSON{"a": 1}}).Draw(t, "value")
+		place[key] = rapid.SampledFrom([]any{
+			nil, "", "hunter2 /", 7, 1.5, true, []any{nil}, []any{"hunter2"}, protocol.JSON{"a": "hunter2 /"}, protocol.JSON{"a": 1},
+		}).Draw(t, "value")
 		body, _ := json.Marshal(answer)
 		if rapid.IntRange(0, 4).Draw(t, "cut") == 0 {
 			body = body[:rapid.IntRange(0, len(body)).Draw(t, "length")]

@@ -1,5 +1,8 @@
 // Package protocol holds what is sent to hooks and what they may answer. An answer that Parse accepts has the right
 // shape throughout and is within the limits, so that a malformed one is refused before anything is written.
+//
+// A sync fills in a request type, which is sent as JSON. The body that comes back goes through ParseComposite,
+// ParseDecorator or ParseCustomize. Nothing here makes a request.
 package protocol
 
 import (

@@ -109,7 +109,8 @@ func (p *Pool) run(ctx context.Context, w *sharedWatch) {
 		WatchFuncWithContext: api.Watch,
 	}
 	sink := feed{w.store, func() { listed(nil) }}
-	cache.NewReflectorWithOptions(source, w.store.Resource.New(Key{}), sink, cache.ReflectorOptions{Name: w.store.Resource.GVR.GroupResource().String()}).RunWithContext(ctx)
+	options := cache.ReflectorOptions{Name: w.store.Resource.GVR.GroupResource().String()}
+	cache.NewReflectorWithOptions(source, w.store.Resource.New(Key{}), sink, options).RunWithContext(ctx)
 }
 
 // Unwatched returns an empty Store, which knows only what is read or written through it.

@@ -58,7 +58,8 @@ func (p *Pool) Resolve(ctx context.Context, apiVersion, plural string) (Resource
 	}
 	i := find(plural)
 	if i < 0 {
-		return Resource{}, fmt.Errorf("resource %.100q of %s %w: install its CRD, or give the lower-case plural", plural, apiVersion, ErrNotServed)
+		return Resource{}, fmt.Errorf("resource %.100q of %s %w: install its CRD, or give the lower-case plural", plural, apiVersion,
+			ErrNotServed)
 	}
 	found := served.APIResources[i]
 	return Resource{gv.WithResource(plural), found.Kind, found.Namespaced, find(plural+"/status") >= 0}, nil

@@ -3,6 +3,9 @@
 // unknown outcome the same holds from the next Settle on.
 //
 // It says nothing about other processes' writes, which arrive when the watch brings them.
+//
+// A Pool runs one watch for each resource. Its events, the replies to writes and live reads all enter the resource's
+// Store, which keeps the newest state of each object and tells its listeners of each change.
 package store
 
 import (
@@ -123,8 +126,10 @@ func (s *Store) update(edit func() []change) {
 // put keeps obj unless something later is known about its name.
 func (s *Store) put(obj *Object) []change {
 	key := KeyOf(obj)
-	if dead := s.gone[key]; dead != nil && (dead.GetUID() == obj.GetUID() || notNewer(obj.GetResourceVersion(), dead.GetResourceVersion())) {
-		return nil
+	if dead := s.gone[key]; dead != nil {
+		if dead.GetUID() == obj.GetUID() || notNewer(obj.GetResourceVersion(), dead.GetResourceVersion()) {
+			return nil
+		}
 	}
 	known := s.get(key)
 	if known != nil && notNewer(obj.GetResourceVersion(), known.GetResourceVersion()) {
@@ -207,7 +212,8 @@ func (f feed) Replace(items []any, version string) error {
 			listed[obj.GetUID()] = true
 		}
 		ended := func(obj *Object) bool {
-			return rewound || !listed[obj.GetUID()] && notNewer(obj.GetResourceVersion(), version)
+			deleted := !listed[obj.GetUID()] && notNewer(obj.GetResourceVersion(), version)
+			return rewound || deleted
 		}
 		maps.DeleteFunc(f.store.gone, func(_ Key, dead *Object) bool { return ended(dead) })
 		for _, known := range objectsOf(f.store.objects.List()) {

@@ -77,7 +77,8 @@ func (s *Store) Edit(ctx context.Context, verb Verb, obj *Object, change func(*O
 // Confirm reads obj live. It returns guard.ErrGone if the name is free or means another object.
 func (s *Store) Confirm(ctx context.Context, obj *Object) (*Object, error) {
 	live, err := s.Refresh(ctx, KeyOf(obj))
-	if err == nil && (live == nil || live.GetUID() != obj.GetUID()) {
+	same := live != nil && live.GetUID() == obj.GetUID()
+	if err == nil && !same {
 		return nil, fmt.Errorf("%s: %w", Describe(obj), guard.ErrGone)
 	}
 	return live, err

@@ -69,9 +69,10 @@ func (c *connection) current(ctx context.Context) (*session, error) {
 	}
 	creds, err := c.read(ctx)
 	switch {
-	case err != nil && (c.session == nil || !guard.OutcomeUnknown(err)):
+	case c.session != nil && guard.OutcomeUnknown(err): // the last credentials serve while the API server is away
+	case err != nil:
 		return nil, err
-	case err == nil && (c.session == nil || creds != c.session.credentials):
+	case c.session == nil || creds != c.session.credentials:
 		fresh, err := c.open(creds)
 		if err != nil {
 			return nil, err
@@ -143,7 +144,8 @@ func (c *connection) read(ctx context.Context) (creds credentials, err error) {
 	case token != nil && strings.EqualFold(strings.TrimSpace(token.Type), "basic"):
 		return creds, errors.New("authorization.type cannot be Basic: use basicAuth")
 	case token != nil:
-		creds.authorization = cmp.Or(strings.TrimSpace(token.Type), "Bearer") + " " + r.secret(token.SecretRef.Reference, token.SecretRef.Key)
+		scheme := cmp.Or(strings.TrimSpace(token.Type), "Bearer")
+		creds.authorization = scheme + " " + r.secret(token.SecretRef.Reference, token.SecretRef.Key)
 		if !httpguts.ValidHeaderFieldValue(creds.authorization) {
 			return creds, errors.New("the authorization Secret holds a line break or a control character")
 		}

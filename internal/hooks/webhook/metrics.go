@@ -24,10 +24,14 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 	for _, hook := range []string{"sync", "finalize", "customize"} {
 		prefix := "metacontroller_" + hook + "_"
 		histogram := func(name, help, label string, buckets ...float64) *prometheus.HistogramVec {
-			return auto.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name + "_duration_histogram_seconds", Help: help, Buckets: buckets}, labels(label))
+			return auto.NewHistogramVec(prometheus.HistogramOpts{
+				Name: prefix + name + "_duration_histogram_seconds", Help: help, Buckets: buckets,
+			}, labels(label))
 		}
 		m.byHook[hook] = hookMetrics{
-			requests: auto.NewCounterVec(prometheus.CounterOpts{Name: prefix + "requests_total", Help: "Calls that were answered."}, labels("code", "method")),
+			requests: auto.NewCounterVec(prometheus.CounterOpts{
+				Name: prefix + "requests_total", Help: "Calls that were answered.",
+			}, labels("code", "method")),
 			inFlight: auto.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + "in_flight_requests", Help: "Calls under way."}, labels()),
 			duration: histogram("request", "Time until the answer's headers.", "method"),
 			dns:      histogram("dns", "Time into a call at which name resolution began and ended.", "event", .005, .01, .025, .05),

@@ -13,10 +13,12 @@ import (
 func TestAddresses(t *testing.T) {
 	service := &mc.ServiceReference{Name: "hook", Namespace: "ns"}
 	for want, spec := range map[string]mc.Webhook{
-		"http://hook.ns:80/sync":    {Service: service, Path: new("/sync")},
-		"https://hook.ns:8443/sync": {Service: &mc.ServiceReference{Name: "hook", Namespace: "ns", Port: 8443, Protocol: "https"}, Path: new("/sync")},
-		"http://wins/":              {URL: "http://wins/", Service: service, Path: new("/sync")},
-		"":                          {Service: service, Path: new("sync")},
+		"http://hook.ns:80/sync": {Service: service, Path: new("/sync")},
+		"https://hook.ns:8443/sync": {
+			Service: &mc.ServiceReference{Name: "hook", Namespace: "ns", Port: 8443, Protocol: "https"}, Path: new("/sync"),
+		},
+		"http://wins/": {URL: "http://wins/", Service: service, Path: new("/sync")},
+		"":             {Service: service, Path: new("sync")},
 	} {
 		if got, err := addressOf(&spec); err == nil && got.String() != want || err != nil && want != "" {
 			t.Errorf("got %v, %v; want %q", got, err, want)
@@ -26,8 +28,12 @@ func TestAddresses(t *testing.T) {
 
 func TestWhichEndpointApplies(t *testing.T) {
 	named := func(name string) mc.Connection { return mc.Connection{CABundle: &mc.CABundle{Inline: name}} }
-	endpoints := []mc.EndpointConfig{{Host: "A:443", Connection: named("first")}, {Host: "a", Connection: named("second")}, {Host: "b:8443", Connection: named("port")}}
-	for address, want := range map[string]string{"https://a/x": "first", "http://a:80/x": "second", "https://b:8443": "port", "https://b": ""} {
+	endpoints := []mc.EndpointConfig{
+		{Host: "A:443", Connection: named("first")}, {Host: "a", Connection: named("second")}, {Host: "b:8443", Connection: named("port")},
+	}
+	for address, want := range map[string]string{
+		"https://a/x": "first", "http://a:80/x": "second", "https://b:8443": "port", "https://b": "",
+	} {
 		parsed, _ := url.Parse(address)
 		if got := settingsFor(&mc.Webhook{}, parsed, endpoints).CABundle; got == nil && want != "" || got != nil && got.Inline != want {
 			t.Errorf("%s: got %v, want %q", address, got, want)
@@ -49,7 +55,8 @@ func TestRetryAfter(t *testing.T) {
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		header := rapid.OneOf(rapid.StringMatching(`-?\d{1,25}`), rapid.StringMatching(`Mon, 01 Jan \d{4} 00:00:00 GMT`), rapid.String()).Draw(t, "header")
+		header := rapid.OneOf(rapid.StringMatching(`-?\d{1,25}`), rapid.StringMatching(`Mon, 01 Jan \d{4} 00:00:00 GMT`),
+			rapid.String()).Draw(t, "header")
 		if got := retryAfter(header, now); got < 0 || got > maxRetryAfter {
 			t.Fatalf("got %s", got)
 		}

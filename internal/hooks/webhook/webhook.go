@@ -1,5 +1,8 @@
 // Package webhook calls one hook over HTTP. Each call is bounded in time and in size, uses credentials that follow
 // their Secrets, and fails with an error that holds neither a credential nor any of the answer's body.
+//
+// Call encodes a request, takes the current credentials from the connection, posts, and returns the body, or the
+// cached one if the hook answers that its ETag still applies. Package protocol parses that body.
 package webhook
 
 import (
@@ -12,6 +15,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -61,8 +65,11 @@ func New(ctx context.Context, cfg Config) (*Hook, error) {
 	if err != nil {
 		return nil, fmt.Errorf("hooks.%s.webhook %w", cfg.Name, err)
 	}
-	h := &Hook{Name: cfg.Name, Version: cmp.Or(cfg.Hook.Version, mc.HookV1), url: address.String(), timeout: defaultTimeout, etag: spec.Etag}
-	h.Strict = spec.ResponseUnMarshallMode == "strict" || spec.ResponseUnMarshallMode == "" && h.Version == mc.HookV2
+	h := &Hook{
+		Name: cfg.Name, Version: cmp.Or(cfg.Hook.Version, mc.HookV1), url: address.String(), timeout: defaultTimeout, etag: spec.Etag,
+	}
+	strictByDefault := spec.ResponseUnMarshallMode == "" && h.Version == mc.HookV2
+	h.Strict = spec.ResponseUnMarshallMode == "strict" || strictByDefault
 	if spec.Timeout != nil && spec.Timeout.Duration > 0 {
 		h.timeout = spec.Timeout.Duration
 	}
@@ -89,7 +96,7 @@ func addressOf(spec *mc.Webhook) (*url.URL, error) {
 		raw = fmt.Sprintf("%s://%s.%s:%d%s", cmp.Or(s.Protocol, "http"), s.Name, s.Namespace, cmp.Or(s.Port, 80), *spec.Path)
 	}
 	address, err := url.Parse(raw)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https"}, address.Scheme) {
 		return nil, errors.New("has no valid address: write http[s]://HOST[:PORT]/PATH, and begin a service's path with /")
 	}
 	return address, nil
@@ -157,10 +164,12 @@ func (h *Hook) exchange(ctx context.Context, session *session, payload []byte, c
 		return nil, err
 	}
 	defer resp.Body.Close()
-	switch code := resp.StatusCode; {
+	code := resp.StatusCode
+	unchanged := code == http.StatusNotModified || code == http.StatusPreconditionFailed
+	switch {
 	case code == http.StatusTooManyRequests:
 		return nil, Busy{retryAfter(resp.Header.Get("Retry-After"), time.Now())}
-	case (code == http.StatusNotModified || code == http.StatusPreconditionFailed) && cached.etag != "":
+	case unchanged && cached.etag != "":
 		return cached.body, nil
 	case code != http.StatusOK:
 		if code == http.StatusUnauthorized || code == http.StatusForbidden {
