@@ -13,14 +13,15 @@ func (t *trial) invariants(check string, all []scenario.Invariant) error {
 	if len(all) == 0 {
 		return nil
 	}
-	scope := t.as(scenario.ActorScenario, "").scope()
+	scope := t.bed.as(scenario.ActorScenario, "").scope()
 	for _, invariant := range all {
 		switch holds, err := t.scenario.Env.Holds(invariant.CEL, scope); {
 		case err != nil && check == "finally" && len(t.schedule) > 0:
 			// It could be evaluated after the clean runs, so what it reads has gone missing.
 			return &Violation{check, invariant.Name, []string{err.Error()}}
 		case err != nil:
-			return invariant.At.Errorf("%q cannot be evaluated: %w (guard what may be absent with has(), present() or ?.)", invariant.Name, err)
+			return invariant.At.Errorf("%q cannot be evaluated: %w (guard what may be absent with has(), present() or ?.)", invariant.Name,
+				err)
 		case !holds:
 			return &Violation{Check: check, Name: invariant.Name}
 		}
@@ -29,9 +30,9 @@ func (t *trial) invariants(check string, all []scenario.Invariant) error {
 }
 
 func (t *trial) checkAlways() {
-	t.mu.Lock()
-	due := t.phase != settingUp && t.ctx.Err() == nil
-	t.mu.Unlock()
+	t.history.mu.Lock()
+	due := t.history.phase != settingUp && t.ctx.Err() == nil
+	t.history.mu.Unlock()
 	if !due {
 		return
 	}
@@ -44,10 +45,13 @@ func (t *trial) checks(name string) bool { return !slices.Contains(t.scenario.Ch
 
 // comparable reports whether the run should end like a clean one. A rival or a re-creation changes what was asked for.
 func (t *trial) comparable() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.baseline != nil && !slices.ContainsFunc(t.faults, func(a *armed) bool {
-		return a.fired && (a.fault.Kind == Recreate || a.fault.Kind == Rival && !findRival(t.scenario, a.fault.Rival).SameEnd)
+	t.history.mu.Lock()
+	defer t.history.mu.Unlock()
+	return t.baseline != nil && !slices.ContainsFunc(t.faults.all, func(a *injection) bool {
+		if a.fault.Kind == Rival {
+			return a.fired && !findRival(t.scenario, a.fault.Rival).SameEnd
+		}
+		return a.fired && a.fault.Kind == Recreate
 	})
 }
 
@@ -58,9 +62,9 @@ func (t *trial) lingerOn() error {
 	if !t.linger {
 		return nil
 	}
-	before := len(t.changes())
-	err := t.outwait(func() error { return errLingering })
-	for _, c := range t.changes()[before:] {
+	before := len(t.history.changes())
+	err := t.settler.retryWhileActive(func() error { return errLingering })
+	for _, c := range t.history.changes()[before:] {
 		t.wroteLate = t.wroteLate || !c.Key.Noise()
 	}
 	if errors.Is(err, errLingering) {
@@ -71,15 +75,15 @@ func (t *trial) lingerOn() error {
 
 func (t *trial) checkEnd() error {
 	t.checkAlways()
-	if err := t.outwait(t.endProblem); err != nil {
+	if err := t.settler.retryWhileActive(t.endProblem); err != nil {
 		return err
 	}
 	if err := t.lingerOn(); err != nil {
 		return err
 	}
-	t.enter(judging)
+	t.history.enter(judging)
 	if t.comparable() && t.checks("counts") {
-		if excess := t.baseline.Excess(t.changes()); len(excess) > 0 {
+		if excess := t.baseline.Excess(t.history.changes()); len(excess) > 0 {
 			return &Violation{Check: "counts", Details: excess}
 		}
 	}
@@ -88,16 +92,16 @@ func (t *trial) checkEnd() error {
 
 // endProblem looks for what more time could still put right.
 func (t *trial) endProblem() error {
-	for _, p := range t.scenario.Programs {
-		if p.Exits != nil && t.programs[p.Name].running() {
-			return &Violation{"exit", p.Name, []string{"it is still running; last output:\n" + t.programs[p.Name].output.Tail()}}
+	for _, p := range t.programs {
+		if p.spec.Exits != nil && p.running() {
+			return &Violation{"exit", p.spec.Name, []string{"it is still running; last output:\n" + p.output.Tail()}}
 		}
 	}
 	if err := t.invariants("finally", t.scenario.Finally); err != nil {
 		return err
 	}
 	if t.comparable() && t.checks("end-state") {
-		if diff := t.baseline.Diff(t.changes()); len(diff) > 0 {
+		if diff := t.baseline.Diff(t.history.changes()); len(diff) > 0 {
 			return &Violation{Check: "end-state", Details: diff}
 		}
 	}
@@ -109,21 +113,21 @@ func (t *trial) checkRestart() error {
 	if !t.checks("restart") {
 		return nil
 	}
-	t.enter(restarting)
+	t.history.enter(restarting)
 	var restarted []*program
-	for _, p := range t.scenario.Programs {
-		if p := t.programs[p.Name]; p.running() {
+	for _, p := range t.programs {
+		if p.running() {
 			p.kill()
 			restarted = append(restarted, p)
 		}
 	}
 	for _, p := range restarted {
-		t.notef(p.spec.Name, "is restarted, to see that it writes nothing")
+		t.history.notef(p.spec.Name, "is restarted, to see that it writes nothing")
 		if err := errors.Join(p.start(), p.awaitReady(t.ctx)); err != nil {
 			return err
 		}
 	}
-	if err := t.settle(); err != nil {
+	if err := t.settler.settle(); err != nil {
 		return err
 	}
 	late := t.wroteLate
@@ -132,11 +136,11 @@ func (t *trial) checkRestart() error {
 			return err
 		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.history.mu.Lock()
+	defer t.history.mu.Unlock()
 	var writes []string
-	for _, e := range t.history {
-		if e.phase == restarting && e.change != nil && t.programs[e.line.Actor] != nil && !t.mayWriteOnRestart(e) {
+	for _, e := range t.history.entries {
+		if e.phase == restarting && e.change != nil && t.programs.named(e.line.Actor) != nil && !t.mayWriteOnRestart(e) {
 			writes = append(writes, e.line.Actor+" "+describe(*e.change))
 		}
 	}

@@ -29,9 +29,9 @@ type Options struct {
 }
 
 type exploration struct {
-	*session
-	opts   Options
-	report *Report
+	session *session
+	opts    Options
+	report  *Report
 }
 
 // Explore runs a scenario's schedules. What kept it from doing so is in the report.
@@ -41,7 +41,7 @@ func (l *Lab) Explore(ctx context.Context, s *scenario.Scenario, opts Options) *
 			return err
 		}
 		for i := range report.Findings {
-			if err := session.steady(ctx, &report.Findings[i], report.Results); err != nil {
+			if err := session.pickSchedule(ctx, &report.Findings[i], report.Results); err != nil {
 				return err
 			}
 		}
@@ -57,7 +57,7 @@ func (l *Lab) report(ctx context.Context, s *scenario.Scenario, work func(*sessi
 		err = work(session, report)
 	}
 	if err == nil {
-		err = session.unresolved() // CEL may name a resource only once a fault has fired
+		err = session.resources.unresolved() // CEL may name a resource only once a fault has fired
 	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
@@ -70,19 +70,20 @@ func (l *Lab) report(ctx context.Context, s *scenario.Scenario, work func(*sessi
 }
 
 func (e *exploration) explore(ctx context.Context) error {
-	switch broken, err := e.record(ctx, cleanRuns, true); {
+	switch broken, err := e.session.record(ctx, cleanRuns, true); {
 	case err != nil:
 		return err
 	case broken != nil:
 		return e.keep(*broken, "clean")
 	}
-	e.report.Unguarded, e.report.Unstable = e.unguarded(), e.baseline.Unstable()
-	planned := e.plan(e.report)
+	p := planner{e.session.scenario, e.session.baseline, e.session.clean}
+	e.report.Unguarded, e.report.Unstable = p.unguarded(), p.baseline.Unstable()
+	planned := p.plan(e.report)
 	singles := slices.DeleteFunc(slices.Clone(planned), func(f Fault) bool { return !strings.Contains(f.String(), e.opts.Only) })
 	if e.report.Planned = len(singles); len(singles) == 0 {
-		return e.nothingToTry(planned)
+		return p.nothingToTry(planned, e.opts.Only)
 	}
-	if err := e.deadRules(); err != nil {
+	if err := p.checkRulesSelect(); err != nil {
 		return err
 	}
 	var passed []Fault
@@ -131,9 +132,9 @@ func pairs(faults []Fault, seed uint64) func(yield func(Schedule) bool) {
 }
 
 func (e *exploration) try(ctx context.Context, faults Schedule, label string) (Verdict, error) {
-	result, err := e.judge(ctx, faults, func(v *Violation) bool { return e.report.finding(v) != nil })
+	result, err := e.session.judge(ctx, faults, func(v *Violation) bool { return e.report.finding(v) != nil })
 	if err == nil && result.Verdict == Fail && e.report.finding(result.Violation) == nil {
-		result, err = e.shrink(ctx, result)
+		result, err = e.session.shrink(ctx, result)
 	}
 	if err != nil {
 		return "", err
@@ -145,10 +146,11 @@ func (e *exploration) keep(result Result, label string) (err error) {
 	if result.Verdict == Pass {
 		result.Timeline = nil
 	}
-	if e.opts.Out != "" && result.Verdict != NotTriggered && (result.Verdict != Pass || e.opts.SaveAll) {
-		result.Replay, err = e.saveReplay(e.opts.Out, result)
+	worthSaving := result.Verdict != Pass || e.opts.SaveAll
+	if e.opts.Out != "" && result.Verdict != NotTriggered && worthSaving {
+		result.Replay, err = e.session.saveReplay(e.opts.Out, result)
 	}
-	e.add(e.report, result, label)
+	e.session.add(e.report, result, label)
 	return err
 }
 
@@ -163,15 +165,4 @@ func (s *session) add(report *Report, result Result, label string) {
 	} else {
 		report.Findings = append(report.Findings, Finding{Result: result, Schedules: 1})
 	}
-}
-
-// nothingToTry says which filter left no fault, and shows what there was to choose from.
-func (e *exploration) nothingToTry(planned []Fault) error {
-	if len(planned) > 0 {
-		return fmt.Errorf("no fault to try: --only %q is in none of the %d names, which read like %q", e.opts.Only, len(planned), planned[0])
-	}
-	if points := e.somePoints(); points != "" {
-		return fmt.Errorf("no fault to try: explore selects none of the points, which begin with%s", points)
-	}
-	return fmt.Errorf("no fault to try: after the set-up the programs wrote and watched nothing; do they read KUBECONFIG?%s", e.clean[0].lastOutput())
 }

@@ -91,7 +91,8 @@ steps:
   - run: [sh, -c, "${faults == [] ? 'true' : faults[0].kind == 'crash-after' ? 'false' : '! (mkdir one || mkdir two)'}"]
 explore: {faults: [crash-before, crash-after]}
 checks: {skip: [restart]}`+brief, race.Options{})
-	if found := mustFind(t, r, "step"); found.Schedules != 2 || found.Faults[0].Kind != race.CrashAfter || found.Reproduced != found.Replays {
+	if found := mustFind(t, r, "step"); found.Schedules != 2 || found.Faults[0].Kind != race.CrashAfter ||
+		found.Reproduced != found.Replays {
 		t.Errorf("want crash-after, reproduced every time:\n%s", text(r))
 	}
 }

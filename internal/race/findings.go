@@ -25,10 +25,12 @@ func (s *session) shrink(ctx context.Context, failed Result) (Result, error) {
 	return failed, nil
 }
 
-// steady makes a finding show the schedule that reproduces it best.
-func (s *session) steady(ctx context.Context, f *Finding, results []Result) error {
-	candidates := slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Verdict != Fail || !r.Violation.same(f.Violation) })
-	slices.SortStableFunc(candidates, func(a, b Result) int { return a.Faults.chanciness() - b.Faults.chanciness() })
+// pickSchedule makes a finding show the schedule that reproduces it best.
+func (s *session) pickSchedule(ctx context.Context, f *Finding, results []Result) error {
+	candidates := slices.DeleteFunc(slices.Clone(results), func(r Result) bool {
+		return r.Verdict != Fail || !r.Violation.same(f.Violation)
+	})
+	slices.SortStableFunc(candidates, func(a, b Result) int { return a.Faults.flakiness() - b.Faults.flakiness() })
 	for _, candidate := range candidates[:min(len(candidates), findingCandidates)] {
 		reproduced := 0
 		for range findingReplays {
@@ -51,8 +53,8 @@ func (s *session) steady(ctx context.Context, f *Finding, results []Result) erro
 	return nil
 }
 
-// chanciness ranks schedules. A hold ends in a burst of events, and which of them a program acts on is up to chance.
-func (s Schedule) chanciness() (rank int) {
+// flakiness ranks schedules. A delayed watch ends in a burst of events, and which of them a program acts on is up to chance.
+func (s Schedule) flakiness() (rank int) {
 	for _, f := range s {
 		if rank += 2; f.Kind == Hold || f.Kind == HoldLong {
 			rank++

@@ -2,10 +2,11 @@ package race
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
@@ -27,44 +28,92 @@ type facts struct {
 	replies        map[string]any
 }
 
-// note adds to the history, and returns the entry's position. The caller holds t.mu.
-func (t *trial) note(e entry) int {
-	if t.ctx.Err() == nil {
-		e.phase, e.step = t.phase, t.step
-		t.history = append(t.history, e)
+// history is what has happened in one trial, in order.
+type history struct {
+	// ctx is the trial's. Nothing is noted once it has ended.
+	ctx      context.Context
+	activity *activity
+	secrets  *redactor
+
+	mu        sync.Mutex
+	phase     phase
+	step      int // how many acting steps have begun
+	entries   []entry
+	facts     facts
+	repeats   map[string]int // of reads and refused writes, since the last change
+	unguarded map[Point]bool
+	scripts   map[cluster.Key][]script // what steps did to each object since they last created it
+}
+
+func (h *history) enter(p phase) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.phase = p
+}
+
+// noteRead counts the first read of a path since the last change as a sign of progress. A later one is only polling.
+func (h *history) noteRead(actor, path string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.repeats[actor+path]++; h.repeats[actor+path] == 1 {
+		h.activity.bump()
 	}
-	return len(t.history)
 }
 
-func (t *trial) notef(actor, format string, args ...any) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.note(entry{line: Line{Actor: actor, Text: fmt.Sprintf(format, args...)}})
+// note adds to the history, and returns the entry's position. The caller has locked h.mu.
+func (h *history) note(e entry) int {
+	if h.ctx.Err() == nil {
+		e.phase, e.step = h.phase, h.step
+		h.entries = append(h.entries, e)
+	}
+	return len(h.entries)
 }
 
-// observe receives every change on every cluster.
-func (t *trial) observe(c cluster.Change) {
+func (h *history) notef(actor, format string, args ...any) int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.note(entry{line: Line{Actor: actor, Text: fmt.Sprintf(format, args...)}})
+}
+
+// noteRefusal notes a write that the server turned down. Only its first few repeats count as activity: under a delayed
+// watch a program may retry for as long as the delay lasts.
+func (h *history) noteRefusal(actor, text string) {
+	const counted = 3
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.repeats[actor+text]++; h.repeats[actor+text] <= counted {
+		h.note(entry{line: Line{Actor: actor, Text: "failed to " + text}})
+		h.activity.bump()
+	}
+}
+
+// noteUnguarded notes a write that named no precondition.
+func (h *history) noteUnguarded(p Point) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.unguarded[p] = true
+}
+
+// noteChange adds a change. Unless that is noise, it passes it to underLock before anything else can be added.
+func (h *history) noteChange(c cluster.Change, underLock func(cluster.Change)) {
 	actor, verb, subresource := scenario.ActorKubernetes, "", ""
 	if c.By != nil {
 		actor, verb, subresource = c.By.Actor, c.By.Verb, c.By.Subresource
-	} else if c.Key.Noise() {
-		return
 	}
-	t.secrets.addFrom(c.New)
-	t.secrets.reveal(c.Key)
-	t.mu.Lock()
-	seq := t.note(entry{line: Line{Actor: actor}, change: &c, scripted: t.scripts[c.Key] != nil})
+	h.secrets.addFrom(c.New)
+	h.secrets.reveal(c.Key)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	seq := h.note(entry{line: Line{Actor: actor}, change: &c, scripted: h.scripts[c.Key] != nil})
 	if !c.Key.Noise() {
-		t.facts.history = append(t.facts.history, map[string]any{
+		h.facts.history = append(h.facts.history, map[string]any{
 			"seq": seq, "actor": actor, "verb": verb, "effect": effect(c), "cluster": c.Key.Cluster, "resource": c.Key.Resource,
 			"subresource": subresource, "ns": c.Key.Namespace, "name": c.Key.Name, "old": content(c.Old), "new": content(c.New),
 		})
-		clear(t.repeats)
-		t.activity.Add(1)
-		t.beginHolds(c)
+		clear(h.repeats)
+		h.activity.bump()
+		underLock(c)
 	}
-	t.mu.Unlock()
-	t.checkAlways()
 }
 
 func content(object *cluster.Object) any {
@@ -84,10 +133,10 @@ func effect(c cluster.Change) string {
 	return "changed"
 }
 
-func (t *trial) changes() (changes []cluster.Change) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, e := range t.history {
+func (h *history) changes() (changes []cluster.Change) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, e := range h.entries {
 		if e.change != nil && e.phase != restarting {
 			changes = append(changes, *e.change)
 		}
@@ -95,18 +144,18 @@ func (t *trial) changes() (changes []cluster.Change) {
 	return changes
 }
 
-// timeline tells what happened after the set-up. The caller holds t.mu.
-func (t *trial) timeline() (lines []Line) {
-	shown := func(e entry) bool { return e.phase != settingUp || t.history[len(t.history)-1].phase == settingUp }
+// timeline tells what happened after the set-up. The caller has locked h.mu.
+func (h *history) timeline() (lines []Line) {
+	shown := func(e entry) bool { return e.phase != settingUp || h.entries[len(h.entries)-1].phase == settingUp }
 	written := map[cluster.Key]bool{}
-	for _, e := range t.history {
+	for _, e := range h.entries {
 		if c := e.change; c != nil {
 			if written[c.Key] = written[c.Key] || c.By != nil; !written[c.Key] || c.Key.Noise() {
 				continue
 			}
 			e.line.Text = describe(*c)
 		}
-		if e.line.Text = t.secrets.redact(e.line.Text); shown(e) {
+		if e.line.Text = h.secrets.redact(e.line.Text); shown(e) {
 			lines = append(lines, e.line)
 		}
 	}
@@ -142,18 +191,4 @@ func summarise(paths []string) []string {
 		paths = slices.Compact(paths)
 	}
 	return paths
-}
-
-// dump writes the timeline and the programs' output.
-func (t *trial) dump(w io.Writer) {
-	result := t.result()
-	fmt.Fprintf(w, "=== %s: %s: %s\n", t.scenario.Name, t.schedule, result.Verdict)
-	for _, line := range result.Timeline {
-		fmt.Fprintf(w, "  %-12s %s\n", line.Actor, line.Text)
-	}
-	for _, p := range t.scenario.Programs {
-		if text, _ := t.programs[p.Name].output.Text(); text != "" {
-			fmt.Fprintf(w, "--- output of %s\n%s\n", p.Name, t.secrets.redact(strings.TrimSpace(text)))
-		}
-	}
 }

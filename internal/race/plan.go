@@ -7,10 +7,11 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/race/state"
 )
 
-// occasion is a point as one clean run met it, with what decides which faults make sense there.
-type occasion struct {
+// observedPoint is a point as one clean run met it, with what decides which faults make sense there.
+type observedPoint struct {
 	point Point
 	// existed and scripted say that the object was there before the write, and that a step had applied it.
 	existed, scripted bool
@@ -18,28 +19,41 @@ type occasion struct {
 	stepFollows, changesAgain bool
 }
 
-// occasions numbers the points of a clean run.
-func (s *session) occasions(t *trial) (all []occasion) {
+// planner lists the faults that are worth a try, from what the clean runs did.
+type planner struct {
+	scenario *scenario.Scenario
+	baseline *state.Baseline
+	clean    []*trial
+}
+
+// observedPoints numbers the points of a clean run.
+func (pl planner) observedPoints(t *trial) (all []observedPoint) {
 	numbers := map[Point]int{}
 	next := func(p Point) Point {
-		p.Key = s.baseline.Rename(p.Key)
+		p.Key = pl.baseline.Rename(p.Key)
 		numbers[p]++
 		p.N = numbers[p]
 		return p
 	}
-	window := slices.DeleteFunc(slices.Clone(t.history), func(e entry) bool { return e.change == nil || e.phase != exploring || e.change.Key.Noise() })
+	window := slices.DeleteFunc(slices.Clone(t.history.entries), func(e entry) bool {
+		return e.change == nil || e.phase != exploring || e.change.Key.Noise()
+	})
 	var last *cluster.Write
 	for i, e := range window {
-		c, stepFollows := e.change, e.step < t.step
-		if w := c.By; w != nil && w != last && t.programs[w.Actor] != nil {
+		c, stepFollows := e.change, e.step < t.history.step
+		if w := c.By; w != nil && w != last && t.programs.named(w.Actor) != nil {
 			last = w
-			all = append(all, occasion{point: next(writePoint(w)), existed: c.Old != nil, scripted: e.scripted, stepFollows: stepFollows})
+			all = append(all, observedPoint{
+				point: next(writePoint(w)), existed: c.Old != nil, scripted: e.scripted, stepFollows: stepFollows,
+			})
 		}
 		seen := next(Point{Verb: verbWatch, Key: c.Key})
-		for _, p := range s.scenario.Programs {
-			if seen.Program = p.Name; t.delivered[delivery{stream{p.Name, c.Key.Cluster, c.Key.Resource}, c.Version}] {
-				again := slices.ContainsFunc(window[i+1:], func(later entry) bool { return later.change.Key == c.Key && later.line.Actor != p.Name })
-				all = append(all, occasion{point: seen, stepFollows: stepFollows, changesAgain: again})
+		for _, p := range pl.scenario.Programs {
+			if seen.Program = p.Name; t.faults.delivered[delivery{stream{p.Name, c.Key.Cluster, c.Key.Resource}, c.Version}] {
+				again := slices.ContainsFunc(window[i+1:], func(later entry) bool {
+					return later.change.Key == c.Key && later.line.Actor != p.Name
+				})
+				all = append(all, observedPoint{point: seen, stepFollows: stepFollows, changesAgain: again})
 			}
 		}
 	}
@@ -55,22 +69,22 @@ func writePoint(w *cluster.Write) Point {
 }
 
 // plan lists every single fault at every point of any clean run.
-func (s *session) plan(report *Report) (faults []Fault) {
+func (pl planner) plan(report *Report) (faults []Fault) {
 	runs := map[Point]int{}
-	var all []occasion
-	for _, t := range s.clean {
-		for _, o := range s.occasions(t) {
+	var all []observedPoint
+	for _, t := range pl.clean {
+		for _, o := range pl.observedPoints(t) {
 			if runs[o.point]++; runs[o.point] == 1 {
 				all = append(all, o)
 			}
 		}
 	}
 	for _, o := range all {
-		here := s.faultsAt(o)
+		here := pl.faultsAt(o)
 		if len(here) == 0 {
 			continue
 		}
-		if runs[o.point] < len(s.clean) {
+		if runs[o.point] < len(pl.clean) {
 			report.Irregular = append(report.Irregular, o.point.String())
 		}
 		report.Points++
@@ -79,20 +93,20 @@ func (s *session) plan(report *Report) (faults []Fault) {
 	return faults
 }
 
-func (s *session) faultsAt(o occasion) (faults []Fault) {
+func (pl planner) faultsAt(o observedPoint) (faults []Fault) {
 	kinds := writeKinds
 	if o.point.Verb == verbWatch {
 		kinds = watchKinds
 	}
 	for _, kind := range kinds {
-		if !o.allows(kind) || !s.explores(kind, o.point) {
+		if !o.allows(kind) || !pl.explores(kind, o.point) {
 			continue
 		}
 		if kind != Rival {
 			faults = append(faults, Fault{Kind: kind, Point: o.point})
 			continue
 		}
-		for _, r := range s.scenario.Rivals {
+		for _, r := range pl.scenario.Rivals {
 			if selects(r.Before, kind, o.point) {
 				faults = append(faults, Fault{Kind: kind, Rival: r.Name, Point: o.point})
 			}
@@ -101,7 +115,7 @@ func (s *session) faultsAt(o occasion) (faults []Fault) {
 	return faults
 }
 
-func (o occasion) allows(kind Kind) bool {
+func (o observedPoint) allows(kind Kind) bool {
 	switch kind {
 	case Touch:
 		return o.existed && o.point.Verb != "deletecollection"
@@ -115,14 +129,15 @@ func (o occasion) allows(kind Kind) bool {
 	return true
 }
 
-func (s *session) explores(kind Kind, p Point) bool {
-	chosen := slices.Contains(s.scenario.Explore.Faults, string(kind))
-	if s.scenario.Explore.Faults == nil {
+func (pl planner) explores(kind Kind, p Point) bool {
+	chosen := slices.Contains(pl.scenario.Explore.Faults, string(kind))
+	if pl.scenario.Explore.Faults == nil {
 		// Nothing can fence a create that arrives a whole step late, so few programs promise to survive one.
 		chosen = kind != LateCommitLong
 	}
 	matches := func(rule scenario.Selector) bool { return selects(rule, kind, p) }
-	return chosen && (s.scenario.Explore.Only == nil || slices.ContainsFunc(s.scenario.Explore.Only, matches)) && !slices.ContainsFunc(s.scenario.Explore.Skip, matches)
+	included := pl.scenario.Explore.Only == nil || slices.ContainsFunc(pl.scenario.Explore.Only, matches)
+	return chosen && included && !slices.ContainsFunc(pl.scenario.Explore.Skip, matches)
 }
 
 func selects(rule scenario.Selector, kind Kind, p Point) bool {
@@ -130,10 +145,10 @@ func selects(rule scenario.Selector, kind Kind, p Point) bool {
 }
 
 // unguarded lists the writes of the clean runs that named no precondition.
-func (s *session) unguarded() (lines []string) {
-	for _, t := range s.clean {
-		for p := range t.unguarded {
-			p.Key = s.baseline.Rename(p.Key)
+func (pl planner) unguarded() (lines []string) {
+	for _, t := range pl.clean {
+		for p := range t.history.unguarded {
+			p.Key = pl.baseline.Rename(p.Key)
 			lines = append(lines, p.Program+" "+p.Verb+" "+p.target())
 		}
 	}
@@ -141,36 +156,48 @@ func (s *session) unguarded() (lines []string) {
 	return slices.Compact(lines)
 }
 
-// deadRules refuses a rival or an explore.only entry that selects no point, since it would test nothing unnoticed.
-func (s *session) deadRules() error {
-	var all []occasion
-	for _, t := range s.clean {
-		all = append(all, s.occasions(t)...)
+// checkRulesSelect refuses a rival or an explore.only entry that selects no point, since it would test nothing unnoticed.
+func (pl planner) checkRulesSelect() error {
+	var all []observedPoint
+	for _, t := range pl.clean {
+		all = append(all, pl.observedPoints(t)...)
 	}
 	var errs []error
-	check := func(rule scenario.Selector, what string, also func(occasion) bool) {
+	check := func(rule scenario.Selector, what string, also func(observedPoint) bool) {
 		rule.Faults = nil
-		if !slices.ContainsFunc(all, func(o occasion) bool { return also(o) && selects(rule, "", o.point) }) {
+		if !slices.ContainsFunc(all, func(o observedPoint) bool { return also(o) && selects(rule, "", o.point) }) {
 			errs = append(errs, rule.At.Errorf("it selects no %s of the clean runs: correct or remove it", what))
 		}
 	}
-	for _, r := range s.scenario.Rivals {
-		check(r.Before, "write", func(o occasion) bool { return o.point.Verb != verbWatch })
+	for _, r := range pl.scenario.Rivals {
+		check(r.Before, "write", func(o observedPoint) bool { return o.point.Verb != verbWatch })
 	}
-	for _, rule := range s.scenario.Explore.Only {
-		check(rule, "point", func(occasion) bool { return true })
+	for _, rule := range pl.scenario.Explore.Only {
+		check(rule, "point", func(observedPoint) bool { return true })
 	}
 	if len(errs) > 0 {
-		return fmt.Errorf("%w\n  the points begin with%s", errors.Join(errs...), s.somePoints())
+		return fmt.Errorf("%w\n  the points begin with%s", errors.Join(errs...), pl.somePoints())
 	}
 	return nil
 }
 
 // somePoints lists the first points, each on a line of its own.
-func (s *session) somePoints() (lines string) {
-	all := s.occasions(s.clean[0])
+func (pl planner) somePoints() (lines string) {
+	all := pl.observedPoints(pl.clean[0])
 	for _, o := range all[:min(len(all), 10)] {
 		lines += "\n    " + o.point.String()
 	}
 	return lines
+}
+
+// nothingToTry says which filter left no fault, and shows what there was to choose from.
+func (pl planner) nothingToTry(planned []Fault, only string) error {
+	if len(planned) > 0 {
+		return fmt.Errorf("no fault to try: --only %q is in none of the %d names, which read like %q", only, len(planned), planned[0])
+	}
+	if points := pl.somePoints(); points != "" {
+		return fmt.Errorf("no fault to try: explore selects none of the points, which begin with%s", points)
+	}
+	return fmt.Errorf("no fault to try: after the set-up the programs wrote and watched nothing; do they read KUBECONFIG?%s",
+		pl.clean[0].programs.lastOutput())
 }

@@ -29,27 +29,37 @@ const (
 
 // program is a process under test, across its restarts.
 type program struct {
-	spec   scenario.Program
-	trial  *trial
-	output process.Output
+	spec scenario.Program
+	// dir is where it runs, and timeout how long it may take to be ready.
+	dir     string
+	timeout time.Duration
+	self    actor
+	// ctx and stop are the trial's.
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	history  *history
+	activity *activity
+	// anyFired reports whether a fault has fired, and so may have caused an exit.
+	anyFired func() bool
+	output   process.Output
 
 	crashing atomic.Int32
 
 	mu       sync.Mutex
-	current  *life // nil while it is not meant to run
-	ending   *life // set while it ends on SIGTERM
+	current  *instance // nil while it is not meant to run
+	ending   *instance // set while it ends on SIGTERM
 	started  bool
 	restarts int
 }
 
-// life is one process of a program.
-type life struct {
-	process      *process.Process
-	spoke, ready atomic.Bool
+// instance is one process of a program.
+type instance struct {
+	process          *process.Process
+	requested, ready atomic.Bool
 }
 
-// life is nil for an actor that is no program.
-func (p *program) life() *life {
+// instance is nil for an actor that is no program.
+func (p *program) instance() *instance {
 	if p == nil {
 		return nil
 	}
@@ -71,53 +81,76 @@ func (p *program) everStarted() bool {
 	return p.started
 }
 
-func (p *program) spoke() {
-	if l := p.life(); l != nil {
-		l.spoke.Store(true)
+func (p *program) noteRequest() {
+	if l := p.instance(); l != nil {
+		l.requested.Store(true)
 	}
 }
 
-func (t *trial) pids() (pids []int) {
-	for _, p := range t.programs {
-		if l := p.life(); l != nil {
+// programSet is in the scenario's order.
+type programSet []*program
+
+// named returns nil for an actor that is no program.
+func (ps programSet) named(name string) *program {
+	for _, p := range ps {
+		if p.spec.Name == name {
+			return p
+		}
+	}
+	return nil
+}
+
+func (ps programSet) pids() (pids []int) {
+	for _, p := range ps {
+		if l := p.instance(); l != nil {
 			pids = append(pids, l.process.PID())
 		}
 	}
 	return pids
 }
 
+func (ps programSet) lastOutput() string {
+	var out strings.Builder
+	for _, p := range ps {
+		if p.everStarted() {
+			fmt.Fprintf(&out, "\n  last output of %s:\n%s", p.spec.Name, p.output.Tail())
+		}
+	}
+	return out.String()
+}
+
 // start runs the program unless it is running. It counts as busy until it is ready.
 func (p *program) start() error {
-	t, self := p.trial, p.trial.as(p.spec.Name, p.spec.Cluster)
-	argv, err := self.expand(append([]string{p.spec.Ready}, p.spec.Command...)...)
+	argv, err := p.self.expand(append([]string{p.spec.Ready}, p.spec.Command...)...)
 	if err != nil {
 		return p.spec.At.Errorf("%w", err)
 	}
-	env, err := p.environment(self)
+	env, err := p.environment()
 	if err != nil {
 		return p.spec.At.Errorf("%w", err)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current != nil || t.ctx.Err() != nil {
-		return context.Cause(t.ctx)
+	if p.current != nil || p.ctx.Err() != nil {
+		return context.Cause(p.ctx)
 	}
-	started, err := process.Start(process.Spec{Argv: argv[1:], Dir: t.scenario.Dir, Env: env, Stdout: &p.output, Stderr: &p.output})
+	started, err := process.Start(process.Spec{Argv: argv[1:], Dir: p.dir, Env: env, Stdout: &p.output, Stderr: &p.output})
 	if err != nil {
-		return p.spec.At.Field("command").Errorf("%w (it runs in %s)", err, t.scenario.Dir)
+		return p.spec.At.Field("command").Errorf("%w (it runs in %s)", err, p.dir)
 	}
-	l, done := &life{process: started}, t.busy()
+	l, done := &instance{process: started}, p.activity.busy()
 	p.current, p.started = l, true
 	go func() {
 		defer done()
 		p.probe(l, argv[0])
-		t.activity.Add(1)
+		p.activity.bump()
 	}()
 	go p.supervise(l)
 	return nil
 }
 
-func (p *program) environment(self actor) ([]string, error) {
+func (p *program) environment() ([]string, error) {
+	self := p.self
 	templates := []string{p.spec.Token}
 	for name, value := range p.spec.Env {
 		templates = append(templates, name+"="+string(value))
@@ -128,18 +161,18 @@ func (p *program) environment(self actor) ([]string, error) {
 	}
 	token := values[0]
 	if p.spec.ServiceAccount != "" {
-		if token, err = self.accountToken(p.spec.ServiceAccount); err != nil {
+		if token, err = self.accountToken(p.ctx, p.spec.ServiceAccount); err != nil {
 			return nil, fmt.Errorf("get a token for %s (apply the ServiceAccount in setup): %w", p.spec.ServiceAccount, err)
 		}
 	}
 	if token != "" {
-		self.secrets.add(token)
+		self.bed.secrets.add(token)
 		err = localkube.WriteKubeconfig(self.own("kubeconfig"), self.own("url"), []byte(self.own("ca")), token)
 	}
 	return append(self.environment(), values[1:]...), err
 }
 
-func (a actor) accountToken(account string) (string, error) {
+func (a actor) accountToken(ctx context.Context, account string) (string, error) {
 	namespace, name, _ := strings.Cut(account, "/")
 	t, err := a.site().cluster.Find("serviceaccounts")
 	if err != nil {
@@ -147,7 +180,7 @@ func (a actor) accountToken(account string) (string, error) {
 	}
 	request := &cluster.Object{Object: map[string]any{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}}
 	request.SetName(name)
-	reply, err := a.site().cluster.Client(t, namespace).Create(a.ctx, request, metav1.CreateOptions{}, "token")
+	reply, err := a.site().cluster.Client(t, namespace).Create(ctx, request, metav1.CreateOptions{}, "token")
 	if err != nil {
 		return "", err
 	}
@@ -156,10 +189,10 @@ func (a actor) accountToken(account string) (string, error) {
 }
 
 // probe returns once the process is ready or gone.
-func (p *program) probe(l *life, url string) {
-	ctx := p.trial.ctx
-	for waited := time.Duration(0); p.life() == l && sleep(ctx, tick) == nil; waited += tick {
-		ready := l.spoke.Load() || waited >= silentStart
+func (p *program) probe(l *instance, url string) {
+	ctx := p.ctx
+	for waited := time.Duration(0); p.instance() == l && sleep(ctx, tick) == nil; waited += tick {
+		ready := l.requested.Load() || waited >= silentStart
 		if url != "" {
 			reply, err := call(ctx, http.MethodGet, url, nil, nil)
 			ready = err == nil && reply.ok()
@@ -171,11 +204,19 @@ func (p *program) probe(l *life, url string) {
 	}
 }
 
+// ready is also true for a program that was meant to exit, and has.
+func (p *program) ready() bool {
+	if l := p.instance(); l != nil {
+		return l.ready.Load()
+	}
+	return p.spec.Exits != nil && !p.running()
+}
+
 func (p *program) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, p.trial.scenario.Settle.Timeout.Duration)
+	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	return retry(ctx, func() (bool, error) {
-		if l := p.life(); l == nil && (p.spec.Exits == nil || p.running()) || l != nil && !l.ready.Load() {
+		if !p.ready() {
 			return false, fmt.Errorf("%s was not ready; its last output:\n%s", p.spec.Name, p.output.Tail())
 		}
 		return true, nil
@@ -183,15 +224,14 @@ func (p *program) awaitReady(ctx context.Context) error {
 }
 
 // supervise deals with an exit that nobody asked for.
-func (p *program) supervise(l *life) {
-	t := p.trial
-	code := l.process.Wait(context.WithoutCancel(t.ctx))
-	if p.life() != l {
+func (p *program) supervise(l *instance) {
+	code := l.process.Wait(context.WithoutCancel(p.ctx))
+	if p.instance() != l {
 		return
 	}
-	defer t.busy()()
-	t.notef(p.spec.Name, "exited with code %d", code)
-	t.activity.Add(1)
+	defer p.activity.busy()()
+	p.history.notef(p.spec.Name, "exited with code %d", code)
+	p.activity.bump()
 	last := fmt.Sprintf("exited with code %d; its last output:\n%s", code, p.output.Tail())
 	p.mu.Lock()
 	p.restarts++
@@ -201,16 +241,16 @@ func (p *program) supervise(l *life) {
 	case slices.Contains(p.spec.Exits, code):
 		p.retire()
 	case p.spec.Exits != nil:
-		t.stop(&Violation{"exit", p.spec.Name, []string{"it " + last}})
-	case again && t.anyFired():
+		p.stop(&Violation{"exit", p.spec.Name, []string{"it " + last}})
+	case again && p.anyFired():
 		p.crash()
 	default:
-		t.stop(errors.New("program " + p.spec.Name + " " + last))
+		p.stop(errors.New("program " + p.spec.Name + " " + last))
 	}
 }
 
 // retire marks the program as not meant to run, and returns the process it had.
-func (p *program) retire() *life {
+func (p *program) retire() *instance {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.current
@@ -259,31 +299,58 @@ func (p *program) crash() {
 	defer p.crashing.Add(-1)
 	p.kill()
 	if err := p.start(); err != nil {
-		p.trial.stop(err)
+		p.stop(err)
 	}
 }
 
 // releaseLeases deletes the Leases that the program wrote last, so that its successor need not wait for them to expire.
 func (p *program) releaseLeases() {
-	t := p.trial
 	if !p.spec.ReleaseLeases {
 		return
 	}
 	mine := map[cluster.Key]*cluster.Object{}
-	t.mu.Lock()
-	for _, e := range t.history {
+	p.history.mu.Lock()
+	for _, e := range p.history.entries {
 		if c := e.change; c != nil && c.Key.Resource == cluster.Leases {
 			if mine[c.Key] = c.New; e.line.Actor != p.spec.Name || c.New == nil {
 				delete(mine, c.Key)
 			}
 		}
 	}
-	t.mu.Unlock()
+	p.history.mu.Unlock()
 	for key := range mine {
-		site := t.sites[key.Cluster]
+		site := p.self.bed.sites[key.Cluster]
 		if leases, err := site.cluster.Find(key.Resource); err == nil {
 			// If this fails, the Lease expires by itself.
-			_ = site.cluster.Client(leases, key.Namespace).Delete(t.ctx, key.Name, metav1.DeleteOptions{})
+			_ = site.cluster.Client(leases, key.Namespace).Delete(p.ctx, key.Name, metav1.DeleteOptions{})
 		}
 	}
+}
+
+func (p *program) control(ctx context.Context, action string) error {
+	switch l := p.instance(); {
+	case action == "start":
+		if err := p.start(); err != nil {
+			return err
+		}
+		return p.awaitReady(ctx)
+	case action == "stop":
+		return p.terminate(ctx)
+	case action == "kill":
+		p.kill()
+	case action == "await":
+		return retry(ctx, func() (bool, error) {
+			if p.running() || !p.everStarted() {
+				return false, fmt.Errorf("%s had not exited", p.spec.Name)
+			}
+			return true, nil
+		})
+	case l == nil:
+		return fmt.Errorf("%s is not running", p.spec.Name)
+	case action == "pause":
+		l.process.Pause()
+	default:
+		l.process.Resume()
+	}
+	return nil
 }

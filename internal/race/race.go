@@ -4,6 +4,11 @@
 // A pass means that the fault fired and every check held; a fault that did not fire is never a pass. A verdict that
 // rests on timing counts only once it has recurred. It is a search, not a proof, and a replay repeats the faults, not
 // the exact timing. It touches no cluster but those it starts, and shows no token or Secret data.
+//
+// A Lab opens a session for each scenario, which makes the clean runs. The planner lists the faults at their points,
+// and the exploration tries each in a trial. In a trial the stepRunner plays the scenario's steps, and the programs
+// reach the clusters through proxies: their writes pass the interceptor and their watch events the injector, where the
+// faults fire. Every change goes into the history. The settler waits for quiet, and the checks judge the history.
 package race
 
 import (
@@ -69,7 +74,7 @@ func (l *Lab) open(ctx context.Context, s *scenario.Scenario) (*session, error) 
 	if err != nil {
 		return nil, err
 	}
-	session := &session{scenario: s, lab: l, bin: bin, resolved: map[string]error{}}
+	session := &session{scenario: s, lab: l, bin: bin, resources: resourceNames{resolved: map[string]error{}}}
 	if err := session.build(ctx); err != nil {
 		return nil, err
 	}

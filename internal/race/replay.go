@@ -56,7 +56,9 @@ func (s *session) saveReplay(dir string, result Result) (string, error) {
 	}
 	id := sha256.Sum256([]byte(relative + result.Faults.String()))
 	path := filepath.Join(dir, fmt.Sprintf("%s-%s-%x.replay.json", s.scenario.Name, kind, id[:3]))
-	err = encoder.Encode(replayFile{replayFormat, filepath.ToSlash(relative), result.Faults, s.slow, version.String(), result.Violation, result.Timeline})
+	err = encoder.Encode(replayFile{
+		replayFormat, filepath.ToSlash(relative), result.Faults, s.slow, version.String(), result.Violation, result.Timeline,
+	})
 	if err = errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(path, data.Bytes(), 0o644)); err != nil {
 		return "", fmt.Errorf("save the replay: %w", err)
 	}

@@ -56,7 +56,8 @@ func TestABadReplayFileSaysWhatIsWrong(t *testing.T) {
 		{`"n": 1`, `"n": 0`, "faults[0].n"},
 	} {
 		kubetest.Must(t, os.WriteFile(path, []byte(strings.Replace(good, c.from, c.to, 1)), 0o600))
-		if _, err := race.LoadReplays([]string{path}); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if _, err := race.LoadReplays([]string{path}); (err == nil) != (c.want == "") || err != nil &&
+			!strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %s: got %v, want %q", c.to, err, c.want)
 		}
 	}

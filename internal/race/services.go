@@ -29,16 +29,16 @@ func (t *trial) startService(s scenario.Service) (string, error) {
 // serveCall records a call before its caller gets the answer. Its place in the history is where it arrived.
 func (t *trial) serveCall(s scenario.Service, w http.ResponseWriter, r *http.Request) {
 	if !s.LongPoll {
-		defer t.activity.Add(1)
-		defer t.busy()()
+		defer t.activity.bump()
+		defer t.activity.busy()()
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxHTTPBody))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 		return
 	}
-	seq := t.notef(s.Name, "is called: %s %s", r.Method, r.URL.Path)
-	answer, err := t.as(scenario.ActorScenario, "").answer(s, r, body)
+	seq := t.history.notef(s.Name, "is called: %s %s", r.Method, r.URL.Path)
+	answer, err := t.answer(s, r, body)
 	if err != nil {
 		answer = &reply{status: http.StatusBadGateway, body: []byte(err.Error())}
 	}
@@ -46,26 +46,27 @@ func (t *trial) serveCall(s scenario.Service, w http.ResponseWriter, r *http.Req
 	delete(record, "status")
 	delete(record, "attempts")
 	maps.Copy(record, map[string]any{"seq": seq, "service": s.Name, "method": r.Method, "path": r.URL.Path, "reply": answer.value()})
-	t.mu.Lock()
-	t.facts.calls = append(t.facts.calls, record)
-	t.mu.Unlock()
+	t.history.mu.Lock()
+	t.history.facts.calls = append(t.history.facts.calls, record)
+	t.history.mu.Unlock()
 	t.checkAlways()
 	maps.Copy(w.Header(), answer.header)
 	w.WriteHeader(answer.status)
 	_, _ = w.Write(answer.body) // the caller may be gone
 }
 
-func (a actor) answer(s scenario.Service, r *http.Request, body []byte) (_ *reply, err error) {
+func (t *trial) answer(s scenario.Service, r *http.Request, body []byte) (_ *reply, err error) {
+	a := t.bed.as(scenario.ActorScenario, "")
 	if s.Forward == "" {
 		fixed := &reply{status: cmp.Or(s.Status, http.StatusOK), header: http.Header{}}
 		if fixed.body, err = a.encodeBody(s.Body, fixed.header); err != nil {
-			a.stop(s.At.Field("body").Errorf("%w", err))
+			t.stop(s.At.Field("body").Errorf("%w", err))
 		}
 		return fixed, err
 	}
 	base, err := a.expand(s.Forward)
 	if err != nil {
-		a.stop(s.At.Field("forward").Errorf("%w", err))
+		t.stop(s.At.Field("forward").Errorf("%w", err))
 		return nil, err
 	}
 	header := r.Header.Clone()

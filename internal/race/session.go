@@ -33,8 +33,7 @@ type session struct {
 	// Later runs without faults then wait as long.
 	slow bool
 
-	mu       sync.Mutex
-	resolved map[string]error // the resources that CEL has named, and why not if they were never served
+	resources resourceNames
 }
 
 func (s *session) build(ctx context.Context) error {
@@ -45,7 +44,7 @@ func (s *session) build(ctx context.Context) error {
 		Objects: func(string, string) ([]map[string]any, error) { return nil, errors.New("no cluster runs yet") },
 	}
 	for _, command := range s.scenario.Build {
-		argv, err := s.expandAll(command, scope)
+		argv, err := expandAll(s.scenario.Env, command, scope)
 		if err != nil {
 			return fmt.Errorf("build: %w", err)
 		}
@@ -62,10 +61,10 @@ func (s *session) build(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) expandAll(templates []string, scope expr.Scope) (_ []string, err error) {
+func expandAll(env *expr.Env, templates []string, scope expr.Scope) (_ []string, err error) {
 	values := make([]string, len(templates))
 	for i, template := range templates {
-		if values[i], err = s.scenario.Env.Expand(template, scope); err != nil {
+		if values[i], err = env.Expand(template, scope); err != nil {
 			return nil, err
 		}
 	}
@@ -84,8 +83,9 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 			warmUps-- // the programs installed CRDs, which later runs will find in place
 			continue
 		}
+		wroteLess := len(s.clean) > 0 && len(t.history.changes()) < len(s.clean[0].history.changes())
 		switch {
-		case result.Verdict == Pass && probe && !s.slow && len(s.clean) > 0 && len(t.changes()) < len(s.clean[0].changes()):
+		case result.Verdict == Pass && probe && !s.slow && wroteLess:
 			// It may have been cut off in a pause. What it left unwritten would then pass as free to differ.
 			s.slow = true
 		case result.Verdict == Pass:
@@ -100,31 +100,36 @@ func (s *session) record(ctx context.Context, runs int, probe bool) (*Result, er
 			s.lab.sayf("%s: clean run repeated: %s", s.scenario.Name, result.Violation.Title())
 		default:
 			s.slow = s.slow || t.wroteLate
-			return &result, s.unresolved()
+			return &result, s.resources.unresolved()
 		}
 	}
 	var histories [][]cluster.Change
 	for _, t := range s.clean {
-		histories = append(histories, t.changes())
+		histories = append(histories, t.history.changes())
 	}
 	s.baseline = state.NewBaseline(histories, s.scenario.Checks.Ignore)
-	return nil, s.unresolved()
+	return nil, s.resources.unresolved()
 }
 
-// noteResource remembers whether a name in CEL ever stood for a resource, so that a typo cannot pass as an empty list.
-func (s *session) noteResource(name string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last, seen := s.resolved[name]; !seen || last != nil {
-		s.resolved[name] = err
+// resourceNames remembers whether a name in CEL ever stood for a resource, so that a typo cannot pass as an empty list.
+type resourceNames struct {
+	mu       sync.Mutex
+	resolved map[string]error // with the reason, for a name that was never served
+}
+
+func (r *resourceNames) note(name string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if last, seen := r.resolved[name]; !seen || last != nil {
+		r.resolved[name] = err
 	}
 }
 
-func (s *session) unresolved() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (r *resourceNames) unresolved() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	var errs []error
-	for _, err := range s.resolved {
+	for _, err := range r.resolved {
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
@@ -134,8 +139,9 @@ func (s *session) unresolved() error {
 func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial, error) {
 	began := time.Now()
 	t := newTrial(ctx, s, faults)
-	t.linger = linger || s.slow && len(faults) == 0
-	t.run()
+	slowCleanRun := s.slow && len(faults) == 0
+	t.linger = linger || slowCleanRun
+	t.run(s.lab.dir)
 	if ctx.Err() != nil {
 		s.lab.last = nil // so that whatever comes next starts with a wipe
 		return nil, ctx.Err()
@@ -143,7 +149,7 @@ func (s *session) run(ctx context.Context, faults Schedule, linger bool) (*trial
 	if s.lab.Logs != nil {
 		t.dump(s.lab.Logs)
 	}
-	for _, site := range t.sites {
+	for _, site := range t.bed.sites {
 		err := site.cluster.Wipe(ctx, func(name string) bool { return slices.Contains(s.scenario.FreshCRDs, name) })
 		cold := false
 		if err == nil {
@@ -170,8 +176,13 @@ func (s *session) judge(ctx context.Context, faults Schedule, confirmed func(*Vi
 		return Result{}, err
 	}
 	first := t.result()
-	if first.Verdict == Pass || first.Verdict == NotTriggered || first.Verdict == Fail && (first.Violation.Check == "always" || confirmed(first.Violation)) {
+	switch first.Verdict {
+	case Pass, NotTriggered:
 		return first, nil
+	case Fail:
+		if first.Violation.Check == "always" || confirmed(first.Violation) {
+			return first, nil
+		}
 	}
 	passes := 0
 	for try := 0; passes < confirmingRuns && try < confirmingRuns*triggerTries; try++ {

@@ -4,47 +4,58 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/race/process"
+	"github.com/fairlead-io/fairlead/internal/race/scenario"
 )
 
 const tick = 20 * time.Millisecond
 
-// busy marks work in progress until the returned function is called.
-func (t *trial) busy() (done func()) {
-	t.pending.Add(1)
-	return sync.OnceFunc(func() { t.pending.Add(-1) })
+// activity tells whether the programs have anything left to react to.
+type activity struct {
+	// pending counts work in progress. count grows whenever something happens that a program may react to.
+	pending, count atomic.Int64
 }
 
-// reading marks a read as work in progress. The first read of a path since the last change is also a sign of
-// progress; a later one is only polling.
-func (t *trial) reading(actor, path string) (done func()) {
-	t.programs[actor].spoke()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.repeats[actor+path]++; t.repeats[actor+path] == 1 {
-		t.activity.Add(1)
-	}
-	return t.busy()
+func (a *activity) bump() { a.count.Add(1) }
+
+// busy marks work in progress until the returned function is called.
+func (a *activity) busy() (done func()) {
+	a.pending.Add(1)
+	return sync.OnceFunc(func() { a.pending.Add(-1) })
+}
+
+// settler waits until the programs have nothing more to do, and then releases what faults have delayed.
+type settler struct {
+	ctx      context.Context
+	limits   scenario.Settle
+	activity *activity
+	history  *history
+	faults   *injector
+	programs programSet
+	// settledAt is the activity's count when the programs were last found idle.
+	settledAt int64
 }
 
 // awaitQuiet returns once nothing has happened for the quiet time. That time is counted in ticks at which no request
 // was in progress and no process wanted a CPU, so a loaded machine stretches it instead of using it up.
-func (t *trial) awaitQuiet(ctx context.Context) error {
+func (s *settler) awaitQuiet(ctx context.Context) error {
 	seen := int64(-1)
-	for quiet := time.Duration(0); quiet < t.scenario.Settle.Quiet.Duration; {
+	for quiet := time.Duration(0); quiet < s.limits.Quiet.Duration; {
 		if err := sleep(ctx, tick); err != nil {
 			return err
 		}
-		if now := t.activity.Load(); now != seen {
+		if now := s.activity.count.Load(); now != seen {
 			seen, quiet = now, 0
 			continue
 		}
 		// The family is listed at each tick, since a script forks a new child for each command.
-		if t.pending.Load() == 0 && !process.Descendants(t.pids()...).Busy() {
+		if s.activity.pending.Load() == 0 && !process.Descendants(s.programs.pids()...).Busy() {
 			quiet += tick
 		}
 	}
@@ -52,75 +63,66 @@ func (t *trial) awaitQuiet(ctx context.Context) error {
 }
 
 // settle waits for quiet, unless nothing has happened since the last time. Only the main script calls it.
-func (t *trial) settle() error {
-	if t.activity.Load() == t.settledAt && t.pending.Load() == 0 {
-		return context.Cause(t.ctx)
+func (s *settler) settle() error {
+	if s.activity.count.Load() == s.settledAt && s.activity.pending.Load() == 0 {
+		return context.Cause(s.ctx)
 	}
-	return t.settleAgain()
+	return s.settleAgain()
 }
 
-func (t *trial) settleAgain() error {
-	ctx, cancel := context.WithTimeout(t.ctx, t.scenario.Settle.Timeout.Duration)
+func (s *settler) settleAgain() error {
+	ctx, cancel := context.WithTimeout(s.ctx, s.limits.Timeout.Duration)
 	defer cancel()
-	err := t.awaitQuiet(ctx)
+	err := s.awaitQuiet(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return t.neverSettled()
+		return s.neverSettled()
 	}
-	t.settledAt = t.activity.Load()
+	s.settledAt = s.activity.count.Load()
 	return err
 }
 
-func (t *trial) neverSettled() error {
+func (s *settler) neverSettled() error {
 	const most = 5
-	t.mu.Lock()
-	lines := t.timeline()
-	t.mu.Unlock()
+	s.history.mu.Lock()
+	lines := s.history.timeline()
+	s.history.mu.Unlock()
 	var last strings.Builder
 	for _, line := range lines[max(0, len(lines)-most):] {
 		fmt.Fprintf(&last, "\n    %s: %s", line.Actor, line.Text)
 	}
-	return fmt.Errorf("the programs did not settle within %s: something keeps writing, computing or starting (raise settle.timeout if it only needs longer)\n  last events:%s%s",
-		t.scenario.Settle.Timeout, &last, t.lastOutput())
-}
-
-func (t *trial) lastOutput() string {
-	var out strings.Builder
-	for _, p := range t.scenario.Programs {
-		if t.programs[p.Name].everStarted() {
-			fmt.Fprintf(&out, "\n  last output of %s:\n%s", p.Name, t.programs[p.Name].output.Tail())
-		}
-	}
-	return out.String()
+	return fmt.Errorf("the programs did not settle within %s: something keeps writing, "+
+		"computing or starting (raise settle.timeout if it only needs longer)\n  last events:%s%s",
+		s.limits.Timeout, &last, s.programs.lastOutput())
 }
 
 // drain settles, releases the faults that are due, and repeats until none is.
-func (t *trial) drain(why pause) error {
+func (s *settler) drain(why pause) error {
 	for {
-		if err := t.settle(); err != nil {
+		if err := s.settle(); err != nil {
 			return err
 		}
-		if !t.releaseDue(why) {
+		if !s.faults.releaseDue(why) {
 			return nil
 		}
 	}
 }
 
-// outwait repeats a check until it passes, or until the programs have been idle for the whole patience.
-func (t *trial) outwait(check func() error) error {
-	deadline := time.Now().Add(2*t.scenario.Settle.Timeout.Duration + t.scenario.Settle.Patience.Duration)
-	for idle := time.Duration(0); ; idle += t.scenario.Settle.Quiet.Duration {
+// retryWhileActive repeats a check until it passes, or until the programs have been idle for the whole patience.
+func (s *settler) retryWhileActive(check func() error) error {
+	deadline := time.Now().Add(2*s.limits.Timeout.Duration + s.limits.Patience.Duration)
+	for idle := time.Duration(0); ; idle += s.limits.Quiet.Duration {
 		verdict := check()
-		if verdict == nil || idle >= t.scenario.Settle.Patience.Duration {
+		if verdict == nil || idle >= s.limits.Patience.Duration {
 			return verdict
 		}
 		if time.Now().After(deadline) {
-			return t.neverSettled()
+			return s.neverSettled()
 		}
-		before := t.settledAt
-		if err := errors.Join(t.settleAgain(), t.drain(stuck)); err != nil {
+		before := s.settledAt
+		if err := errors.Join(s.settleAgain(), s.drain(stuck)); err != nil {
 			return err
 		}
-		if t.settledAt != before {
+		if s.settledAt != before {
 			idle = 0
 		}
 	}
@@ -140,7 +142,8 @@ func retry(ctx context.Context, attempt func() (final bool, err error)) error {
 	var last error
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		final, err := attempt()
-		if err == nil || final && ctx.Err() == nil {
+		giveUp := final && ctx.Err() == nil
+		if err == nil || giveUp {
 			return err
 		}
 		if last == nil || ctx.Err() == nil {
@@ -148,6 +151,18 @@ func retry(ctx context.Context, attempt func() (final bool, err error)) error {
 		}
 		if sleep(ctx, pause) != nil {
 			return fmt.Errorf("until the timeout: %w", last)
+		}
+	}
+}
+
+// releaseWhenIdle releases what is kept back whenever the programs go idle, until the context ends.
+func (s *settler) releaseWhenIdle(ctx context.Context) {
+	for len(s.faults.all) > 0 && sleep(ctx, tick) == nil {
+		s.history.mu.Lock()
+		delaying := slices.ContainsFunc(s.faults.all, func(a *injection) bool { return a.delaying })
+		s.history.mu.Unlock()
+		if delaying && s.awaitQuiet(ctx) == nil {
+			s.faults.releaseDue(stuck)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/ptr"
 
 	"github.com/fairlead-io/fairlead/internal/race/process"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
@@ -17,119 +18,105 @@ import (
 // perform runs one step of the main script, and lets the programs settle.
 func (t *trial) perform(step scenario.Step) error {
 	if !slices.Contains([]string{"wait", "assert", "sleep", "await"}, step.Action()) {
-		t.mu.Lock()
-		t.step++
-		t.mu.Unlock()
+		t.history.mu.Lock()
+		t.history.step++
+		t.history.mu.Unlock()
 	}
 	ctx, cancel := context.WithCancel(t.ctx)
 	var watchdog sync.WaitGroup
 	if step.Action() != "sleep" {
-		watchdog.Go(func() { t.unstick(ctx) })
+		watchdog.Go(func() { t.settler.releaseWhenIdle(ctx) })
 	}
-	err := t.as(scenario.ActorScenario, "").do(ctx, step)
+	err := t.steps.do(ctx, step)
 	cancel()
 	watchdog.Wait()
-	if err != nil || step.Settle != nil && !*step.Settle {
+	if err != nil || !ptr.Deref(step.Settle, true) {
 		return err
 	}
-	t.mu.Lock()
+	t.history.mu.Lock()
 	// With no program running, an apply leaves nothing to wait for.
-	nobodyReacts := t.phase == settingUp && step.Apply != nil
-	t.mu.Unlock()
-	if nobodyReacts && len(t.pids()) == 0 {
-		t.settledAt = t.activity.Load()
+	nobodyReacts := t.history.phase == settingUp && step.Apply != nil
+	t.history.mu.Unlock()
+	if nobodyReacts && len(t.programs.pids()) == 0 {
+		t.settler.settledAt = t.activity.count.Load()
 	}
-	return t.drain(betweenSteps)
+	return t.settler.drain(betweenSteps)
+}
+
+// stepRunner does a scenario's or a rival's steps.
+type stepRunner struct {
+	actor actor
+	// dir is where commands run, and timeout the default limit of a step.
+	dir      string
+	timeout  scenario.Duration
+	writer   *writer
+	history  *history
+	activity *activity
+	programs programSet
+	// save keeps a reply for CEL.
+	save func(name string, reply map[string]any)
 }
 
 // do runs one step within its time limit.
-func (a actor) do(ctx context.Context, step scenario.Step) error {
-	a.cluster = cmp.Or(step.Cluster, a.cluster)
+func (s stepRunner) do(ctx context.Context, step scenario.Step) error {
+	s.actor.cluster = cmp.Or(step.Cluster, s.actor.cluster)
 	if step.Parallel != nil {
 		group, ctx := errgroup.WithContext(ctx)
 		for _, branch := range step.Parallel {
 			branch.Timeout = cmp.Or(branch.Timeout, step.Timeout)
-			group.Go(func() error { return a.do(ctx, branch) })
+			group.Go(func() error { return s.do(ctx, branch) })
 		}
 		return group.Wait()
 	}
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(step.Timeout, a.scenario.Settle.Timeout).Duration+step.Sleep.Duration)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(step.Timeout, s.timeout).Duration+step.Sleep.Duration)
 	defer cancel()
 	if step.Name != "" || step.Program() != "" || step.Run != nil {
-		a.notef(a.name, "%s", step)
+		s.history.notef(s.actor.name, "%s", step)
 	}
-	if err := a.act(ctx, step); err != nil {
+	if err := s.act(ctx, step); err != nil {
 		detail := fmt.Sprintf("%s: %v", step.At, err)
 		if step.Wait != "" || step.HTTP != nil || step.Await != "" {
-			detail += a.lastOutput()
+			detail += s.programs.lastOutput()
 		}
 		return &Violation{"step", step.String(), []string{detail}}
 	}
 	if step.Wait == "" && step.Assert == "" {
-		a.activity.Add(1)
+		s.activity.bump()
 	}
 	return nil
 }
 
-func (a actor) act(ctx context.Context, step scenario.Step) error {
+func (s stepRunner) act(ctx context.Context, step scenario.Step) error {
 	switch step.Action() {
 	case "apply":
-		return a.apply(ctx, step.Apply)
+		return s.apply(ctx, step.Apply)
 	case "patch":
-		return a.patch(ctx, step.Patch)
+		return s.patch(ctx, step.Patch)
 	case "delete":
-		return a.delete(ctx, step.Delete)
+		return s.delete(ctx, step.Delete)
 	case "http":
-		reply, err := a.http(ctx, *step.HTTP)
+		reply, err := s.actor.http(ctx, *step.HTTP)
 		if err == nil {
-			a.notef(a.name, "%s: %d", step, reply.status)
-			a.save(step.Save, reply.value())
+			s.history.notef(s.actor.name, "%s: %d", step, reply.status)
+			s.save(step.Save, reply.value())
 		}
 		return err
 	case "run":
-		return a.command(ctx, step)
+		return s.command(ctx, step)
 	case "wait":
-		return retry(ctx, func() (bool, error) { return false, a.holds(step.Wait) })
+		return retry(ctx, func() (bool, error) { return false, s.actor.holds(step.Wait) })
 	case "assert":
-		return a.holds(step.Assert)
+		return s.actor.holds(step.Assert)
 	case "sleep":
 		return sleep(ctx, step.Sleep.Duration)
 	}
-	return a.programs[step.Program()].control(ctx, step.Action())
-}
-
-func (p *program) control(ctx context.Context, action string) error {
-	switch l := p.life(); {
-	case action == "start":
-		if err := p.start(); err != nil {
-			return err
-		}
-		return p.awaitReady(ctx)
-	case action == "stop":
-		return p.terminate(ctx)
-	case action == "kill":
-		p.kill()
-	case action == "await":
-		return retry(ctx, func() (bool, error) {
-			if p.running() || !p.everStarted() {
-				return false, fmt.Errorf("%s had not exited", p.spec.Name)
-			}
-			return true, nil
-		})
-	case l == nil:
-		return fmt.Errorf("%s is not running", p.spec.Name)
-	case action == "pause":
-		l.process.Pause()
-	default:
-		l.process.Resume()
-	}
-	return nil
+	return s.programs.named(step.Program()).control(ctx, step.Action())
 }
 
 func (a actor) holds(condition string) error {
-	holds, err := a.scenario.Env.Holds(condition, a.scope())
+	holds, err := a.bed.scenario.Env.Holds(condition, a.scope())
 	if err == nil && !holds {
-		return errors.Join(errors.New("the condition was false"), a.unresolved())
+		return errors.Join(errors.New("the condition was false"), a.bed.resources.unresolved())
 	}
 	return err
 }
@@ -138,23 +125,23 @@ func (t *trial) save(name string, reply map[string]any) {
 	if name == "" {
 		return
 	}
-	t.mu.Lock()
-	if t.facts.replies == nil {
-		t.facts.replies = map[string]any{}
+	t.history.mu.Lock()
+	if t.history.facts.replies == nil {
+		t.history.facts.replies = map[string]any{}
 	}
-	t.facts.replies[name] = reply
-	t.mu.Unlock()
+	t.history.facts.replies[name] = reply
+	t.history.mu.Unlock()
 	t.checkAlways()
 }
 
 // command runs a step's command. Its exit code fails the step, unless the reply is saved for CEL to judge.
-func (a actor) command(ctx context.Context, step scenario.Step) error {
-	argv, err := a.expand(step.Run...)
+func (s stepRunner) command(ctx context.Context, step scenario.Step) error {
+	argv, err := s.actor.expand(step.Run...)
 	if err != nil {
 		return err
 	}
 	var stdout, stderr process.Output
-	p, err := process.Start(process.Spec{Argv: argv, Dir: a.scenario.Dir, Env: a.environment(), Stdout: &stdout, Stderr: &stderr})
+	p, err := process.Start(process.Spec{Argv: argv, Dir: s.dir, Env: s.actor.environment(), Stdout: &stdout, Stderr: &stderr})
 	if err != nil {
 		return err
 	}
@@ -168,6 +155,6 @@ func (a actor) command(ctx context.Context, step scenario.Step) error {
 	case step.Save != "" && !whole:
 		return fmt.Errorf("it printed more than the %d MiB that can be saved", process.MaxOutput>>20)
 	}
-	a.save(step.Save, (&reply{status: code, body: []byte(text)}).value())
+	s.save(step.Save, (&reply{status: code, body: []byte(text)}).value())
 	return nil
 }

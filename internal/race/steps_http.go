@@ -101,7 +101,7 @@ func (a actor) http(ctx context.Context, h scenario.HTTP) (last *reply, _ error)
 		return nil, err
 	}
 	if token := strings.TrimSpace(values[1]); token != "" {
-		a.secrets.add(token)
+		a.bed.secrets.add(token)
 		header.Set("Authorization", "Bearer "+token)
 	}
 	for i, name := range names {
@@ -120,7 +120,11 @@ func (a actor) http(ctx context.Context, h scenario.HTTP) (last *reply, _ error)
 }
 
 func (a actor) accept(h scenario.HTTP, r *reply) (final bool, err error) {
-	if h.Status == nil && !r.ok() || h.Status != nil && !slices.Contains(h.Status, r.status) {
+	expected := r.ok()
+	if h.Status != nil {
+		expected = slices.Contains(h.Status, r.status)
+	}
+	if !expected {
 		passing := r.status >= http.StatusInternalServerError || r.status == http.StatusTooManyRequests
 		err = fmt.Errorf("the reply was %d %s", r.status, http.StatusText(r.status))
 		if !r.ok() { // a success may carry credentials
@@ -133,7 +137,7 @@ func (a actor) accept(h scenario.HTTP, r *reply) (final bool, err error) {
 	}
 	scope := a.scope()
 	scope.Vars["reply"] = r.value()
-	holds, err := a.scenario.Env.Holds(h.Until, scope)
+	holds, err := a.bed.scenario.Env.Holds(h.Until, scope)
 	if err == nil && !holds {
 		err = errors.New("until was false")
 	}

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
@@ -18,42 +17,6 @@ import (
 
 // script is a step's write to one object, which the fault Recreate does again.
 type script func(actor) error
-
-// write makes one write as an administrator, in turn with the programs' writes.
-func (a actor) write(t cluster.Type, w cluster.Write, send func(context.Context, dynamic.ResourceInterface) (*cluster.Object, error)) (err error) {
-	defer a.busy()()
-	a.writing.Lock()
-	defer a.writing.Unlock()
-	w.Actor = a.name
-	a.commit(&w, func(ctx context.Context) metav1.Object {
-		var object *cluster.Object
-		if object, err = send(ctx, a.site().cluster.Client(t, w.Key.Namespace)); err != nil {
-			return nil
-		}
-		return cmp.Or(object, &cluster.Object{})
-	})
-	return cmp.Or(context.Cause(a.ctx), err)
-}
-
-func (a actor) patchObject(t cluster.Type, key cluster.Key, subresource string, how types.PatchType, patch []byte) error {
-	w, options := cluster.Write{Key: key, Verb: "patch", Subresource: subresource}, metav1.PatchOptions{FieldManager: "race-" + a.name}
-	if how == types.ApplyPatchType {
-		w.Verb, options.Force, options.FieldValidation = "apply", new(true), metav1.FieldValidationStrict
-	}
-	var path []string
-	if subresource != "" {
-		path = []string{subresource}
-	}
-	return a.write(t, w, func(ctx context.Context, client dynamic.ResourceInterface) (*cluster.Object, error) {
-		return client.Patch(ctx, key.Name, how, patch, options, path...)
-	})
-}
-
-func (a actor) deleteObject(t cluster.Type, key cluster.Key) error {
-	return a.write(t, cluster.Write{Key: key, Verb: "delete"}, func(ctx context.Context, client dynamic.ResourceInterface) (*cluster.Object, error) {
-		return nil, client.Delete(ctx, key.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	})
-}
 
 // persist repeats a write while what it needs may still appear: its CRD, its namespace or its object.
 func persist(ctx context.Context, attempt func() error) error {
@@ -72,47 +35,49 @@ func (a actor) key(t cluster.Type, namespace, name string) cluster.Key {
 }
 
 // runScript does a write, and remembers it if it is the main script's apply or follows one.
-func (a actor) runScript(key cluster.Key, applies bool, s script) error {
-	fresh := a.site().cluster.Get(key) == nil
-	if a.name != scenario.ActorScenario {
-		return s(a)
+func (s stepRunner) runScript(key cluster.Key, applies bool, write script) error {
+	fresh := s.actor.site().cluster.Get(key) == nil
+	if s.actor.name != scenario.ActorScenario {
+		return write(s.actor)
 	}
 	// It is remembered first, since a program may react before the write returns.
-	a.mu.Lock()
-	before := a.scripts[key]
+	s.history.mu.Lock()
+	before := s.history.scripts[key]
 	if applies && fresh {
-		a.scripts[key] = []script{s}
+		s.history.scripts[key] = []script{write}
 	} else if before != nil {
-		a.scripts[key] = append(before, s)
+		s.history.scripts[key] = append(before, write)
 	}
-	a.mu.Unlock()
-	err := s(a)
+	s.history.mu.Unlock()
+	err := write(s.actor)
 	if err != nil {
-		a.mu.Lock()
-		a.scripts[key] = before
-		a.mu.Unlock()
+		s.history.mu.Lock()
+		s.history.scripts[key] = before
+		s.history.mu.Unlock()
 	}
 	return err
 }
 
-func (a actor) apply(ctx context.Context, apply *scenario.Apply) error {
-	objects, err := a.manifests(ctx, apply)
+func (s stepRunner) apply(ctx context.Context, apply *scenario.Apply) error {
+	objects, err := s.actor.manifests(ctx, apply)
 	if err != nil {
 		return err
 	}
 	var crds []string
 	for _, content := range objects {
 		object := &cluster.Object{Object: content}
-		a.secrets.addFrom(object)
+		s.actor.bed.secrets.addFrom(object)
 		data, err := json.Marshal(content)
 		if err == nil {
 			err = persist(ctx, func() error {
-				t, err := a.site().cluster.FindKind(object.GroupVersionKind())
+				t, err := s.actor.site().cluster.FindKind(object.GroupVersionKind())
 				if err != nil {
 					return err
 				}
-				key := a.key(t, object.GetNamespace(), object.GetName())
-				return a.runScript(key, true, func(a actor) error { return a.patchObject(t, key, "", types.ApplyPatchType, data) })
+				key := s.actor.key(t, object.GetNamespace(), object.GetName())
+				return s.runScript(key, true, func(as actor) error {
+					return s.writer.patchObject(as, t, key, "", types.ApplyPatchType, data)
+				})
 			})
 		}
 		if err != nil {
@@ -124,7 +89,7 @@ func (a actor) apply(ctx context.Context, apply *scenario.Apply) error {
 	}
 	// What follows can count on the CRDs being served.
 	for _, name := range crds {
-		if err := persist(ctx, func() error { _, err := a.site().cluster.Find(name); return err }); err != nil {
+		if err := persist(ctx, func() error { _, err := s.actor.site().cluster.Find(name); return err }); err != nil {
 			return err
 		}
 	}
@@ -173,12 +138,12 @@ func (a actor) onTarget(ctx context.Context, target scenario.Target, action func
 	})
 }
 
-func (a actor) patch(ctx context.Context, p *scenario.Patch) error {
+func (s stepRunner) patch(ctx context.Context, p *scenario.Patch) error {
 	how, body := types.MergePatchType, any(p.Merge)
 	if p.JSON != nil {
 		how, body = types.JSONPatchType, p.JSON
 	}
-	body, err := a.expandValue(body)
+	body, err := s.actor.expandValue(body)
 	if err != nil {
 		return err
 	}
@@ -186,25 +151,26 @@ func (a actor) patch(ctx context.Context, p *scenario.Patch) error {
 	if err != nil {
 		return err
 	}
-	return a.onTarget(ctx, p.Target, func(t cluster.Type, key cluster.Key) error {
-		return a.runScript(key, false, func(a actor) error { return a.patchObject(t, key, p.Subresource, how, data) })
+	return s.actor.onTarget(ctx, p.Target, func(t cluster.Type, key cluster.Key) error {
+		return s.runScript(key, false, func(as actor) error { return s.writer.patchObject(as, t, key, p.Subresource, how, data) })
 	})
 }
 
-func (a actor) delete(ctx context.Context, d *scenario.Delete) error {
-	return a.onTarget(ctx, d.Target, func(t cluster.Type, key cluster.Key) error {
-		old := a.site().cluster.Get(key)
-		if err := a.deleteObject(t, key); err != nil || old == nil {
+func (s stepRunner) delete(ctx context.Context, d *scenario.Delete) error {
+	return s.actor.onTarget(ctx, d.Target, func(t cluster.Type, key cluster.Key) error {
+		old := s.actor.site().cluster.Get(key)
+		if err := s.writer.deleteObject(s.actor, t, key); err != nil || old == nil {
 			return err
 		}
-		if now := a.site().cluster.Get(key); d.StripFinalizers && now != nil && now.GetUID() == old.GetUID() {
-			if err := a.patchObject(t, key, "", types.MergePatchType, []byte(cluster.DropFinalizers)); err != nil && !apierrors.IsNotFound(err) {
+		if now := s.actor.site().cluster.Get(key); d.StripFinalizers && now != nil && now.GetUID() == old.GetUID() {
+			err := s.writer.patchObject(s.actor, t, key, "", types.MergePatchType, []byte(cluster.DropFinalizers))
+			if err != nil && !apierrors.IsNotFound(err) {
 				return err
 			}
 		}
 		if d.Wait != nil && !*d.Wait {
 			return nil
 		}
-		return a.awaitGone(ctx, key, old)
+		return s.actor.awaitGone(ctx, key, old)
 	})
 }

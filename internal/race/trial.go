@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/fairlead-io/fairlead/internal/race/cluster"
 	"github.com/fairlead-io/fairlead/internal/race/scenario"
+	"github.com/fairlead-io/fairlead/internal/race/state"
 )
 
 type phase int
@@ -24,41 +25,28 @@ const (
 	over
 )
 
-// trial is one run of a scenario under one schedule.
+// trial is one run of a scenario under one schedule. It plays the scenario through its parts, and checks the outcome.
 type trial struct {
-	*session
+	scenario *scenario.Scenario
+	// baseline is nil until the clean runs are complete.
+	baseline *state.Baseline
+	schedule Schedule
+	linger   bool // wait out the patience before trusting the end state
 	// ctx ends with the first violation or error, which is its cause.
 	ctx  context.Context
 	stop context.CancelCauseFunc
 
-	schedule Schedule
-	linger   bool // wait out the patience before trusting the end state
-	dir      string
-	sites    map[string]*site
-	programs map[string]*program
-	vars     map[string]any            // those that every actor shares
-	access   map[string]map[string]any // actor -> cluster -> its way in
-	closers  []func()
-	workers  sync.WaitGroup
-	secrets  redactor
-
-	// writing is held from sending a write until its effect is in the history, so "before" and "after" are exact.
-	writing sync.Mutex
-	// pending counts work in progress. activity grows whenever something happens that a program may react to.
-	pending, activity atomic.Int64
-	settledAt         int64
-
-	mu        sync.Mutex
-	phase     phase
-	step      int // how many acting steps have begun
-	faults    []*armed
-	history   []entry
-	facts     facts
-	repeats   map[string]int // of reads and refused writes, since the last change
-	unguarded map[Point]bool
-	delivered map[delivery]bool
-	relists   map[stream]func()
-	scripts   map[cluster.Key][]script // what steps did to each object since they last created it
+	bed         *testbed
+	secrets     *redactor
+	activity    *activity
+	history     *history
+	faults      *injector
+	writer      *writer
+	programs    programSet
+	steps       stepRunner
+	interceptor *interceptor
+	settler     *settler
+	closers     []func()
 
 	// Set by the end of the run.
 	outcome             error
@@ -68,28 +56,58 @@ type trial struct {
 
 var errFinished = errors.New("finished")
 
-func newTrial(ctx context.Context, s *session, schedule Schedule) *trial {
+// newTrial builds the parts, each from those before it.
+func newTrial(ctx context.Context, session *session, schedule Schedule) *trial {
+	s := session.scenario
+	ctx, stop := context.WithCancelCause(ctx)
 	t := &trial{
-		session: s, schedule: schedule, sites: map[string]*site{}, programs: map[string]*program{},
-		repeats: map[string]int{}, unguarded: map[Point]bool{}, delivered: map[delivery]bool{},
-		relists: map[stream]func(){}, scripts: map[cluster.Key][]script{},
+		scenario: s, baseline: session.baseline, schedule: schedule, ctx: ctx, stop: stop, secrets: &redactor{}, activity: &activity{},
 	}
-	t.ctx, t.stop = context.WithCancelCause(ctx)
-	for i, name := range s.scenario.Clusters {
-		t.sites[name] = s.lab.sites[i]
-		t.secrets.add(t.sites[name].cluster.Plane.Token)
+	sites := map[string]*site{}
+	for i, name := range s.Clusters {
+		sites[name] = session.lab.sites[i]
+		t.secrets.add(sites[name].cluster.Plane.Token)
 	}
-	for _, p := range s.scenario.Programs {
-		t.programs[p.Name] = &program{spec: p, trial: t}
+	t.history = &history{
+		ctx: ctx, activity: t.activity, secrets: t.secrets,
+		repeats: map[string]int{}, unguarded: map[Point]bool{}, scripts: map[cluster.Key][]script{},
+	}
+	t.faults = &injector{
+		history: t.history, activity: t.activity, baseline: t.baseline, sites: sites, longestDelay: s.Settle.Timeout.Duration / 3,
+		delivered: map[delivery]bool{}, relists: map[stream]func(){},
 	}
 	for _, f := range schedule {
-		t.faults = append(t.faults, &armed{fault: f, released: make(chan struct{})})
+		t.faults.all = append(t.faults.all, &injection{fault: f, released: make(chan struct{})})
 	}
+	t.bed = &testbed{
+		scenario: s, sites: sites, vars: map[string]any{"FAIRLEAD": session.lab.Fairlead, "BIN": session.bin},
+		history: t.history, faults: t.faults.all, resources: &session.resources, secrets: t.secrets,
+	}
+	for _, p := range s.Programs {
+		t.programs = append(t.programs, &program{
+			spec: p, dir: s.Dir, timeout: s.Settle.Timeout.Duration, self: t.bed.as(p.Name, p.Cluster),
+			ctx: ctx, stop: stop, history: t.history, activity: t.activity, anyFired: t.faults.anyFired,
+		})
+	}
+	t.writer = &writer{ctx: ctx, stop: stop, activity: t.activity}
+	stepsOf := func(name string) stepRunner {
+		return stepRunner{
+			actor: t.bed.as(name, ""), dir: s.Dir, timeout: s.Settle.Timeout,
+			writer: t.writer, history: t.history, activity: t.activity, programs: t.programs, save: t.save,
+		}
+	}
+	t.steps = stepsOf(scenario.ActorScenario)
+	t.interceptor = &interceptor{
+		ctx: ctx, stop: stop, scenario: s, faults: t.faults, writer: t.writer,
+		history: t.history, activity: t.activity, programs: t.programs, rival: stepsOf(scenario.ActorRival),
+	}
+	t.settler = &settler{ctx: ctx, limits: s.Settle, activity: t.activity, history: t.history, faults: t.faults, programs: t.programs}
 	return t
 }
 
-func (t *trial) run() {
-	err := t.play()
+// run keeps its files in a new directory below labDir.
+func (t *trial) run(labDir string) {
+	err := t.play(labDir)
 	if err == nil {
 		err = errFinished
 	}
@@ -98,8 +116,8 @@ func (t *trial) run() {
 	t.tearDown()
 }
 
-func (t *trial) play() error {
-	if err := t.connect(); err != nil {
+func (t *trial) play(labDir string) error {
+	if err := t.connect(labDir); err != nil {
 		return err
 	}
 	for _, step := range t.scenario.Setup {
@@ -108,13 +126,13 @@ func (t *trial) play() error {
 			return fmt.Errorf("set-up: %s", err) //nolint:errorlint // hides the Violation on purpose
 		}
 	}
-	if err := t.settle(); err != nil {
+	if err := t.settler.settle(); err != nil {
 		return err
 	}
-	t.enter(exploring)
-	for _, p := range t.scenario.Programs {
-		if !p.Manual && !t.programs[p.Name].everStarted() {
-			if err := t.perform(scenario.Step{At: p.At, Start: p.Name}); err != nil {
+	t.history.enter(exploring)
+	for _, p := range t.programs {
+		if !p.spec.Manual && !p.everStarted() {
+			if err := t.perform(scenario.Step{At: p.spec.At, Start: p.spec.Name}); err != nil {
 				return err
 			}
 		}
@@ -124,7 +142,7 @@ func (t *trial) play() error {
 			return err
 		}
 	}
-	if err := t.drain(stuck); err != nil {
+	if err := t.settler.drain(stuck); err != nil {
 		return err
 	}
 	if err := t.checkEnd(); err != nil {
@@ -133,57 +151,50 @@ func (t *trial) play() error {
 	return t.checkRestart()
 }
 
-func (t *trial) enter(p phase) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.phase = p
-}
-
-// background runs work that tearDown waits for.
-func (t *trial) background(work func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.phase != over {
-		t.workers.Go(work)
-	}
-}
-
 func (t *trial) tearDown() {
-	t.enter(over)
+	t.history.enter(over)
 	for _, p := range t.programs {
 		p.kill()
 	}
 	for _, closer := range t.closers {
 		closer()
 	}
-	t.workers.Wait()
+	t.faults.workers.Wait()
 	// A write that is on its way must be attributed, or the wipe would miss it. None starts after this.
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	for name, site := range t.sites {
+	t.writer.mu.Lock()
+	defer t.writer.mu.Unlock()
+	for name, site := range t.bed.sites {
 		site.cluster.Observe(name, nil)
 	}
-	_ = os.RemoveAll(t.dir) // the lab removes what is left
-}
-
-func (t *trial) anyFired() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.ContainsFunc(t.faults, func(a *armed) bool { return a.fired })
+	_ = os.RemoveAll(t.bed.dir) // the lab removes what is left
 }
 
 func (t *trial) result() Result {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	result := Result{Faults: append(Schedule{}, t.schedule...), Verdict: Pass, Seconds: t.took.Seconds(), Timeline: t.timeline()}
+	t.history.mu.Lock()
+	defer t.history.mu.Unlock()
+	result := Result{Faults: append(Schedule{}, t.schedule...), Verdict: Pass, Seconds: t.took.Seconds(), Timeline: t.history.timeline()}
 	var v *Violation
 	switch {
 	case errors.As(t.outcome, &v):
 		result.Verdict, result.Violation = Fail, &Violation{v.Check, v.Name, t.secrets.lines(v.Details)}
 	case !errors.Is(t.outcome, errFinished):
 		result.Verdict, result.Error = Error, t.secrets.redact(t.outcome.Error())
-	case slices.ContainsFunc(t.faults, func(a *armed) bool { return !a.fired }):
+	case slices.ContainsFunc(t.faults.all, func(a *injection) bool { return !a.fired }):
 		result.Verdict = NotTriggered
 	}
 	return result
+}
+
+// dump writes the timeline and the programs' output.
+func (t *trial) dump(w io.Writer) {
+	result := t.result()
+	fmt.Fprintf(w, "=== %s: %s: %s\n", t.scenario.Name, t.schedule, result.Verdict)
+	for _, line := range result.Timeline {
+		fmt.Fprintf(w, "  %-12s %s\n", line.Actor, line.Text)
+	}
+	for _, p := range t.programs {
+		if text, _ := p.output.Text(); text != "" {
+			fmt.Fprintf(w, "--- output of %s\n%s\n", p.spec.Name, t.secrets.redact(strings.TrimSpace(text)))
+		}
+	}
 }

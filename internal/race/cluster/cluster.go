@@ -3,6 +3,9 @@
 //
 // Changes caused by writes are reported in the order of those writes. Changes that Kubernetes makes by itself are in
 // order within a resource only.
+//
+// A write goes through Commit, which waits until the mirror has brought its effect. The mirror passes each change to the
+// observer and keeps the object's original state, from which Wipe restores the cluster.
 package cluster
 
 import (
@@ -70,7 +73,7 @@ type Cluster struct {
 	life   context.Context
 	end    context.CancelFunc
 
-	// delivery is held from a change's arrival until its observer returns.
+	// delivery is locked from a change's arrival until its observer returns.
 	delivery sync.Mutex
 	name     string
 	observer func(Change)
@@ -101,7 +104,10 @@ func Start(ctx context.Context, dir string, progress io.Writer) (*Cluster, error
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Plane: plane, resources: map[string]*resource{}, untracked: map[string]bool{}, originals: map[slot]*Object{}, newCRDs: map[string]bool{}}
+	c := &Cluster{
+		Plane: plane, resources: map[string]*resource{}, untracked: map[string]bool{}, originals: map[slot]*Object{},
+		newCRDs: map[string]bool{},
+	}
 	c.life, c.end = context.WithCancel(context.WithoutCancel(ctx))
 	config := plane.Config()
 	config.WarningHandler = rest.NoWarnings{}
@@ -131,11 +137,12 @@ func (c *Cluster) Observe(name string, observer func(Change)) {
 	c.name, c.observer = name, observer
 }
 
-// patience bounds waits on the control plane itself. Only a broken one takes this long.
-const patience = time.Minute
+// planeTimeout bounds waits on the control plane itself. Only a broken one takes this long.
+const planeTimeout = time.Minute
 
 func poll(ctx context.Context, what string, done func() bool) error {
-	err := wait.PollUntilContextTimeout(ctx, time.Millisecond, patience, true, func(context.Context) (bool, error) { return done(), nil })
+	err := wait.PollUntilContextTimeout(ctx, time.Millisecond, planeTimeout, true,
+		func(context.Context) (bool, error) { return done(), nil })
 	if err != nil {
 		return fmt.Errorf("wait for %s: %w", what, err)
 	}

@@ -41,7 +41,10 @@ func (w *Write) claims(change Change) bool {
 		return false
 	}
 	<-w.answered
-	if w.reply == nil || w.Verb != "deletecollection" && change.New != nil && change.Version < versionOf(w.reply) {
+	if w.reply == nil {
+		return false
+	}
+	if w.Verb != "deletecollection" && change.New != nil && change.Version < versionOf(w.reply) {
 		return false
 	}
 	w.Changed = true

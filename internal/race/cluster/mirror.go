@@ -147,7 +147,8 @@ func (c *Cluster) followCRD(object *Object, removed bool) {
 	}
 	version := ""
 	for _, v := range crd.Spec.Versions {
-		if v.Served && (v.Storage || version == "") {
+		preferred := v.Storage || version == ""
+		if v.Served && preferred {
 			version = v.Name
 		}
 	}

@@ -28,7 +28,7 @@ type leftover struct {
 // Wipe removes what writes have created and restores what they changed. CRDs stay unless dropCRD names them.
 func (c *Cluster) Wipe(ctx context.Context, dropCRD func(name string) bool) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, planeTimeout, true, func(ctx context.Context) (bool, error) {
 		batch := c.leftovers(dropCRD)
 		var group errgroup.Group
 		group.SetLimit(8)
@@ -48,7 +48,7 @@ func (c *Cluster) Wipe(ctx context.Context, dropCRD func(name string) bool) erro
 	maps.DeleteFunc(c.originals, func(s slot, _ *Object) bool { return s.resource != CRDs })
 	c.mu.Unlock()
 	for s, original := range originals {
-		if original != nil && s.resource != CRDs && !isLitter(s, originals) {
+		if original != nil && s.resource != CRDs && !isLeftover(s, originals) {
 			if err := c.restore(ctx, s, original); err != nil {
 				return fmt.Errorf("restore %s %s: %w", s.resource, s.name, err)
 			}
@@ -57,8 +57,8 @@ func (c *Cluster) Wipe(ctx context.Context, dropCRD func(name string) bool) erro
 	return nil
 }
 
-// isLitter reports whether an object was created by a write, or lives in a namespace that was.
-func isLitter(s slot, originals map[slot]*Object) bool {
+// isLeftover reports whether an object was created by a write, or lives in a namespace that was.
+func isLeftover(s slot, originals map[slot]*Object) bool {
 	created := func(s slot) bool {
 		original, written := originals[s]
 		return written && original == nil
@@ -80,7 +80,8 @@ func (c *Cluster) leftovers(dropCRD func(string) bool) []leftover {
 			round = 2
 		}
 		for id, object := range r.objects {
-			if isLitter(slot{name, id}, c.originals) && (name != CRDs || dropCRD(id.Name)) {
+			kept := name == CRDs && !dropCRD(id.Name)
+			if isLeftover(slot{name, id}, c.originals) && !kept {
 				rounds[round] = append(rounds[round], leftover{r.typ, object})
 			}
 		}

@@ -1,4 +1,7 @@
 // Package expr evaluates the CEL in a scenario: invariants, conditions, and the ${...} parts of strings.
+//
+// An Env checks each expression when the scenario loads, and evaluates it during a run in a Scope, which has the run's
+// variables and looks up objects. An expression changes nothing.
 package expr
 
 import (
@@ -91,7 +94,9 @@ func (e *Env) object(args []string) (any, error) {
 		meta, _ := object["metadata"].(map[string]any)
 		name, _ := meta["name"].(string)
 		namespace, _ := meta["namespace"].(string)
-		if args[2] == namespace+"/"+name || args[2] == name && (namespace == "" || namespace == "default") {
+		implied := namespace == "" || namespace == "default"
+		byNameAlone := implied && args[2] == name
+		if byNameAlone || args[2] == namespace+"/"+name {
 			return object, nil
 		}
 	}

@@ -41,7 +41,7 @@ func (f Family) Busy() bool {
 	for _, pid := range f {
 		for _, stat := range threadFiles(pid, "stat") {
 			// The state follows the command's name, which may itself hold parentheses.
-			if i := bytes.LastIndexByte(stat, ')') + 2; i < len(stat) && (stat[i] == 'R' || stat[i] == 'D') {
+			if i := bytes.LastIndexByte(stat, ')') + 2; i < len(stat) && strings.IndexByte("RD", stat[i]) >= 0 {
 				return true
 			}
 		}

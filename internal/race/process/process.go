@@ -1,5 +1,8 @@
 // Package process runs a scenario's commands apart from the user's clusters, ends them together with what they forked,
 // and tells whether they still have work to do.
+//
+// Start gives a command its own process group, an Output keeps the end of what it prints, and a Family reads from /proc
+// whether any of its threads wants a CPU.
 package process
 
 import (

@@ -13,7 +13,7 @@ const (
 
 func (p *Process) signalGroup(signal syscall.Signal) {
 	select {
-	case <-p.ended: // the id may belong to a stranger by now
+	case <-p.ended: // the id may belong to another process by now
 	default:
 		_ = syscall.Kill(-p.child.PID(), signal) // the group may be empty
 	}

@@ -1,6 +1,9 @@
 // Package proxy stands between one program and a real API server, and lets its owner decide the fate of each write
 // and each watch event. It passes JSON, protobuf and bearer tokens through unchanged, adds no credentials of its own,
 // and never reorders a stream. It asks the server for uncompressed replies, and refuses CBOR.
+//
+// A read is announced to Hooks.Read and forwarded. A write is handed to Hooks.Write, which sends it or not and chooses
+// the reply. A watch is split into events, each of which waits for Hooks.Event.
 package proxy
 
 import (
@@ -31,7 +34,7 @@ type Hooks struct {
 	Write func(ctx context.Context, w *Write) *Reply
 	// Watch is called when a watch has opened.
 	Watch func(resource string)
-	// Event may block to hold the stream. If it returns false, the stream ends with 410 Gone in the event's place.
+	// Event may block to delay the stream. If it returns false, the stream ends with 410 Gone in the event's place.
 	Event func(ctx context.Context, e Event) bool
 }
 

@@ -47,7 +47,8 @@ func newTap(t *testing.T, contentType string) *tap {
 		Write: func(ctx context.Context, w *proxy.Write) *proxy.Reply {
 			tap.mu.Lock()
 			defer tap.mu.Unlock()
-			tap.writes = append(tap.writes, fmt.Sprintf("%s %s %s/%s guarded=%t dry=%t", w.Verb, w.Resource, w.Namespace, w.Name, w.Guarded, w.DryRun))
+			tap.writes = append(tap.writes,
+				fmt.Sprintf("%s %s %s/%s guarded=%t dry=%t", w.Verb, w.Resource, w.Namespace, w.Name, w.Guarded, w.DryRun))
 			reply, _ := w.Send(ctx)
 			return reply
 		},
@@ -73,7 +74,8 @@ func TestWritesAreNamedAndTheirPreconditionsSeen(t *testing.T) {
 			must(maps.Update(ctx, made, metav1.UpdateOptions{}))
 			must(maps.Update(ctx, plain, metav1.UpdateOptions{}))
 			patch := func(how types.PatchType, body string) {
-				must(maps.Patch(ctx, "x", how, []byte(strings.ReplaceAll(body, "UID", string(made.UID))), metav1.PatchOptions{FieldManager: "test"}))
+				must(maps.Patch(ctx, "x", how, []byte(strings.ReplaceAll(body, "UID", string(made.UID))),
+					metav1.PatchOptions{FieldManager: "test"}))
 			}
 			patch(types.MergePatchType, `{"data":{"a":"b"}}`)
 			patch(types.JSONPatchType, `[{"op":"test","path":"/metadata/uid","value":"UID"}]`)
@@ -105,7 +107,9 @@ func TestAWatchListPassesItsSnapshotAndThenAsksAboutEachEvent(t *testing.T) {
 			defer cancel()
 			maps := tap.client().CoreV1().ConfigMaps("default")
 			// Large enough that the server would compress it.
-			big := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"big": strings.Repeat("x", 300<<10)}}
+			big := &corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"big": strings.Repeat("x", 300<<10)},
+			}
 			_, err := maps.Create(ctx, big, metav1.CreateOptions{})
 			kubetest.Must(t, err)
 			if got, err := maps.Get(ctx, name, metav1.GetOptions{}); err != nil || got.Data["big"] != big.Data["big"] {

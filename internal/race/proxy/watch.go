@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// maxHeld is how many events a held stream buffers. Beyond it the server cuts the watch, as for any slow client.
-const maxHeld = 4096
+// maxDelayed is how many events a delayed stream buffers. Beyond it the server cuts the watch, as for any slow client.
+const maxDelayed = 4096
 
 // Event is a change on its way to a program. The snapshot that opens a watch-list stream is not made of Events.
 type Event struct {
@@ -27,8 +27,8 @@ func (p *Proxy) gate(r *http.Request, resp *http.Response, resource string) io.R
 	if protobuf {
 		next = protobufFrames(upstream)
 	}
-	// Draining goes on during a hold, since the server cuts slow watchers.
-	frames := make(chan frame, maxHeld)
+	// Draining goes on during a delay, since the server cuts slow watchers.
+	frames := make(chan frame, maxDelayed)
 	go func() {
 		defer close(frames)
 		defer upstream.Close()

@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/utils/ptr"
 )
 
 // maxBody is above the API server's own limit of 3 MiB, so that programs meet the server's answer.
@@ -68,13 +69,18 @@ func (w *Write) inspect(contentType string) {
 		var options metav1.DeleteOptions
 		decode(w.body, &options)
 		p := options.Preconditions
-		w.Guarded = p != nil && (p.UID != nil && *p.UID != "" || p.ResourceVersion != nil && *p.ResourceVersion != "")
+		if p != nil {
+			w.Guarded = ptr.Deref(p.UID, "") != "" || ptr.Deref(p.ResourceVersion, "") != ""
+		}
 		w.DryRun = w.DryRun || len(options.DryRun) > 0
 	case strings.Contains(contentType, "json-patch"):
 		var operations []struct{ Op, Path string }
 		_ = json.Unmarshal(w.body, &operations) // the server judges a bad patch
 		for _, op := range operations {
-			w.Guarded = w.Guarded || op.Op != "remove" && (op.Path == "/metadata/uid" || op.Path == "/metadata/resourceVersion")
+			onIdentity := op.Path == "/metadata/uid" || op.Path == "/metadata/resourceVersion"
+			if onIdentity && op.Op != "remove" {
+				w.Guarded = true
+			}
 		}
 	default:
 		meta := metadata(w.body)

@@ -27,7 +27,9 @@ func sample() *race.Report {
 func TestALongTimelineKeepsItsFaultAndItsEnd(t *testing.T) {
 	var out strings.Builder
 	report.Text(&out, sample())
-	for _, want := range []string{"! p  line 200.", "line 499.", "invariant broke: a < b", "race replay x.replay.json", "1 pass, 1 fail, 1 not-triggered, 1 error"} {
+	for _, want := range []string{
+		"! p  line 200.", "line 499.", "invariant broke: a < b", "race replay x.replay.json", "1 pass, 1 fail, 1 not-triggered, 1 error",
+	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("missing %q", want)
 		}

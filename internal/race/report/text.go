@@ -1,4 +1,5 @@
-// Package report writes the explorer's results for people, as JSON, and as JUnit XML.
+// Package report writes the explorer's results for people, as JSON, and as JUnit XML. It only formats the
+// race.Reports that it is given, from which the explorer has already removed tokens and Secret data.
 package report
 
 import (

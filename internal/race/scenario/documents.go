@@ -58,7 +58,9 @@ func parseDocuments(file string, data []byte) ([]document, error) {
 func keepAsText(node *yaml.Node) {
 	for i, child := range node.Content {
 		isKey := node.Kind == yaml.MappingNode && i%2 == 0
-		if child.Kind == yaml.ScalarNode && (child.Tag == "!!timestamp" || isKey && child.Tag != "!!merge") {
+		plainKey := isKey && child.Tag != "!!merge"
+		isText := plainKey || child.Tag == "!!timestamp"
+		if child.Kind == yaml.ScalarNode && isText {
 			child.Tag = "!!str"
 		}
 		keepAsText(child)
@@ -69,7 +71,8 @@ var yamlLine = regexp.MustCompile(`line (\d+): (.*)`)
 
 func syntaxError(file string, err error) error {
 	if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
-		return fmt.Errorf("%s:%s: not valid YAML: %s (check the indentation, and quote values that hold ': ' or, within [ ] and { }, '${')", file, m[1], m[2])
+		return fmt.Errorf("%s:%s: not valid YAML: %s (check the indentation, and quote values that hold ': ' or, "+
+			"within [ ] and { }, '${')", file, m[1], m[2])
 	}
 	return fmt.Errorf("%s:1: not valid YAML: %w", file, err)
 }

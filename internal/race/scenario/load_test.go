@@ -65,7 +65,10 @@ func TestAMistakeNamesFileLineAndField(t *testing.T) {
 		{"steps:", "steps:\n  - await: p", "s.yaml:8: steps[0].await: program p is not expected to exit"},
 		{"steps:", "steps:\n  - patch: {resource: a, name: b}", "s.yaml:8: steps[0].patch: give either merge or json"},
 		{"./server", "no-such-program", `s.yaml:5: programs[0].command: "no-such-program" is not on PATH`},
-		{"ports: [api]", "ports: [api]\nfinally: [{name: a, cel: \"present('edg', 'pods', 'a/b')\"}]", `finally[0].cel: "edg" is not among`},
+		{
+			"ports: [api]", "ports: [api]\nfinally: [{name: a, cel: \"present('edg', 'pods', 'a/b')\"}]",
+			`finally[0].cel: "edg" is not among`,
+		},
 		{"timeout: 2s", "timeout: soon", "s.yaml:11: steps[1].timeout: write a duration"},
 		{"timeout: 2s", "cluster: edge", `s.yaml:11: steps[1].cluster: "edge" is not among`},
 		{"replies.first", "replies.second", `s.yaml:14: always[0].cel: "second" is not among`},
@@ -94,7 +97,9 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	}
 	asJSON, _ := yaml.YAMLToJSON([]byte(sample))
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.SampledFrom([]string{sample, sample + "finally:\n#  - later\n", string(asJSON) + "\n", strings.Replace(sample, `"2026-01-02"`, "2026-01-02", 1)}).Draw(t, "text")
+		text := rapid.SampledFrom([]string{
+			sample, sample + "finally:\n#  - later\n", string(asJSON) + "\n", strings.Replace(sample, `"2026-01-02"`, "2026-01-02", 1),
+		}).Draw(t, "text")
 		empty := rapid.SampledFrom([]string{"", "---\n", "---\n# note\n---\n"})
 		text = empty.Draw(t, "before") + text + empty.Draw(t, "after")
 		text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", " \n\n"}).Draw(t, "newline"))
@@ -130,7 +135,8 @@ func TestADamagedFileLoadsOrNamesALine(t *testing.T) {
 func TestIncludesComeFirstAndCountOnce(t *testing.T) {
 	s, err := loadFiles(t.TempDir(),
 		"top.race.yaml", "include: [lib/base.yaml, lib/base.yaml]\nsteps: [{kill: p}]\nsettle: {quiet: 1s}",
-		"lib/base.yaml", "name: base\ninclude: [../top.race.yaml]\nprograms: [{name: p, command: ./x}]\nsteps: [{apply: m.yaml}]\nsettle: {quiet: 2s, timeout: 5s}",
+		"lib/base.yaml", "name: base\ninclude: [../top.race.yaml]\nprograms: [{name: p, command: ./x}]\nsteps: [{apply: "+
+			"m.yaml}]\nsettle: {quiet: 2s, timeout: 5s}",
 		"lib/m.yaml", `{"kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${kept}"}}]}`)
 	if err != nil {
 		t.Fatal(err)

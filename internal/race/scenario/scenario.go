@@ -1,5 +1,8 @@
 // Package scenario reads scenario files. One that loads has passed its schema, its CEL compiles, its manifests parse
 // and its names resolve; every mistake is reported with file, line and field. Loading starts nothing.
+//
+// A file goes from YAML to JSON, through the schema, into a Scenario whose parts know their lines. It is merged after
+// the files that it includes, gets its defaults, and is then checked as a whole.
 package scenario
 
 import (

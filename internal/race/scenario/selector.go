@@ -22,13 +22,14 @@ type Selector struct {
 // MatchesObject compares the fields that name an object. A resource matches with or without its group.
 func (s Selector) MatchesObject(cluster, resource, namespace, name string) bool {
 	plural, _, _ := strings.Cut(resource, ".")
-	return matches(s.Cluster, cluster) && matches(s.Namespace, namespace) && matches(s.Name, name) &&
-		(matches(s.Resource, resource) || s.Resource == plural)
+	ofResource := matches(s.Resource, resource) || s.Resource == plural
+	return ofResource && matches(s.Cluster, cluster) && matches(s.Namespace, namespace) && matches(s.Name, name)
 }
 
 // MatchesAction compares the fields that say who did what.
 func (s Selector) MatchesAction(program, verb, fault string) bool {
-	return matches(s.Program, program) && matches(s.Verb, verb) && (len(s.Faults) == 0 || slices.Contains(s.Faults, fault))
+	ofFault := len(s.Faults) == 0 || slices.Contains(s.Faults, fault)
+	return ofFault && matches(s.Program, program) && matches(s.Verb, verb)
 }
 
 // MatchesPath reports whether a field is one of the selector's paths, or lies below one.

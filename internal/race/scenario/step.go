@@ -119,7 +119,8 @@ func (l *loader) checkApply(at Place, a *Apply) {
 		objects, err := unpack(object, at)
 		l.errs, a.Objects, a.Expand = append(l.errs, err), append(a.Objects, objects...), true
 	}
-	if sources := slices.DeleteFunc([]string{a.File, a.URL, a.Text}, func(s string) bool { return s == "" }); inline == nil && len(sources) != 1 {
+	sources := slices.DeleteFunc([]string{a.File, a.URL, a.Text}, func(s string) bool { return s == "" })
+	if inline == nil && len(sources) != 1 {
 		l.fail(at, "give an object, a list of objects, or one of file, url and text")
 		return
 	}

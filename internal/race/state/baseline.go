@@ -1,6 +1,9 @@
 // Package state compares a run with the clean runs. UIDs and generated names are renamed, not masked, so a reference
 // to a namesake shows. A value that differs between clean runs may be anything, but fields that shared such a value
 // must still share one. Secret data is compared and never shown.
+//
+// A history of changes is reduced to the objects that survive it, each flattened into paths and values and then renamed.
+// NewBaseline does that for the clean runs, and Diff and Excess compare another run with them.
 package state
 
 import (
@@ -64,7 +67,9 @@ func intersect(sofar, next map[string]bool) map[string]bool {
 // Exempt reports whether a rule covers a field, or with an empty path the whole object.
 func Exempt(rules []scenario.Selector, key cluster.Key, path string) bool {
 	return slices.ContainsFunc(rules, func(s scenario.Selector) bool {
-		return s.MatchesObject(key.Cluster, key.Resource, key.Namespace, key.Name) && (len(s.Paths) == 0 || path != "" && s.MatchesPath(path))
+		onPath := path != "" && s.MatchesPath(path)
+		covered := len(s.Paths) == 0 || onPath
+		return covered && s.MatchesObject(key.Cluster, key.Resource, key.Namespace, key.Name)
 	})
 }
 

@@ -55,7 +55,8 @@ func TestTheEndStateIsComparedByMeaning(t *testing.T) {
 		"delete kind: Source, metadata: {name: a, uid: $OLD}",
 		"kind: Source, metadata: {name: a, uid: $NEW, generation: 1}, nonce: $NONCE, status: {observedGeneration: 1}",
 		`kind: Copy, metadata: {name: copy-$SUFFIX, uid: $C}, nonce: $NONCE, index: '{"source": "$NEW", "count": 1}'`,
-		"kind: Note, metadata: {name: note, uid: $N}, about: copy-$SUFFIX, at: '2026-01-01T00:00:00Z', byKey: {$KEY: 1}, conditions: [{type: A}, {type: B}]",
+		"kind: Note, metadata: {name: note, uid: $N}, about: copy-$SUFFIX, at: '2026-01-01T00:00:00Z', byKey: {$KEY: 1}, conditions: " +
+			"[{type: A}, {type: B}]",
 		secret("hunter2"),
 	}
 	b := baseline(clean)
@@ -85,7 +86,8 @@ func TestTheEndStateIsComparedByMeaning(t *testing.T) {
 func TestRulesLeaveOutObjectsAndFields(t *testing.T) {
 	b := baseline([]string{`kind: Ledger, metadata: {name: l, uid: $L}, json: '{"count": 1, "owner": "a"}'`},
 		scenario.Selector{Resource: "ledgers", Paths: []string{"json.count"}}, scenario.Selector{Name: "chunk-*"})
-	run := history(`kind: Ledger, metadata: {name: l, uid: $L}, json: '{"count": 2, "owner": "b"}'`, "kind: Blob, metadata: {name: chunk-1, uid: $B}")
+	run := history(`kind: Ledger, metadata: {name: l, uid: $L}, json: '{"count": 2, "owner": "b"}'`,
+		"kind: Blob, metadata: {name: chunk-1, uid: $B}")
 	if diff, excess := b.Diff(run), b.Excess(run); len(diff) != 1 || !strings.Contains(diff[0], "json.owner") || excess != nil {
 		t.Errorf("got %q and %q", diff, excess)
 	}
@@ -93,7 +95,8 @@ func TestRulesLeaveOutObjectsAndFields(t *testing.T) {
 
 func TestAnObjectMadeTwiceIsCountedThoughTheEndIsTheSame(t *testing.T) {
 	b := baseline([]string{"kind: Job, metadata: {name: j, uid: $A}"})
-	run := history("kind: Job, metadata: {name: j, uid: $A}", "delete kind: Job, metadata: {name: j, uid: $A}", "kind: Job, metadata: {name: j, uid: $B}")
+	run := history("kind: Job, metadata: {name: j, uid: $A}", "delete kind: Job, metadata: {name: j, uid: $A}",
+		"kind: Job, metadata: {name: j, uid: $B}")
 	if diff, excess := b.Diff(run), b.Excess(run); diff != nil || len(excess) != 2 {
 		t.Errorf("got %q and %q", diff, excess)
 	}

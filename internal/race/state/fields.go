@@ -53,7 +53,8 @@ func (f flattener) add(parent, key string, value any, secret bool) {
 	case nil:
 	case map[string]any:
 		for key, child := range v {
-			isData := v["kind"] == "Secret" && (key == "data" || key == "stringData")
+			dataKey := key == "data" || key == "stringData"
+			isData := v["kind"] == "Secret" && dataKey
 			if isData && key == "data" {
 				child = decodeValues(child)
 			}
@@ -71,7 +72,8 @@ func (f flattener) add(parent, key string, value any, secret bool) {
 		}
 	case string:
 		var nested any
-		if (strings.HasPrefix(v, `{"`) || strings.HasPrefix(v, "{\n") || strings.HasPrefix(v, "[{")) && json.Unmarshal([]byte(v), &nested) == nil {
+		looksLikeJSON := strings.HasPrefix(v, `{"`) || strings.HasPrefix(v, "{\n") || strings.HasPrefix(v, "[{")
+		if looksLikeJSON && json.Unmarshal([]byte(v), &nested) == nil {
 			f.add(parent, key, nested, secret)
 		} else {
 			f.fields[path] = field{v, parent, secret}

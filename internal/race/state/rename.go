@@ -33,7 +33,9 @@ func (b *Baseline) Rename(key cluster.Key) cluster.Key {
 func written(history []cluster.Change) []cluster.Change {
 	keep := map[cluster.Key]bool{}
 	for _, c := range history {
-		keep[c.Key] = keep[c.Key] || c.By != nil && !c.Key.Noise()
+		if c.By != nil && !c.Key.Noise() {
+			keep[c.Key] = true
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(history), func(c cluster.Change) bool { return !keep[c.Key] })
 }
@@ -105,7 +107,9 @@ func (b *Baseline) number(history []cluster.Change, flat map[cluster.Key]fields)
 
 // replacer renames UIDs and generated names wherever they occur. The UID of an object that is gone stays distinct
 // from that of its namesake.
-func (b *Baseline) replacer(history []cluster.Change, live map[cluster.Key]*cluster.Object, names map[cluster.Key]cluster.Key) *strings.Replacer {
+func (b *Baseline) replacer(
+	history []cluster.Change, live map[cluster.Key]*cluster.Object, names map[cluster.Key]cluster.Key,
+) *strings.Replacer {
 	const shortestGenerated = 5
 	renames := map[string]string{}
 	for _, c := range history {
