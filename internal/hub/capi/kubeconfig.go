@@ -52,7 +52,8 @@ func inlineConfig(data []byte) (*rest.Config, error) {
 	if user.Token == "" && len(user.ClientCertificateData) == 0 {
 		return nil, errors.New("its user has neither a token nor client-certificate-data")
 	}
-	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error { return checkAddress(address) }}
+	control := func(_, address string, _ syscall.RawConn) error { return checkAddress(address) }
+	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: control}
 	return &rest.Config{
 		Host: cluster.Server, BearerToken: user.Token, QPS: -1, Dial: dialer.DialContext, WarningHandler: rest.NoWarnings{},
 		WrapTransport: func(next http.RoundTripper) http.RoundTripper { return bounded{next} },

@@ -55,7 +55,8 @@ func TestADamagedKubeconfigNamesNoFileAndLeaksNoToken(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		from := rapid.IntRange(0, len(whole)).Draw(t, "from")
 		cfg, err := inlineConfig([]byte(whole[:from] + whole[min(len(whole), from+rapid.IntRange(0, 8).Draw(t, "cut")):]))
-		if strings.Contains(fmt.Sprint(err), "hunter") || err == nil && cfg.CAFile+cfg.KeyFile+cfg.CertFile+cfg.BearerTokenFile != "" {
+		namesFile := err == nil && cfg.CAFile+cfg.KeyFile+cfg.CertFile+cfg.BearerTokenFile != ""
+		if strings.Contains(fmt.Sprint(err), "hunter") || namesFile {
 			t.Fatalf("got %+v, %v", cfg, err)
 		}
 	})
@@ -63,7 +64,8 @@ func TestADamagedKubeconfigNamesNoFileAndLeaksNoToken(t *testing.T) {
 
 func TestLinkLocalAddressesAreRefused(t *testing.T) {
 	for address, accepted := range map[string]bool{
-		"192.0.2.1:443": true, "[2001:db8::1]:443": true, "169.254.0.1:443": false, "[::ffff:169.254.0.1]:443": false, "[fe80::1%eth0]:443": false,
+		"192.0.2.1:443": true, "[2001:db8::1]:443": true,
+		"169.254.0.1:443": false, "[::ffff:169.254.0.1]:443": false, "[fe80::1%eth0]:443": false,
 		"[fd00:ec2::1]:443": false,
 	} {
 		if err := checkAddress(address); (err == nil) != accepted {
