@@ -1,9 +1,10 @@
-// Package agent is a cluster's side of delivery: it enrols, follows its index, applies, prunes, repairs drift and
-// reports. It keeps its records in its own cluster, so it repairs drift while the hub is away.
+// Package agent wires the parts that run on a workload cluster, and runs them in the one process that has the Lease.
 //
-// It upholds no-deletion-on-doubt: it deletes only what it made, only while the hub answers, and withdraws only what
-// the hub has confirmed as removed. It upholds no-namesake, by tying each record and object to its source's UID, and
-// quiet: when everything matches, it writes nothing but its Lease, even after a restart.
+// Package uplink receives an index from the hub. Package store enters its place in the hub's history, and then bundle,
+// argocd and the node approver each act on their share of it. Their states go back through uplink as one report.
+//
+// Together they uphold no-deletion-on-doubt, no-namesake and quiet: when everything matches, the agent writes nothing but
+// its Lease, even after a restart. Nothing in memory outlasts the Lease.
 package agent
 
 import (
@@ -11,120 +12,110 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
+	"github.com/fairlead-io/fairlead/internal/agent/argocd"
+	"github.com/fairlead-io/fairlead/internal/agent/bundle"
+	"github.com/fairlead-io/fairlead/internal/agent/store"
+	"github.com/fairlead-io/fairlead/internal/agent/uplink"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
-const (
-	leaseName = link.AgentName
+// DefaultPruneDelay is long enough for one kubectl apply to edit two Bundles.
+const DefaultPruneDelay = 2 * time.Second
 
-	// DefaultPruneDelay is long enough for one kubectl apply to edit two Bundles.
-	DefaultPruneDelay = 2 * time.Second
-)
-
-// Options configure an Agent.
+// Options configure an Agent. Only Metrics and PruneDelay may be left out.
 type Options struct {
-	Config  *rest.Config
-	Log     *slog.Logger
-	Metrics prometheus.Registerer
+	Config    *rest.Config
+	Transport uplink.TransportFactory
+	Nodes     NodeApprover
+	Log       *slog.Logger
+	Metrics   prometheus.Registerer
 	// PruneDelay is how long an object that is no longer wanted stays, in case another source is about to claim it.
 	PruneDelay time.Duration
-	// WrapLink, if set, wraps the transport to the hub.
-	WrapLink func(http.RoundTripper) http.RoundTripper
-	// Nodes, if set, approves nodes by the policy in the index.
-	Nodes NodeApprover
-	// ArgoCD, if set, exchanges Argo CD's objects with the hub.
-	ArgoCD ArgoCD
 }
 
 // Agent serves one cluster.
 type Agent struct {
-	opts    Options
-	kube    *guard.Client
-	log     *slog.Logger
-	metrics *metrics
-	// trouble is why the agent is not linked to its hub, and holds nil when it is.
-	trouble atomic.Pointer[error]
+	opts   Options
+	kube   *guard.Client
+	writes *apply.Metrics
+	uplink *uplink.Uplink
+	argoCD *argocd.Service
 }
 
 // New returns an agent that is not yet running.
 func New(opts Options) (*Agent, error) {
-	kube, err := guard.New(opts.Config, scheme.All, apply.FieldManager)
+	client, err := guard.New(opts.Config, scheme.All, apply.FieldManager)
 	if err != nil {
 		return nil, err
 	}
-	if opts.Nodes == nil {
-		opts.Nodes = noApprover{}
+	argoCD, err := argocd.New(opts.Config, opts.Log)
+	if err != nil {
+		return nil, err
 	}
-	a := &Agent{opts: opts, kube: kube, log: opts.Log, metrics: newMetrics(opts.Metrics)}
-	a.setTrouble(errors.New("starting"))
-	return a, nil
+	return &Agent{
+		opts: opts, kube: client, writes: apply.NewMetrics(opts.Metrics), argoCD: argoCD,
+		uplink: uplink.New(opts.Config, client, opts.Transport, opts.Log, opts.Metrics),
+	}, nil
 }
 
 // Ready returns nil while the agent is linked to its hub.
-func (a *Agent) Ready(context.Context) error { return *a.trouble.Load() }
-
-func (a *Agent) setTrouble(err error) {
-	a.trouble.Store(&err)
-	if err == nil {
-		a.metrics.linked.Set(1)
-	} else {
-		a.metrics.linked.Set(0)
-	}
-}
+func (a *Agent) Ready(context.Context) error { return a.uplink.Trouble() }
 
 // Run works until ctx ends. It fails only if the cluster has no usable installation.
 func (a *Agent) Run(ctx context.Context) error {
-	_, err := readSettings(ctx, a.kube)
-	for pause := new(link.Backoff); guard.OutcomeUnknown(err); _, err = readSettings(ctx, a.kube) {
-		a.log.Warn("the cluster's API server does not answer", "cause", err)
-		if !pause.Wait(ctx) {
-			return nil
-		}
-	}
-	if err != nil {
+	if err := a.uplink.CheckInstalled(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	lease := guard.Lease{Namespace: link.AgentNamespace, Name: leaseName, OnStandby: func(holder string) {
-		a.setTrouble(fmt.Errorf("standing by for agent %s", holder))
-		a.log.Info("another agent serves this cluster; standing by", "holder", holder)
+	lease := guard.Lease{Namespace: link.AgentNamespace, Name: link.AgentName, OnStandby: func(holder string) {
+		a.uplink.SetTrouble(fmt.Errorf("standing by for agent %s", holder))
+		a.opts.Log.Info("another agent serves this cluster; standing by", "holder", holder)
 	}}
 	return a.kube.Lead(ctx, lease, a.lead)
 }
 
-// lead does the work while this process holds the Lease. Nothing in memory outlasts it.
+// lead does the work while this process holds the Lease.
 func (a *Agent) lead(ctx context.Context) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	defer a.setTrouble(errors.New("stopped"))
+	defer a.uplink.SetTrouble(errors.New("stopped"))
 
-	r, err := loadReconciler(ctx, a)
-	for pause := new(link.Backoff); err != nil; r, err = loadReconciler(ctx, a) {
-		if errors.Is(err, errNewerFormat) {
+	changed := kube.NewSignal()
+	p, err := a.load(ctx, changed.Raise)
+	for pause := new(link.Backoff); err != nil; p, err = a.load(ctx, changed.Raise) {
+		if errors.Is(err, store.ErrNewerFormat) {
 			return err
 		}
-		a.setTrouble(err)
+		a.uplink.SetTrouble(err)
 		if !pause.Wait(ctx) {
 			return nil
 		}
-		a.log.Warn("could not read the agent's records", "cause", err)
+		a.opts.Log.Warn("could not read the agent's records", "cause", err)
 	}
-	facts := newFacts(a, r.changed.Raise)
-	background.Go(func() { facts.run(ctx) })
-	background.Go(func() { r.run(ctx) })
-	background.Go(func() { a.opts.Nodes.Run(ctx, r.changed.Raise) })
-	background.Go(func() { a.argoCD().Run(ctx, r.changed.Raise) })
-	return a.stayLinked(ctx, r, facts)
+	background.Go(func() { p.bundles.Run(ctx) })
+	background.Go(func() { p.nodes.Run(ctx, changed.Raise) })
+	background.Go(func() { p.argoCD.Run(ctx, changed.Raise) })
+	return a.uplink.Run(ctx, p, changed)
+}
+
+func (a *Agent) load(ctx context.Context, changed func()) (*parts, error) {
+	records, err := store.Open(ctx, a.kube, a.opts.Log)
+	if err != nil {
+		return nil, err
+	}
+	bundles, err := bundle.Load(ctx, bundle.Options{
+		Config: a.opts.Config, Kube: a.kube, Store: records, Log: a.opts.Log, Metrics: a.writes, PruneDelay: a.opts.PruneDelay, Changed: changed,
+	})
+	return &parts{store: records, bundles: bundles, argoCD: a.argoCD, nodes: a.opts.Nodes}, err
 }

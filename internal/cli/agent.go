@@ -10,14 +10,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlead-io/fairlead/internal/agent"
-	"github.com/fairlead-io/fairlead/internal/agent/argocd"
+	"github.com/fairlead-io/fairlead/internal/agent/uplink"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
 func newAgentCommand() *cobra.Command {
-	var opts agent.Options
+	opts := agent.Options{Transport: uplink.Network}
 	var logging logFlags
 	var kubeconfig, listen, profiling string
 	cmd := &cobra.Command{
@@ -42,9 +42,6 @@ The agent takes its settings from what the install document created, so it also 
 			metrics := serve.NewMetrics()
 			opts.Metrics = metrics
 			opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, metrics)
-			if opts.ArgoCD, err = argocd.New(opts.Config, opts.Log); err != nil {
-				return err
-			}
 			a, err := agent.New(opts)
 			if err != nil {
 				return err
@@ -67,7 +64,8 @@ The agent takes its settings from what the install document created, so it also 
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig of the cluster to serve (default: the pod's own)")
 	cmd.Flags().StringVar(&listen, "listen", "", "address for /healthz, /readyz and /metrics (default: none)")
 	cmd.Flags().StringVar(&profiling, "profiling", "", "loopback address for Go's profiles under /debug/pprof/ (default: none)")
-	cmd.Flags().DurationVar(&opts.PruneDelay, "prune-delay", agent.DefaultPruneDelay, "how long a dropped object stays, in case another Bundle is about to claim it")
+	cmd.Flags().DurationVar(&opts.PruneDelay, "prune-delay", agent.DefaultPruneDelay,
+		"how long a dropped object stays, in case another Bundle is about to claim it")
 	logging.add(cmd)
 	return cmd
 }

@@ -3,8 +3,6 @@ package link
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
 
@@ -25,20 +23,6 @@ type ArgoOffer interface {
 	Judge(ctx context.Context, cluster *v1alpha1.Cluster, question Confirmation) (Verdict, error)
 	// Accept stores a report. It calls read only once it is this agent's turn.
 	Accept(ctx context.Context, read func() (ArgoReport, error)) (ArgoReceipt, error)
-}
-
-// ArgoView is an index that an agent has accepted, as far as it is about Argo CD.
-type ArgoView struct {
-	Hub *Client
-	// Index is nil if the cluster has no spec.argocd.
-	Index *ArgoIndex
-	// Epoch is new each time that the hub turns out to have a different past.
-	Epoch      string
-	Term       string
-	ClusterUID types.UID
-	Released   []string
-	// SavePast must succeed before anything from the index is stored, or a later restore could go unnoticed.
-	SavePast func(context.Context) error
 }
 
 // ArgoContents fetches content that the index names. The answer may be partial.

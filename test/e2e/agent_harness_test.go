@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"strings"
@@ -20,7 +21,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/agent"
-	"github.com/fairlead-io/fairlead/internal/agent/argocd"
+	"github.com/fairlead-io/fairlead/internal/agent/uplink"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
@@ -74,14 +75,25 @@ func (m *member) install(installURL string) {
 
 func (m *member) start() {
 	var err error
-	opts := agent.Options{Config: m.wire.Config(m.config), Log: m.f.logs.logger(m.id), PruneDelay: m.pruneDelay, WrapLink: m.link.Transport}
+	opts := agent.Options{Config: m.wire.Config(m.config), Log: m.f.logs.logger(m.id), PruneDelay: m.pruneDelay, Transport: m.transport}
 	opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: opts.Log}, nil)
-	opts.ArgoCD, err = argocd.New(opts.Config, opts.Log)
-	must(m.f, err)
 	m.agent, err = agent.New(opts)
 	must(m.f, err)
 	m.stop = background(m.f.T, m.agent.Run)
 }
+
+// transport reaches the hub across the member's link.
+func (m *member) transport(roots *x509.CertPool) uplink.Transport {
+	pool := uplink.Network(roots)
+	return wiredTransport{m.link.Transport(pool), pool}
+}
+
+type wiredTransport struct {
+	http.RoundTripper
+	pool uplink.Transport
+}
+
+func (t wiredTransport) CloseIdleConnections() { t.pool.CloseIdleConnections() }
 
 func (m *member) awaitLinked() {
 	m.f.Helper()

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/internal/agent"
+	"github.com/fairlead-io/fairlead/internal/agent/uplink"
 	"github.com/fairlead-io/fairlead/internal/nodes"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -24,7 +25,7 @@ func (s stage) realAgent(cluster restapi.Cluster) {
 	for _, item := range doc.Items {
 		must(s, s.kube.Create(s.Context(), &unstructured.Unstructured{Object: item.(map[string]any)}))
 	}
-	opts := agent.Options{Config: s.plane.Config(), Log: quiet, PruneDelay: time.Millisecond}
+	opts := agent.Options{Config: s.plane.Config(), Transport: uplink.Network, Log: quiet, PruneDelay: time.Millisecond}
 	opts.Nodes = nodes.NewService(nodes.Options{Config: opts.Config, Log: quiet}, nil)
 	a, err := agent.New(opts)
 	must(s, err)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/agent/bundle/hold"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
@@ -35,37 +35,43 @@ func (w *work) copy(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, fmt.Errorf("leave %s alone: %w", w.key, err)
 	}
+	isMirror := stamp != nil && stamp.Cluster != ""
+	isSource := w.obj != nil && w.entry != nil && w.obj.GetUID() == w.entry.offer.UID
 	switch {
-	case stamp != nil && stamp.Cluster != "", w.obj != nil && w.entry != nil && w.obj.GetUID() == w.entry.UID, w.obj != nil && argo.Ignored(w.obj):
-		if w.forget(); w.entry == nil {
+	case isMirror, isSource, w.obj != nil && argo.Ignored(w.obj):
+		if w.item.forget(); w.entry == nil {
 			return outcome{}, nil
 		}
 		return outcome{}, fmt.Errorf("leave %s alone: it has the label %s, or is the hub's own object", w.key, argo.IgnoreKey)
-	case stamp == nil && (w.obj == nil || w.obj.GetUID() == w.uid):
-		stamp = w.stamp // someone deleted the copy, or its stamp
+	case stamp != nil:
+	case w.obj == nil, w.obj.GetUID() == w.item.uid:
+		stamp = w.item.stamp // someone deleted the copy, or its stamp
 	}
-	if w.obj != nil && argo.Terminating(w.obj) && (stamp != nil || w.entry != nil) {
+	concernsUs := stamp != nil || w.entry != nil
+	if concernsUs && w.obj != nil && argo.Terminating(w.obj) {
 		return w.awaitDeletion(ctx, stamp)
 	}
 	if stamp == nil {
-		if w.forget(); !w.leftTerminating() {
+		if w.item.forget(); !w.leftTerminating() {
 			return w.begin(ctx)
 		}
 		stamp = new(w.stampFor())
 	}
 	w.recall(*stamp)
-	return w.act(ctx, situation{stamp: *stamp, missing: w.obj == nil, linked: w.linked, epoch: w.plan.Epoch, entry: w.entry})
+	return w.act(ctx, situation{stamp: *stamp, missing: w.obj == nil, linked: w.linked, epoch: w.plan.view.Epoch, entry: w.entry})
 }
 
 // leftTerminating reports whether argocd-agent made the copy, and its source was deleted before we took it over.
 func (w *work) leftTerminating() bool {
-	return w.linked && w.obj != nil && w.entry != nil && w.entry.Cascade && argo.Annotation(w.obj, argo.SourceUIDKey) == w.entry.identity()
+	cascading := w.linked && w.entry != nil && w.entry.offer.Cascade
+	return cascading && w.obj != nil && argo.Annotation(w.obj, argo.SourceUIDKey) == w.entry.identity()
 }
 
 func (w *work) act(ctx context.Context, s situation) (outcome, error) {
-	s.released = w.isReleased(s.holdID)
+	// Nearly always nothing is released, and then no id needs computing.
+	s.released = len(w.plan.view.Released) > 0 && w.isReleased(w.plan, s.holdID())
 	todo := s.decide()
-	if todo == actAsk {
+	if todo == hold.Ask {
 		verdict, err := w.ask(ctx, s)
 		if err != nil && !s.missing {
 			_ = w.keep(ctx, s.stamp) // it is tried again with the question
@@ -79,19 +85,20 @@ func (w *work) act(ctx context.Context, s situation) (outcome, error) {
 	var result outcome
 	var err error
 	switch todo {
-	case actApply:
-		if result, err = w.apply(ctx); err == nil && w.entry.Cascade {
+	case hold.Apply:
+		if result, err = w.apply(ctx); err == nil && w.entry.offer.Cascade {
 			result = progressing("the source is being deleted").polled()
 		}
-	case actWithdraw:
+	case hold.Withdraw:
 		result, err = w.withdraw(ctx)
-	case actCascade:
+	case hold.Cascade:
 		result, err = w.cascade(ctx)
-	case actWait:
+	case hold.Wait:
 		result = progressing("waiting for the hub's next index").polled()
-	case actHold:
+	case hold.Hold:
 		s.stamp.HeldAt = s.heldAt()
-		result, err = outcome{state: link.Held, reason: v1alpha1.ReasonHeld, message: s.holdMessage(), hold: s.holdID()}, w.keep(ctx, s.stamp)
+		result = outcome{state: link.Held, reason: v1alpha1.ReasonHeld, message: s.holdMessage(), hold: s.holdID()}
+		err = w.keep(ctx, s.stamp)
 	default:
 		if result, err = progressing("waiting for the hub"), w.keep(ctx, s.stamp); s.verdict != nil {
 			result = progressing("kept: %s", s.verdict.Reason).polled()
@@ -103,34 +110,23 @@ func (w *work) act(ctx context.Context, s situation) (outcome, error) {
 	return result, err
 }
 
-// isReleased takes a function, since nearly always nothing is released and the id is not needed.
-func (w *work) isReleased(hold func() string) bool {
-	if len(w.plan.Released) == 0 {
-		return false
-	}
-	id := hold()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.released[id] || slices.Contains(w.plan.Released, id)
-}
-
 func (w *work) ask(ctx context.Context, s situation) (link.Verdict, error) {
-	q := link.Confirmation{Source: s.stamp.Source, UID: s.stamp.UID, Term: w.plan.Term, ClusterUID: w.plan.ClusterUID}
+	q := link.Confirmation{Source: s.stamp.Source, UID: s.stamp.UID, Term: w.plan.view.Term, ClusterUID: w.plan.view.ClusterUID}
 	if s.deletedSinceHeld() {
-		q.Source, q.UID, q.Scope = s.entry.Source, s.entry.UID, &s.entry.scope
+		q.Source, q.UID, q.Scope = s.entry.offer.Source, s.entry.offer.UID, &s.entry.scope
 	} else if s.entry != nil || !s.released {
 		q.Scope = &s.stamp.Scope
 	}
 	about := link.Fingerprint(q)
-	if about == w.goneAbout {
-		return w.gone, nil
+	if about == w.item.goneAbout {
+		return w.item.gone, nil
 	}
-	verdict, err := w.plan.Hub.ArgoConfirm(ctx, q)
+	verdict, err := w.plan.view.Hub.ArgoConfirm(ctx, q)
 	if err != nil {
 		return verdict, fmt.Errorf("%w of %s: %w", errUnconfirmed, w.key, err)
 	}
 	if verdict.Finding == link.ScopeGone {
-		w.gone, w.goneAbout = verdict, about
+		w.item.gone, w.item.goneAbout = verdict, about
 	}
 	return verdict, nil
 }
@@ -142,7 +138,7 @@ func (w *work) begin(ctx context.Context) (outcome, error) {
 		return outcome{}, nil
 	case !w.linked || w.entry.content == nil:
 		return progressing("waiting for the hub"), nil
-	case w.entry.Cascade:
+	case w.entry.offer.Cascade:
 		return w.confirmGone(ctx)
 	case !w.store.Serves(w.key.Kind):
 		return outcome{}, fmt.Errorf("the cluster lacks CustomResourceDefinition %s: install Argo CD there", w.key.Kind.CRD())
@@ -153,12 +149,13 @@ func (w *work) begin(ctx context.Context) (outcome, error) {
 		return outcome{}, fmt.Errorf("%s exists and is not a repository Secret: rename one of the two", w.key)
 	// A source UID without a stamp is argocd-agent's. It may be of another hub, so a difference means nothing.
 	case argo.Annotation(w.obj, argo.SourceUIDKey) == "" && !w.entry.content.Adopts():
-		return outcome{}, fmt.Errorf("%s exists on the cluster, and %s is never: delete it there, or allow its adoption", w.key, argo.AdoptionPolicyKey)
+		return outcome{}, fmt.Errorf("%s exists on the cluster, and %s is never: delete it there, or allow its adoption",
+			w.key, argo.AdoptionPolicyKey)
 	}
 	return w.apply(ctx)
 }
 
-// confirmGone reads live, since the hub will release its finalizer on our word.
+// confirmGone reads live, since the hub will release its finalizer on our report.
 func (w *work) confirmGone(ctx context.Context) (outcome, error) {
 	if w.store.Serves(w.key.Kind) {
 		live, err := w.store.Live(ctx, w.key)
@@ -174,13 +171,14 @@ func (w *work) confirmGone(ctx context.Context) (outcome, error) {
 
 // awaitDeletion leaves a terminating object's finalizers as they are: whoever deleted it chose them.
 func (w *work) awaitDeletion(ctx context.Context, stamp *argo.Stamp) (outcome, error) {
-	if stamp == nil || w.entry != nil && stamp.UID != w.entry.UID {
+	replaced := stamp != nil && w.entry != nil && stamp.UID != w.entry.offer.UID
+	if stamp == nil || replaced {
 		return progressing("delete the previous %s before creating its replacement: waiting for its finalizers", w.key), nil
 	}
 	var err error
 	if w.linked && w.entry != nil { // Argo CD waits for a running operation
-		err = w.write(ctx, *stamp, nil, link.ArgoRequests{Terminate: w.entry.Requests.Terminate})
-		if err == nil && w.entry.content != nil && stamp.Epoch == w.plan.Epoch {
+		err = w.write(ctx, *stamp, nil, link.ArgoRequests{Terminate: w.entry.offer.Requests.Terminate})
+		if err == nil && w.entry.content != nil && stamp.Epoch == w.plan.view.Epoch {
 			err = w.passApproval(ctx)
 		}
 	}
@@ -190,7 +188,7 @@ func (w *work) awaitDeletion(ctx context.Context, stamp *argo.Stamp) (outcome, e
 // passApproval lets Argo CD go on with a deletion that waits for someone to approve it on the hub.
 func (w *work) passApproval(ctx context.Context) error {
 	next := argo.Editable(w.obj)
-	argo.PassApproval(next, w.entry.content, w.entry.Requests.DeletionApproved)
+	argo.PassApproval(next, w.entry.content, w.entry.offer.Requests.DeletionApproved)
 	if argo.Annotation(next, argo.DeletionApprovedKey) == argo.Annotation(w.obj, argo.DeletionApprovedKey) {
 		return nil
 	}
@@ -222,8 +220,11 @@ func (w *work) cascadingIn(project argo.Key) (argo.Key, bool) {
 	}
 	for _, key := range w.store.Keys() {
 		app, entry := w.store.Cached(key), w.plan.entries[key]
-		if key.Kind == argo.Application && app != nil && argo.ProjectOf(argo.Field[map[string]any](app.Object, "spec")) == project.Name &&
-			(entry != nil && entry.Cascade || argo.Terminating(app) && argo.Cascades(app)) {
+		if key.Kind != argo.Application || app == nil || argo.ProjectOf(argo.Field[map[string]any](app.Object, "spec")) != project.Name {
+			continue
+		}
+		due, begun := entry != nil && entry.offer.Cascade, argo.Terminating(app) && argo.Cascades(app)
+		if due || begun {
 			return key, true
 		}
 	}
@@ -243,7 +244,7 @@ func (w *work) cascade(ctx context.Context) (outcome, error) {
 
 // afterDeletion goes on at once if the copy is gone already.
 func (w *work) afterDeletion(ctx context.Context) (outcome, error) {
-	w.forget()
+	w.item.forget()
 	live, err := w.store.Get(ctx, w.key)
 	if err != nil {
 		return outcome{}, err

@@ -1,28 +1,9 @@
 package argocd
 
 import (
+	"github.com/fairlead-io/fairlead/internal/agent/bundle/hold"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
-)
-
-// action is what to do about one name on a managed cluster.
-type action int
-
-const (
-	// actKeep repairs drift against the stamp, and deletes nothing.
-	actKeep action = iota
-	// actHold is actKeep, until an edit or a release.
-	actHold
-	// actAsk needs the hub's verdict on the stamped source.
-	actAsk
-	// actWait does nothing until the index has caught up with a verdict.
-	actWait
-	// actApply makes the entry the copy's content, in place.
-	actApply
-	// actWithdraw deletes the copy and leaves its workloads.
-	actWithdraw
-	// actCascade deletes the copy with its workloads.
-	actCascade
 )
 
 // situation is all that the decision about a stamped copy rests on.
@@ -38,63 +19,51 @@ type situation struct {
 	released bool
 }
 
-// decide is the table in docs/guides/argocd.md. The first match wins.
-func (s situation) decide() action {
-	same := s.entry != nil && (s.entry.UID == s.stamp.UID || s.entry.identity() == s.stamp.Identity)
+// decide is the table in docs/argocd.md: the cases that only copies have, ahead of those of package hold.
+func (s situation) decide() hold.Action {
+	cascading := s.entry != nil && s.entry.offer.Cascade
 	switch {
-	case s.missing && s.entry != nil && s.entry.Cascade:
-		return actWithdraw
+	case s.missing && cascading:
+		return hold.Withdraw
 	case !s.linked, s.entry != nil && s.entry.content == nil:
-		return actKeep
-	case s.stamp.Epoch != s.epoch, s.found(link.ScopeGone):
-		return s.decideInDoubt()
-	case same && !s.missing && (!s.entry.Cascade || s.entry.UID != s.stamp.UID):
-		return actApply
-	case s.verdict == nil:
-		return actAsk
-	case same && s.entry.Cascade && s.found(link.Terminating):
-		return actCascade
-	case same && s.missing && (s.found(link.Wanted) || s.entry.UID != s.stamp.UID):
-		return actApply
-	case same, s.missing && s.found(link.Terminating):
-		// Made again now, a copy that was deleted on both sides would start to sync.
-		return actWait
-	case !s.found(link.Removed):
-		return actKeep
-	case s.entry != nil && !s.entry.Cascade && s.entry.content.Upserts():
-		return actApply
+		return hold.Keep
 	}
-	return actWithdraw
-}
-
-func (s situation) found(finding link.Finding) bool {
-	return s.verdict != nil && s.verdict.Finding == finding
-}
-
-// decideInDoubt is for when what the hub offers may not be anyone's decision about what we have.
-func (s situation) decideInDoubt() action {
-	switch {
-	case s.entry != nil && (s.entry.essence == s.stamp.Essence && !s.entry.Cascade || s.editedSinceHeld() || s.released):
-		return actApply
-	case s.deletedSinceHeld() && s.verdict == nil:
-		return actAsk
-	case s.deletedSinceHeld() && s.found(link.Terminating):
-		return actApply
-	case !s.released:
-		return actHold
-	case s.verdict == nil:
-		return actAsk
-	case s.found(link.Removed):
-		return actWithdraw
+	facts := hold.Facts{DifferentPast: s.stamp.Epoch != s.epoch, Released: s.released, Verdict: s.verdict}
+	sameUID := s.entry != nil && s.entry.offer.UID == s.stamp.UID
+	sameIdentity := s.entry != nil && s.entry.identity() == s.stamp.Identity
+	same := sameUID || sameIdentity
+	// A deletion on either side needs a verdict, even for the same source.
+	beingDeleted := cascading && sameUID
+	undisturbed := same && !s.missing && !beingDeleted
+	if s.verdict != nil && !facts.InDoubt() && !undisturbed {
+		wanted := facts.Found(link.Wanted) || !sameUID
+		switch {
+		case same && cascading && facts.Found(link.Terminating):
+			return hold.Cascade
+		case same && s.missing && wanted:
+			return hold.Apply
+		case same, s.missing && facts.Found(link.Terminating):
+			// Made again now, a copy that was deleted on both sides would start to sync.
+			return hold.Wait
+		}
 	}
-	return actKeep
+	if s.entry != nil {
+		facts.Offer = &hold.Offer{
+			SameSource:       undisturbed,
+			Adopts:           !cascading && s.entry.content.Upserts(),
+			Harmless:         !cascading && s.entry.essence == s.stamp.Essence,
+			EditedSinceHeld:  s.editedSinceHeld(),
+			DeletedSinceHeld: s.deletedSinceHeld(),
+		}
+	}
+	return facts.Decide()
 }
 
 func (s situation) heldAt() argo.HeldAt {
 	if s.entry == nil {
 		return s.stamp.HeldAt
 	}
-	return argo.HeldAt{Epoch: s.epoch, UID: s.entry.UID, Digest: s.entry.Digest, Cascade: s.entry.Cascade}
+	return argo.HeldAt{Epoch: s.epoch, UID: s.entry.offer.UID, Digest: s.entry.offer.Digest, Cascade: s.entry.offer.Cascade}
 }
 
 // editedSinceHeld goes by content, since Argo CD's statuses move the generation too.
@@ -103,7 +72,7 @@ func (s situation) editedSinceHeld() bool {
 	return was.Epoch == is.Epoch && was.UID == is.UID && was.Digest != is.Digest
 }
 
-// deletedSinceHeld is for a restored hub. It counts as an edit once the hub confirms that it was not the scope's doing.
+// deletedSinceHeld is for a restored hub.
 func (s situation) deletedSinceHeld() bool {
 	was, is := s.stamp.HeldAt, s.heldAt()
 	return s.stamp.Epoch != s.epoch && was.Epoch == is.Epoch && was.UID == is.UID && is.Cascade && !was.Cascade
@@ -119,14 +88,14 @@ func (s situation) holdID() string {
 }
 
 func (s situation) holdMessage() string {
-	cause := "the hub was restored or rebuilt, or this cluster was registered anew"
-	if s.found(link.ScopeGone) {
+	cause := hold.DifferentPastCause
+	if s.verdict != nil && s.verdict.Finding == link.ScopeGone {
 		cause = s.verdict.Reason
 	}
 	switch {
 	case s.entry == nil:
 		return "the source is missing, and " + cause + ": 'fairlead cluster release' deletes the copy and leaves its workloads"
-	case s.entry.Cascade:
+	case s.entry.offer.Cascade:
 		return "the source is being deleted, and " + cause + ": 'fairlead cluster release' deletes the copy and its workloads"
 	}
 	return "the source differs, and " + cause + ": edit it, or run 'fairlead cluster release'"

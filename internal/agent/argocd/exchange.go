@@ -11,11 +11,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
+	"log/slog"
+	"slices"
+	"sync/atomic"
+
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 const (
@@ -26,7 +32,12 @@ const (
 
 // exchange is the work under one spec.argocd.
 type exchange struct {
-	*Service
+	// view, relinked and news are the Service's.
+	view     func() (latest *View, linked bool)
+	relinked *atomic.Bool
+	news     kube.Signal
+
+	log     *slog.Logger
 	spec    v1alpha1.ArgoCD
 	store   *argo.Store
 	outbox  *outbox
@@ -61,7 +72,7 @@ type item struct {
 	stored string
 	// repairs slows down a fight with another controller.
 	repairs *rate.Limiter
-	// gone is the last verdict that a scope is gone, which holds for as long as the question is the same.
+	// gone is the last verdict that a scope is gone, which stands for as long as the question is the same.
 	gone      link.Verdict
 	goneAbout string
 
@@ -80,9 +91,9 @@ type outcome struct {
 
 func startExchange(ctx context.Context, s *Service, spec v1alpha1.ArgoCD, changed func()) *exchange {
 	e := &exchange{
-		Service: s, spec: spec, changed: changed,
+		view: s.view, relinked: &s.relinked, news: s.news, log: s.log, spec: spec, changed: changed,
 		items: map[argo.Key]*item{}, awaited: map[argo.Key]bool{}, parked: map[argo.Key]bool{}, lagging: true,
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[argo.Key](20*time.Millisecond, 30*time.Second)),
+		queue: worker.NewQueue[argo.Key](20*time.Millisecond, 30*time.Second),
 	}
 	scope := map[argo.Kind]string{argo.Application: spec.Namespace, argo.Project: spec.Namespace}
 	if e.managed() {
@@ -92,20 +103,15 @@ func startExchange(ctx context.Context, s *Service, spec v1alpha1.ArgoCD, change
 		scope[argo.Application] = ""
 	}
 	e.store = &argo.Store{Kube: s.kube, Scope: scope, Changed: e.queue.Add, Shifted: e.shifted}
-	e.outbox = newOutbox(e)
+	e.outbox = newOutbox(e.linkedHub, changed, s.log)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { e.store.Run(ctx) })
 	running.Go(func() { e.outbox.run(ctx) })
-	for range workers {
-		running.Go(func() {
-			for key, stop := e.queue.Get(); !stop && ctx.Err() == nil; key, stop = e.queue.Get() {
-				e.sync(ctx, key)
-				e.queue.Done(key)
-			}
-		})
-	}
+	running.Go(func() {
+		worker.Runner[argo.Key]{Queue: e.queue, Pool: worker.FixedPool(workers), Log: s.log, Sync: e.sync}.Run(ctx)
+	})
 	e.stop = func() {
 		cancel()
 		e.queue.ShutDown()
@@ -150,10 +156,36 @@ func (e *exchange) inForce() (p *plan, linked bool) {
 	return p, linked && p != nil && p.sameHub(latest) && latest.Index != nil && latest.Index.Problem == "" && latest.Index.Spec == e.spec
 }
 
+// linkedHub returns nil while no plan is in force.
+func (e *exchange) linkedHub() *link.Client {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if p, linked := e.inForce(); linked {
+		return p.view.Hub
+	}
+	return nil
+}
+
+// isReleased reports whether a plan releases a hold, by itself or as part of a sum.
+func (e *exchange) isReleased(p *plan, hold string) bool {
+	if len(p.view.Released) == 0 {
+		return false
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.released[hold] || slices.Contains(p.view.Released, hold)
+}
+
 // work is one sync of one key.
 type work struct {
-	*exchange
-	*item
+	spec   v1alpha1.ArgoCD
+	store  *argo.Store
+	outbox *outbox
+	// park and isReleased are the exchange's.
+	park       func(argo.Key) bool
+	isReleased func(p *plan, hold string) bool
+
+	item   *item
 	key    argo.Key
 	plan   *plan
 	linked bool
@@ -165,89 +197,100 @@ type work struct {
 // errParked means that the key will be queued again when its turn comes.
 var errParked = errors.New("waiting for projects and Secrets")
 
-func (e *exchange) sync(ctx context.Context, key argo.Key) {
-	w := &work{exchange: e, key: key}
+// errRetry asks the runner for another sync after a back-off.
+var errRetry = errors.New("the object is to be synced again")
+
+// begin returns nil while there is no plan, or the cluster's objects are not known.
+func (e *exchange) begin(key argo.Key) *work {
 	e.mu.Lock()
-	w.plan, w.linked = e.inForce()
-	if w.plan == nil || e.unusable() != "" {
-		e.mu.Unlock()
-		return
+	defer e.mu.Unlock()
+	p, linked := e.inForce()
+	if p == nil || e.unusable() != "" {
+		return nil
 	}
 	if e.items[key] == nil {
 		e.items[key] = &item{}
 	}
-	w.item, w.entry = e.items[key], w.plan.entries[key]
-	e.mu.Unlock()
+	return &work{
+		spec: e.spec, store: e.store, outbox: e.outbox, park: e.park, isReleased: e.isReleased,
+		item: e.items[key], key: key, plan: p, linked: linked, entry: p.entries[key],
+	}
+}
 
+func (e *exchange) sync(ctx context.Context, key argo.Key) error {
+	w := e.begin(key)
+	if w == nil {
+		return nil
+	}
 	var result outcome
-	var err error
-	if w.obj, err = e.store.Get(ctx, key); err == nil && e.managed() {
-		result, err = w.copy(ctx)
-	} else if err == nil {
-		result, err = w.mirror(ctx)
-	}
-	if ctx.Err() != nil || errors.Is(err, errParked) {
-		return
-	}
+	// A panic is this object's failure, so that the Applications that are parked behind it go on.
+	err := worker.Recover(e.log, func() (err error) {
+		if w.obj, err = e.store.Get(ctx, key); err == nil && e.managed() {
+			result, err = w.copy(ctx)
+		} else if err == nil {
+			result, err = w.mirror(ctx)
+		}
+		return err
+	})
 	passing := guard.LostRace(err) || guard.OutcomeUnknown(err) || errors.Is(err, errUnconfirmed)
-	if passing && e.queue.NumRequeues(key) < quietRetries || httperr.Refused(err, http.StatusTooManyRequests) {
-		e.queue.AddRateLimited(key)
-		return
-	}
-	if err != nil {
+	switch {
+	case ctx.Err() != nil, errors.Is(err, errParked):
+		return nil
+	case passing && e.queue.NumRequeues(key) < quietRetries, httperr.Refused(err, http.StatusTooManyRequests):
+		return err
+	case err != nil:
 		result = outcome{state: link.Failed, reason: v1alpha1.ReasonFailed, message: err.Error(), hold: result.hold, again: true}
 	}
+	e.finish(w, result)
 	if result.again {
-		e.queue.AddRateLimited(key)
-	} else {
-		e.queue.Forget(key)
+		return errRetry
 	}
-	w.finish(result)
+	return nil
 }
 
 // finish makes an outcome known.
-func (w *work) finish(result outcome) {
+func (e *exchange) finish(w *work, result outcome) {
 	switch {
 	case result.state == "":
 	case w.entry != nil:
-		result.source = w.entry.Source
-	case w.stamp != nil:
-		result.source = w.stamp.Source
+		result.source = w.entry.offer.Source
+	case w.item.stamp != nil:
+		result.source = w.item.stamp.Source
 	default:
 		result.source = w.key.Source()
 	}
-	if w.managed() && w.linked && w.key.Kind == argo.Application {
+	if e.managed() && w.linked && w.key.Kind == argo.Application {
 		w.outbox.put(w.key, w.statusParcel(result))
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	before := w.outcome
-	if w.outcome = result; result.state == "" && w.exchange.plan.entries[w.key] == nil {
-		delete(w.items, w.key)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	before := w.item.outcome
+	if w.item.outcome = result; result.state == "" && e.plan.entries[w.key] == nil {
+		delete(e.items, w.key)
 	}
-	if w.awaited[w.key] && w.linked && w.exchange.plan.entries[w.key].same(w.entry) {
-		if delete(w.awaited, w.key); len(w.awaited) == 0 {
-			for key := range w.parked {
-				w.queue.Add(key)
+	if e.awaited[w.key] && w.linked && e.plan.entries[w.key].same(w.entry) {
+		if delete(e.awaited, w.key); len(e.awaited) == 0 {
+			for key := range e.parked {
+				e.queue.Add(key)
 			}
-			clear(w.parked)
+			clear(e.parked)
 		}
 	}
 	if before != result || result.state == "" {
 		if result.state == link.Failed || result.state == link.Held {
-			w.log.Warn("an object of Argo CD's needs attention", "object", w.key, "state", result.state, "cause", result.message)
+			e.log.Warn("an object of Argo CD's needs attention", "object", w.key, "state", result.state, "cause", result.message)
 		}
-		w.changed()
+		e.changed()
 	}
 }
 
-// park holds an Application back while there are projects and Secrets to write.
-func (w *work) park() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.key.Kind != argo.Application || len(w.awaited) == 0 {
+// park puts an Application off while there are projects and Secrets to write.
+func (e *exchange) park(key argo.Key) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if key.Kind != argo.Application || len(e.awaited) == 0 {
 		return false
 	}
-	w.parked[w.key] = true
+	e.parked[key] = true
 	return true
 }

@@ -27,31 +27,31 @@ func (w *work) mirror(ctx context.Context) (outcome, error) {
 	if !mirrored(w.obj) {
 		return w.removeMirror(ctx)
 	}
-	if w.uid != w.obj.GetUID() {
+	if w.item.uid != w.obj.GetUID() {
 		scope, first, err := w.store.ReadScope(ctx, w.obj)
 		if err != nil || first > 0 {
 			return progressing("the object is being replaced"), err
 		}
-		w.uid, w.scope = w.obj.GetUID(), scope
+		w.item.uid, w.item.scope = w.obj.GetUID(), scope
 	}
-	state := link.ArgoState{Source: w.key.Source(), UID: w.uid, Scope: w.scope, Identity: argo.Annotation(w.obj, argo.SourceUIDKey)}
+	state := link.ArgoState{Source: w.key.Source(), UID: w.item.uid, Scope: w.item.scope, Identity: argo.Annotation(w.obj, argo.SourceUIDKey)}
 	var status map[string]any
 	var err error
 	if w.key.Kind == argo.Application {
 		err = w.takeRequests(ctx)
 		argo.Progress(w.obj, &state)
-		status = withChildrenIn(w.plan.Hub.Credentials.Cluster, argo.StatusOf(w.obj))
+		status = withChildrenIn(w.plan.view.Hub.Credentials.Cluster, argo.StatusOf(w.obj))
 	}
 	w.outbox.put(w.key, newParcel(state, status, argo.ContentOf(w.obj), w.entry))
 	return delivered, err
 }
 
 func (w *work) takeRequests(ctx context.Context) error {
-	if !w.linked || w.entry == nil || w.entry.UID != w.uid || w.entry.Requests == (link.ArgoRequests{}) {
+	if !w.linked || w.entry == nil || w.entry.offer.UID != w.item.uid || w.entry.offer.Requests == (link.ArgoRequests{}) {
 		return nil
 	}
 	next := argo.Editable(w.obj)
-	if err := argo.Take(next, w.entry.Requests); err != nil || reflect.DeepEqual(next.Object, w.obj.Object) {
+	if err := argo.Take(next, w.entry.offer.Requests); err != nil || reflect.DeepEqual(next.Object, w.obj.Object) {
 		return err
 	}
 	if err := w.store.Save(ctx, next, false); err != nil {
@@ -81,21 +81,21 @@ func withChildrenIn(namespace string, status map[string]any) map[string]any {
 // removeMirror has the hub delete a mirror, if live reads show that its source was removed and not the scope under it.
 func (w *work) removeMirror(ctx context.Context) (outcome, error) {
 	w.outbox.put(w.key, nil)
-	if w.forget(); w.entry == nil {
+	if w.item.forget(); w.entry == nil {
 		return outcome{}, nil
 	}
 	if !w.linked {
 		return progressing("waiting for the hub"), nil
 	}
 	live, unserved := w.store.Live(ctx, w.key)
-	if unserved != nil && !guard.NotServed(unserved) || mirrored(live) {
+	if unreadable := unserved != nil && !guard.NotServed(unserved); unreadable || mirrored(live) {
 		return progressing("waiting for the cache").polled(), unserved
 	}
 	result := progressing("removing the mirror")
-	if hold := link.Fingerprint(w.entry.Source, w.entry.UID, w.entry.scope); w.isReleased(func() string { return hold }) {
+	if hold := link.Fingerprint(w.entry.offer.Source, w.entry.offer.UID, w.entry.scope); w.isReleased(w.plan, hold) {
 		result.hold = hold
 	} else {
-		lost, err := w.entry.scope.Lost(ctx, w.kube, w.key.Namespace, w.key.Kind.CRD())
+		lost, err := w.entry.scope.Lost(ctx, w.store.Kube, w.key.Namespace, w.key.Kind.CRD())
 		switch {
 		case err != nil:
 			return outcome{}, err
@@ -106,6 +106,6 @@ func (w *work) removeMirror(ctx context.Context) (outcome, error) {
 			return outcome{}, unserved
 		}
 	}
-	w.outbox.put(w.key, newParcel(link.ArgoState{Source: w.entry.Source, UID: w.entry.UID, Gone: true}, nil, nil, w.entry))
+	w.outbox.put(w.key, newParcel(link.ArgoState{Source: w.entry.offer.Source, UID: w.entry.offer.UID, Gone: true}, nil, nil, w.entry))
 	return result, nil
 }

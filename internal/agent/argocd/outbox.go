@@ -6,9 +6,12 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 const (
@@ -37,7 +40,11 @@ func newParcel(state link.ArgoState, status map[string]any, content *argo.Conten
 	if content != nil {
 		state.Content.Digest = content.Digest()
 	}
-	return &parcel{state, status, content, link.Fingerprint(state, about)}
+	var offer link.ArgoEntry
+	if about != nil {
+		offer = about.offer
+	}
+	return &parcel{state, status, content, link.Fingerprint(state, offer)}
 }
 
 // slot is what the hub is to know, and what it was last told, about one object.
@@ -49,10 +56,13 @@ type slot struct {
 	failure string
 }
 
-// outbox sends states that changed. It holds one state per object, so a slow hub gets the latest and nothing queues.
+// outbox sends states that changed. It keeps one state per object, so a slow hub gets the latest and nothing queues.
 type outbox struct {
-	exchange *exchange
-	wake     kube.Signal
+	// hub returns nil while no index is in force. Changed is called whenever state may have news.
+	hub     func() *link.Client
+	changed func()
+	log     *slog.Logger
+	wake    kube.Signal
 
 	mu    sync.Mutex
 	slots map[argo.Key]*slot
@@ -61,8 +71,8 @@ type outbox struct {
 	isDue map[argo.Key]bool
 }
 
-func newOutbox(e *exchange) *outbox {
-	return &outbox{exchange: e, wake: kube.NewSignal(), slots: map[argo.Key]*slot{}, isDue: map[argo.Key]bool{}}
+func newOutbox(hub func() *link.Client, changed func(), log *slog.Logger) *outbox {
+	return &outbox{hub: hub, changed: changed, log: log, wake: kube.NewSignal(), slots: map[argo.Key]*slot{}, isDue: map[argo.Key]bool{}}
 }
 
 // put replaces what is to be said about an object. Nil means nothing.
@@ -132,10 +142,8 @@ func (o *outbox) run(ctx context.Context) {
 		case <-o.wake:
 		}
 		time.Sleep(reportPeriod - time.Since(began))
-		o.exchange.mu.Lock()
-		p, linked := o.exchange.inForce()
-		o.exchange.mu.Unlock()
-		if !linked {
+		hub := o.hub()
+		if hub == nil {
 			continue
 		}
 		keys, report := o.pack()
@@ -144,16 +152,13 @@ func (o *outbox) run(ctx context.Context) {
 		}
 		id.Seq++
 		report.ID, began = id, time.Now()
-		receipt, err := p.Hub.ArgoReport(ctx, report)
+		receipt, err := hub.ArgoReport(ctx, report)
 		if err != nil && ctx.Err() == nil {
-			o.exchange.log.Warn("could not report on Argo CD's objects", "cause", err)
+			o.log.Warn("could not report on Argo CD's objects", "cause", err)
 		}
 		switch failed := o.unpack(keys, report, receipt, err); {
 		case err != nil:
-			select {
-			case <-ctx.Done():
-			case <-time.After(rest):
-			}
+			worker.Sleep(ctx, rest)
 			rest = min(2*rest, longestRest)
 		case failed && retry == nil:
 			retry, rest = time.After(rest), min(2*rest, longestRest)
@@ -175,10 +180,14 @@ func (o *outbox) pack() (keys []argo.Key, report link.ArgoReport) {
 			continue
 		}
 		state := s.latest.state
-		if s.latest.status != nil && (s.need || s.told != nil && s.told.Status.Digest != state.Status.Digest) {
+		sendStatus, sendContent := s.need, s.need
+		if s.told != nil && !s.need {
+			sendStatus, sendContent = s.told.Status.Digest != state.Status.Digest, s.told.Content.Digest != state.Content.Digest
+		}
+		if s.latest.status != nil && sendStatus {
 			state.Status = argo.Encode(s.latest.status)
 		}
-		if s.latest.content != nil && (s.need || s.told != nil && s.told.Content.Digest != state.Content.Digest) {
+		if s.latest.content != nil && sendContent {
 			state.Content = argo.Encode(s.latest.content)
 		}
 		size += len(state.Status.Data) + len(state.Content.Data) + len(state.Operation)
@@ -194,7 +203,7 @@ func (o *outbox) pack() (keys []argo.Key, report link.ArgoReport) {
 	return keys, report
 }
 
-// unpack notes what became of a batch, and reports whether the hub failed to store some of it.
+// unpack records what became of a batch, and reports whether the hub failed to store some of it.
 func (o *outbox) unpack(keys []argo.Key, report link.ArgoReport, receipt link.ArgoReceipt, err error) (failed bool) {
 	need := map[link.Source]bool{}
 	for _, source := range receipt.Need {
@@ -211,12 +220,12 @@ func (o *outbox) unpack(keys []argo.Key, report link.ArgoReport, receipt link.Ar
 			o.makeDue(key)
 		case failure != "":
 			if failed = true; s.failure != failure {
-				o.exchange.changed()
+				o.changed()
 			}
 			s.failure = failure
 		default:
 			if s.failure != "" || s.told == nil {
-				o.exchange.changed()
+				o.changed()
 			}
 			sent.Status.Data, sent.Content.Data = nil, nil
 			s.told, s.need, s.failure = &sent, false, ""

@@ -14,31 +14,31 @@ import (
 
 // plan is an index with its content, by the names that things have on the cluster. It does not change once made.
 type plan struct {
-	*link.ArgoView
+	view    *View
 	entries map[argo.Key]*entry
 }
 
 type entry struct {
-	link.ArgoEntry
+	offer link.ArgoEntry
 	scope link.Scope
 	// content is nil for a mirror, and for a source that moved on before it was fetched.
 	content *argo.Content
 	essence string
-	// savePast is that of the first index that had the entry as it is, so that later ones hold up no backlog.
+	// savePast is that of the first index that had the entry as it is, so that later ones delay no backlog.
 	savePast func(context.Context) error
 }
 
-func (e *entry) identity() string { return cmp.Or(e.Identity, string(e.UID)) }
+func (e *entry) identity() string { return cmp.Or(e.offer.Identity, string(e.offer.UID)) }
 
 func (e *entry) same(other *entry) bool {
 	if e == nil || other == nil {
 		return e == other
 	}
-	return e.ArgoEntry == other.ArgoEntry && e.scope == other.scope && e.essence == other.essence
+	return e.offer == other.offer && e.scope == other.scope && e.essence == other.essence
 }
 
-func (p *plan) sameHub(view *link.ArgoView) bool {
-	return p.Hub == view.Hub && p.Epoch == view.Epoch && p.Term == view.Term
+func (p *plan) sameHub(view *View) bool {
+	return p.view.Hub == view.Hub && p.view.Epoch == view.Epoch && p.view.Term == view.Term
 }
 
 // unusable says why the cluster's objects are not known, if they are not.
@@ -53,7 +53,7 @@ func (e *exchange) unusable() string {
 }
 
 // follow puts an index in force, and returns false if that has to be tried again.
-func (e *exchange) follow(ctx context.Context, view *link.ArgoView) bool {
+func (e *exchange) follow(ctx context.Context, view *View) bool {
 	e.mu.Lock()
 	last := e.plan
 	e.mu.Unlock()
@@ -94,7 +94,8 @@ func (e *exchange) follow(ctx context.Context, view *link.ArgoView) bool {
 			}
 		}
 	}
-	if relinked := e.relinked.Swap(false); relinked || last == nil || !wasSound || !last.sameHub(view) || !slices.Equal(last.Released, view.Released) {
+	resumed := e.relinked.Swap(false) || last == nil || !wasSound
+	if resumed || !last.sameHub(view) || !slices.Equal(last.view.Released, view.Released) {
 		e.syncAll()
 		e.outbox.sweep()
 	}
@@ -102,7 +103,7 @@ func (e *exchange) follow(ctx context.Context, view *link.ArgoView) bool {
 	return true
 }
 
-func (e *exchange) newPlan(ctx context.Context, view *link.ArgoView, last *plan) (*plan, error) {
+func (e *exchange) newPlan(ctx context.Context, view *View, last *plan) (*plan, error) {
 	p := &plan{view, make(map[argo.Key]*entry, len(view.Index.Entries))}
 	lacking := map[string][]*entry{}
 	for _, offered := range view.Index.Entries {
@@ -110,12 +111,12 @@ func (e *exchange) newPlan(ctx context.Context, view *link.ArgoView, last *plan)
 		if _, watched := e.store.Scope[key.Kind]; !watched || offered.Scope < 0 || offered.Scope >= len(view.Index.Scopes) {
 			return nil, errors.New("the hub sent an index that this agent cannot read: upgrade the agent")
 		}
-		next := &entry{ArgoEntry: offered, scope: view.Index.Scopes[offered.Scope], savePast: view.SavePast}
-		next.Scope, key.Namespace = 0, cmp.Or(offered.Namespace, e.spec.Namespace) // the position may shift
+		next := &entry{offer: offered, scope: view.Index.Scopes[offered.Scope], savePast: view.SavePast}
+		next.offer.Scope, key.Namespace = 0, cmp.Or(offered.Namespace, e.spec.Namespace) // the position may shift
 		if p.entries[key] = next; !e.managed() {
 			continue
 		}
-		if last != nil && last.entries[key] != nil && last.entries[key].Digest == next.Digest {
+		if last != nil && last.entries[key] != nil && last.entries[key].offer.Digest == offered.Digest {
 			next.content, next.essence = last.entries[key].content, last.entries[key].essence
 			if last.sameHub(view) && next.same(last.entries[key]) {
 				next.savePast = last.entries[key].savePast
@@ -123,12 +124,12 @@ func (e *exchange) newPlan(ctx context.Context, view *link.ArgoView, last *plan)
 		}
 		// A copy that matches is as good as the hub's content, so a restart fetches nothing.
 		if obj := e.store.Cached(key); next.content == nil && obj != nil {
-			if content := argo.ContentOf(obj); content.Digest() == next.Digest {
+			if content := argo.ContentOf(obj); content.Digest() == offered.Digest {
 				next.content, next.essence = content, content.Essence()
 			}
 		}
 		if next.content == nil {
-			lacking[next.Digest] = append(lacking[next.Digest], next)
+			lacking[offered.Digest] = append(lacking[offered.Digest], next)
 		}
 	}
 	return p, fetch(ctx, view.Hub, lacking)

@@ -19,13 +19,13 @@ func (w *work) statusParcel(result outcome) *parcel {
 	if w.entry == nil {
 		return nil
 	}
-	state, status := link.ArgoState{Source: w.entry.Source, UID: w.entry.UID}, map[string]any{}
+	state, status := link.ArgoState{Source: w.entry.offer.Source, UID: w.entry.offer.UID}, map[string]any{}
 	if result.reason == reasonGone {
 		state.Gone = true
 		return newParcel(state, nil, nil, w.entry)
 	}
 	// The copy of an earlier source says nothing about this one.
-	if stamp, _ := argo.StampOf(w.obj); stamp != nil && stamp.UID == w.entry.UID {
+	if stamp, _ := argo.StampOf(w.obj); stamp != nil && stamp.UID == w.entry.offer.UID {
 		status = argo.StatusOf(w.obj)
 		argo.Progress(w.obj, &state)
 	}
@@ -69,7 +69,8 @@ func (e *exchange) addTo(report *link.Report) (complete bool) {
 		}
 	}
 	summary.FailedObjects = len(byState[link.Failed])
-	summary.Message = fmt.Sprintf("%s: %d/%d objects in step, %d held", e.spec.Mode, summary.ReadyObjects, summary.Objects, len(byState[link.Held]))
+	summary.Message = fmt.Sprintf("%s: %d/%d objects in step, %d held",
+		e.spec.Mode, summary.ReadyObjects, summary.Objects, len(byState[link.Held]))
 	switch {
 	case e.problem != "" && !e.lagging:
 		summary.State, summary.Reason, summary.Message = link.Failed, v1alpha1.ReasonFailed, e.problem
@@ -89,7 +90,9 @@ func (e *exchange) addTo(report *link.Report) (complete bool) {
 		})
 		listed := min(len(outcomes), maxListed)
 		for _, o := range outcomes[:listed] {
-			report.Deliveries = append(report.Deliveries, link.Status{Source: o.source, State: state, Reason: o.reason, Message: o.message, Hold: o.hold, Objects: 1})
+			report.Deliveries = append(report.Deliveries, link.Status{
+				Source: o.source, State: state, Reason: o.reason, Message: o.message, Hold: o.hold, Objects: 1,
+			})
 		}
 		if state == link.Held {
 			e.addUnlisted(report, summary.Source, outcomes[listed:])

@@ -4,6 +4,10 @@
 // It upholds no-namesake, by stamping each copy with its source's UID, and no-deletion-on-doubt: it deletes a copy only
 // on the hub's verdict, and with its workloads only if the source is terminating with Argo CD's finalizer. It watches
 // nothing until an index has asked for it, so after a restart it repairs nothing until it has heard from the hub.
+//
+// Follow hands it a View, which becomes a plan once its content is fetched. Each object that the plan or the cluster
+// changes is queued. A sync decides about a copy with package hold, writes through argo.Store, and puts the object's state
+// in the outbox, which sends it to the hub.
 package argocd
 
 import (
@@ -15,6 +19,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
@@ -22,6 +28,20 @@ import (
 )
 
 const retryPause = time.Second
+
+// View is an index that an agent has accepted, as far as it is about Argo CD.
+type View struct {
+	Hub *link.Client
+	// Index is nil if the cluster has no spec.argocd.
+	Index *link.ArgoIndex
+	// Epoch is new each time that the hub turns out to have a different past.
+	Epoch      string
+	Term       string
+	ClusterUID types.UID
+	Released   []string
+	// SavePast must succeed before anything from the index is stored, or a later restore could go unnoticed.
+	SavePast func(context.Context) error
+}
 
 // Service follows the part of the agent's index that is about Argo CD.
 type Service struct {
@@ -33,7 +53,7 @@ type Service struct {
 
 	mu sync.Mutex
 	// latest outlasts the link.
-	latest   *link.ArgoView
+	latest   *View
 	linked   bool
 	exchange *exchange
 }
@@ -45,7 +65,7 @@ func New(config *rest.Config, log *slog.Logger) (*Service, error) {
 }
 
 // Follow puts an index in force. Nil stops all deleting until the next.
-func (s *Service) Follow(view *link.ArgoView) {
+func (s *Service) Follow(view *View) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if view != nil && !s.linked {
@@ -57,7 +77,7 @@ func (s *Service) Follow(view *link.ArgoView) {
 	}
 }
 
-func (s *Service) view() (latest *link.ArgoView, linked bool) {
+func (s *Service) view() (latest *View, linked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.latest, s.linked
@@ -85,7 +105,7 @@ func (s *Service) Run(ctx context.Context, changed func()) {
 		case <-s.news:
 		}
 		switch view, _ := s.view(); {
-		case view == nil || view.Index == nil && current == nil:
+		case view == nil, view.Index == nil && current == nil:
 			continue
 		case view.Index == nil:
 			replace(nil)

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,4 +67,18 @@ func Items[T any](informer cache.SharedInformer) []T {
 		items[i] = obj.(T)
 	}
 	return items
+}
+
+// NamesOf returns an informer that keeps next to nothing of each object.
+func NamesOf(source Source, listKind schema.GroupVersionKind) cache.SharedIndexInformer {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(listKind)
+	informer := NewInformer(source, &metav1.PartialObjectMetadata{}, list)
+	_ = informer.SetTransform(func(obj any) (any, error) { // fails only once started
+		if named, ok := obj.(*metav1.PartialObjectMetadata); ok {
+			named.Labels, named.Annotations, named.ManagedFields = nil, nil, nil
+		}
+		return obj, nil
+	})
+	return informer
 }
