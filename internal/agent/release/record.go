@@ -12,6 +12,8 @@ import (
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"slices"
+
 	"github.com/fairlead-io/fairlead/internal/content/chunk"
 	"github.com/fairlead-io/fairlead/internal/content/render"
 )
@@ -82,8 +84,12 @@ func decodeRecord(value []byte) (*record, error) {
 		return nil, errors.New("it is not gzip, or cut short")
 	case len(data) > maxRecordBytes:
 		return nil, fmt.Errorf("it unpacks to more than the limit of %d MiB", maxRecordBytes>>20)
-	case json.Unmarshal(data, &r) != nil, r.Info == nil, r.Version < 1:
+	case json.Unmarshal(data, &r) != nil, r.Info == nil, r.Version < 1, slices.Contains(r.Hooks, nil):
 		return nil, errors.New("it holds no release")
+	}
+	// Go reads some times that it does not write, such as one 24 hours east of UTC.
+	if _, err := json.Marshal(record{Info: r.Info, Hooks: r.Hooks}); err != nil {
+		return nil, errors.New("it has an invalid time")
 	}
 	return &r, nil
 }

@@ -140,8 +140,14 @@ func decodeRecord(data []byte, source link.Source) (*Record, error) {
 	switch damage := json.Unmarshal(data, &r); {
 	case r != nil && r.Format > recordFormat:
 		return nil, ErrNewerFormat
-	case damage != nil, r == nil, r.Source != source, slices.Contains(r.Inventory, nil):
+	case damage != nil, r == nil, r.Source != source, slices.Contains(r.Inventory, nil), !writable(r):
 		return nil, nil
 	}
 	return r, nil
+}
+
+// writable is false for a record with a time that Go reads but does not write, such as one 24 hours east of UTC.
+func writable(r *Record) bool {
+	_, err := json.Marshal(r)
+	return err == nil
 }
