@@ -115,7 +115,8 @@ func (a *Agent) load(ctx context.Context, changed func()) (*parts, error) {
 		return nil, err
 	}
 	bundles, err := bundle.Load(ctx, bundle.Options{
-		Config: a.opts.Config, Kube: a.kube, Store: records, Log: a.opts.Log, Metrics: a.writes, PruneDelay: a.opts.PruneDelay, Changed: changed,
+		Config: a.opts.Config, Kube: a.kube, Store: records, Log: a.opts.Log, Metrics: a.writes,
+		PruneDelay: a.opts.PruneDelay, Changed: changed,
 	})
 	return &parts{store: records, bundles: bundles, argoCD: a.argoCD, nodes: a.opts.Nodes}, err
 }

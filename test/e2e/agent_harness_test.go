@@ -48,7 +48,10 @@ func (f *fleet) workload(name string) *member {
 }
 
 func (f *fleet) workloadOn(plane *localkube.ControlPlane, name string) *member {
-	m := &member{f: f, id: "c-" + name, ns: kubetest.Name("test"), kube: kubetest.Client(f, plane), config: plane.Config(), wire: &kubetest.Wire{}, link: &kubetest.Wire{}}
+	m := &member{
+		f: f, id: "c-" + name, ns: kubetest.Name("test"), kube: kubetest.Client(f, plane), config: plane.Config(),
+		wire: &kubetest.Wire{}, link: &kubetest.Wire{},
+	}
 	for _, kind := range []client.Object{&corev1.ConfigMap{}, &corev1.Secret{}, &corev1.Event{}, &coordinationv1.Lease{}} {
 		must(f, m.kube.DeleteAllOf(f.Context(), kind, client.InNamespace(link.AgentNamespace)))
 	}
@@ -334,7 +337,8 @@ func (m *member) stateful() []string {
 		fmt.Sprintf("{apiVersion: %s.example/v1, kind: Database, metadata: {namespace: %[1]s, name: orders}}", m.ns),
 		fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: databases.%s.example}, spec: {
 			group: %[1]s.example, scope: Namespaced, names: {kind: Database, plural: databases}, versions: [
-			{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, m.ns),
+			{name: v1, served: true, storage: true,
+			schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, m.ns),
 		fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: %s, name: data},
 			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, m.ns),
 	}

@@ -169,7 +169,7 @@ func TestAClustersOwnOperationNeverBecomesARequest(t *testing.T) {
 	})
 	m.edge.app("web").patch(`{"operation":{"sync":{"prune":true,"revision":"own"}}}`)
 	shown := m.hub.app("web").await(`"revision":"own"`, `!"prune"`)
-	if asked := argo.AskedOf(shown, ""); asked.NeedsMark() || asked.OperationID != "" {
+	if asked := argo.AskedOf(shown, ""); asked.NeedsMark() || asked.Requests.OperationID != "" {
 		t.Fatalf("the hub takes %v for a request", shown.Object["operation"])
 	}
 }

@@ -38,7 +38,8 @@ type Applier struct {
 
 // New returns an Applier that calls changed with the name of each owner whose objects change.
 func New(kube *guard.Client, metrics *Metrics, changed func(owner string)) *Applier {
-	return &Applier{kube: kube, metrics: metrics, watches: &watches{kube: kube, changed: changed, byKind: map[schema.GroupVersionKind]*kindWatch{}}}
+	w := &watches{kube: kube, changed: changed, byKind: map[schema.GroupVersionKind]*kindWatch{}}
+	return &Applier{kube: kube, metrics: metrics, watches: w}
 }
 
 // Follow watches the kinds of an owner's inventory and of its running hooks, and no others, until ctx ends.
@@ -59,7 +60,7 @@ type Owner struct {
 type Policy struct {
 	// AdoptExisting takes over objects that someone else made.
 	AdoptExisting bool
-	// AlsoDelete lists the kinds that may be deleted although they hold data.
+	// AlsoDelete lists the kinds that may be deleted although they store data.
 	AlsoDelete []v1alpha1.SparedKind
 	// OwnNamespaces are those of the agent and the hub, no part of which is ever deleted.
 	OwnNamespaces []string
@@ -119,5 +120,6 @@ func NewMetrics(r prometheus.Registerer) *Metrics {
 	writes := promauto.With(r).NewCounterVec(prometheus.CounterOpts{
 		Name: "fairlead_agent_object_writes_total", Help: "Writes to delivered objects.",
 	}, []string{"action"})
-	return &Metrics{applied: writes.WithLabelValues("apply"), repaired: writes.WithLabelValues("repair"), deleted: writes.WithLabelValues("delete")}
+	count := writes.WithLabelValues
+	return &Metrics{applied: count("apply"), repaired: count("repair"), deleted: count("delete")}
 }

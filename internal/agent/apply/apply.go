@@ -49,7 +49,9 @@ func (p *Pass) Prepare(ctx context.Context, set *Set, objects []*unstructured.Un
 	})
 }
 
-func (p *Pass) applyStages(ctx context.Context, set *Set, objects []*unstructured.Unstructured, saveFirst bool, apply func(context.Context, *Set, target) Result) error {
+func (p *Pass) applyStages(
+	ctx context.Context, set *Set, objects []*unstructured.Unstructured, saveFirst bool, apply func(context.Context, *Set, target) Result,
+) error {
 	var targets []target
 	for stage := range stages {
 		// Kinds are looked up again after the CRDs, and not in between.
@@ -64,7 +66,8 @@ func (p *Pass) applyStages(ctx context.Context, set *Set, objects []*unstructure
 			saveFirst = false
 			p.Applier.Follow(ctx, p.Owner.Name, *p.Inventory, p.Memory)
 		}
-		staged := slices.DeleteFunc(slices.Clone(targets), func(t target) bool { return set.stageOf(t.manifest.GroupVersionKind().GroupKind()) != stage })
+		otherStage := func(t target) bool { return set.stageOf(t.manifest.GroupVersionKind().GroupKind()) != stage }
+		staged := slices.DeleteFunc(slices.Clone(targets), otherStage)
 		for _, r := range inParallel(staged, func(t target) Result { return apply(ctx, set, t) }) {
 			p.Outcome.addWanted(r)
 		}

@@ -23,8 +23,9 @@ const (
 )
 
 // harmless finds those of the server's own phrases that cannot quote an object.
-var harmless = regexp.MustCompile(`exceeded quota: [a-z0-9.-]+|because it is being terminated|field is immutable|may not be more than \d+ bytes` +
-	`|failed calling webhook "[a-z0-9.-]+"|^admission webhook "[a-z0-9.-]+" denied|ValidatingAdmissionPolicy '[a-z0-9.-]+'`)
+var harmless = regexp.MustCompile(`exceeded quota: [a-z0-9.-]+|because it is being terminated|field is immutable` +
+	`|may not be more than \d+ bytes|failed calling webhook "[a-z0-9.-]+"` +
+	`|^admission webhook "[a-z0-9.-]+" denied|ValidatingAdmissionPolicy '[a-z0-9.-]+'`)
 
 // explain words an error, with its reason ahead of whatever it quotes. The server and its web hooks may quote an object,
 // so for a Secret only the kind of refusal, the field names and some known phrases are passed on.
@@ -48,7 +49,8 @@ func explain(id manifest.ID, err error) string {
 			words = append(words, fmt.Sprintf("%s: %s", cause.Field, cause.Type))
 		}
 		words = append(words, harmless.FindAllString(status.Message, 1)...)
-		return strings.Join(words, "; ") + " (the server's message is withheld, since it may quote the Secret; try kubectl apply --dry-run=server)"
+		return strings.Join(words, "; ") +
+			" (the server's message is withheld, since it may quote the Secret; try kubectl apply --dry-run=server)"
 	case status.Reason == metav1.StatusReasonForbidden:
 		return "forbidden: " + shorten(status.Message)
 	case status.Reason != metav1.StatusReasonInvalid || len(causes) == 0:

@@ -32,6 +32,7 @@ func isPredecessor(entry metav1.ManagedFieldsEntry) bool {
 // Inherit lists objects that a predecessor applied and the set lacks, so that they are pruned. It takes only those that
 // are nobody's and carry the annotations of the set.
 func (p *Pass) Inherit(ctx context.Context, earlier []*unstructured.Unstructured, set *Set) error {
+	ofTheSet := labels.SelectorFromValidatedSet(set.Annotations)
 	for _, obj := range earlier {
 		id := manifest.IDOf(obj)
 		if set.Find(id) != nil {
@@ -41,11 +42,12 @@ func (p *Pass) Inherit(ctx context.Context, earlier []*unstructured.Unstructured
 		if err != nil {
 			return fmt.Errorf("read %s: %s", id, explain(id, err))
 		}
-		if live == nil || observe(live).source != "" || !labels.SelectorFromValidatedSet(set.Annotations).Matches(labels.Set(live.GetAnnotations())) {
+		if live == nil || observe(live).marks.source != "" || !ofTheSet.Matches(labels.Set(live.GetAnnotations())) {
 			continue
 		}
 		i := &Item{
-			APIVersion: live.GetAPIVersion(), Kind: id.Kind, Namespace: live.GetNamespace(), Name: id.Name, SourceUID: p.Owner.UID, UID: live.GetUID(),
+			APIVersion: live.GetAPIVersion(), Kind: id.Kind, Namespace: live.GetNamespace(), Name: id.Name,
+			SourceUID: p.Owner.UID, UID: live.GetUID(),
 		}
 		listed := slices.ContainsFunc(*p.Inventory, func(other *Item) bool { return other.ID() == i.ID() })
 		if !listed && set.Find(i.ID()) == nil {
@@ -77,7 +79,8 @@ func (p *Pass) orphan(ctx context.Context, i *Item, successor string) Result {
 		controllerutil.RemoveFinalizer(obj, outcomeFinalizer)
 		obj.SetLabels(withoutMarks(obj.GetLabels()))
 		obj.SetAnnotations(withoutMarks(obj.GetAnnotations()))
-		if _, err := guard.TransferFields(obj, successor, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == FieldManager }); err != nil {
+		ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == FieldManager }
+		if _, err := guard.TransferFields(obj, successor, ours); err != nil {
 			return err
 		}
 		return guard.IgnoreGone(p.Applier.kube.Update(ctx, obj))

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// hookRunKey is an annotation that holds HookRun.mark.
+	// hookRunKey is an annotation that has HookRun.mark.
 	hookRunKey = "fairlead.io/hook-run"
 	// outcomeFinalizer keeps a Job or a Pod until its outcome is stored, even from ttlSecondsAfterFinished.
 	outcomeFinalizer = "fairlead.io/outcome"
@@ -26,7 +26,7 @@ const (
 
 // obstacle is why a hook's object is not there.
 type obstacle struct {
-	Result
+	result Result
 	// unread means that it may be there after all.
 	unread bool
 }
@@ -55,11 +55,13 @@ func (p *Pass) ensureHook(ctx context.Context, hook Hook, run *HookRun, mayBegin
 		case !p.mayReplace(live) && !p.mayDeleteHook(live):
 			return live, obstacle{} // someone else's namespace, CRD or claim serves as it is
 		case p.runsForAnother(live):
-			return nil, obstacle{Result: Result{Reason: ReasonWaiting, Message: "a hook of that name is running for " + observe(live).source}}
+			message := "a hook of that name is running for " + observe(live).marks.source
+			return nil, obstacle{result: Result{Reason: ReasonWaiting, Message: message}}
 		case !p.mayReplace(live):
-			return nil, obstacle{Result: Result{Reason: ReasonNotOurs, Message: "an object of that name exists and is no hook: delete it, or rename one"}}
+			const message = "an object of that name exists and is no hook: delete it, or rename one"
+			return nil, obstacle{result: Result{Reason: ReasonNotOurs, Message: message}}
 		case live.GetDeletionTimestamp() != nil && !slices.Contains(live.GetFinalizers(), outcomeFinalizer):
-			return nil, obstacle{Result: Result{Reason: ReasonWaiting, Message: "an earlier one is still being deleted", After: gonePoll}}
+			return nil, obstacle{result: Result{Reason: ReasonWaiting, Message: "an earlier one is still being deleted", After: gonePoll}}
 		case p.mustReplace(hook, live):
 			if err = p.deleteLeftover(ctx, live); err == nil {
 				err = guard.ErrGone // and so read again
@@ -74,7 +76,7 @@ func (p *Pass) ensureHook(ctx context.Context, hook Hook, run *HookRun, mayBegin
 			break
 		}
 	}
-	return nil, obstacle{Result: p.Memory.stepFailed(ReasonHookFailed, "create it", id, err)}
+	return nil, obstacle{result: p.Memory.stepFailed(ReasonHookFailed, "create it", id, err)}
 }
 
 // readHook returns nil if there is no such object, or no such kind.
@@ -87,7 +89,9 @@ func (p *Pass) readHook(ctx context.Context, hook Hook) (*unstructured.Unstructu
 }
 
 // writeHook creates a hook's object, or applies it over the given one.
-func (p *Pass) writeHook(ctx context.Context, hook Hook, run *HookRun, over *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (p *Pass) writeHook(
+	ctx context.Context, hook Hook, run *HookRun, over *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	id := manifest.IDOf(hook.Object)
 	namespaced, err := p.namespaced(hook.Object.GroupVersionKind())
 	if err != nil {
@@ -110,22 +114,23 @@ func (p *Pass) writeHook(ctx context.Context, hook Hook, run *HookRun, over *uns
 // mayReplace reports whether an object may make way for a hook. Helm deletes whatever has the name.
 func (p *Pass) mayReplace(live *unstructured.Unstructured) bool {
 	_, isHook := live.GetAnnotations()[helmHookKey]
-	owner := observe(live).source
+	owner := observe(live).marks.source
 	adopted := owner == "" && p.Policy.AdoptExisting
 	return isHook || adopted || owner == p.Owner.Name
 }
 
 func (p *Pass) runsForAnother(live *unstructured.Unstructured) bool {
 	o := observe(live)
-	return o.outcomePending && !o.ended() && o.source != p.Owner.Name
+	return o.outcomePending && !o.ended() && o.marks.source != p.Owner.Name
 }
 
-// mustReplace holds for every Job and Pod, since one that has ended does not run again.
+// mustReplace is true for every Job and Pod, since one that has ended does not run again.
 func (p *Pass) mustReplace(hook Hook, live *unstructured.Unstructured) bool {
-	return hook.Executes() || hook.Replace && p.mayDeleteHook(live)
+	replaceable := hook.Replace && p.mayDeleteHook(live)
+	return hook.Executes() || replaceable
 }
 
-// mayDeleteHook spares what holds data, whatever the hook's delete policy. Helm too never deletes a CRD that is a hook.
+// mayDeleteHook spares what stores data, whatever the hook's delete policy. Helm too never deletes a CRD that is a hook.
 func (p *Pass) mayDeleteHook(live *unstructured.Unstructured) bool {
 	id := manifest.IDOf(live)
 	return id.GroupKind != crdKind && !p.spares(id)

@@ -115,7 +115,8 @@ func (p *Pass) lastPod(ctx context.Context, live *unstructured.Unstructured) *co
 	}
 	selector, _, _ := unstructured.NestedStringMap(live.Object, "spec", "selector", "matchLabels")
 	var pods corev1.PodList
-	if len(selector) == 0 || p.Applier.kube.List(ctx, &pods, client.InNamespace(live.GetNamespace()), client.MatchingLabels(selector), client.Limit(maxHookPods)) != nil {
+	filter := []client.ListOption{client.InNamespace(live.GetNamespace()), client.MatchingLabels(selector), client.Limit(maxHookPods)}
+	if len(selector) == 0 || p.Applier.kube.List(ctx, &pods, filter...) != nil {
 		return nil
 	}
 	own := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return !metav1.IsControlledBy(&pod, live) })

@@ -138,11 +138,11 @@ func (p *Pass) takeTurn(ctx context.Context, hooks Hooks, run *HookRun, mayBegin
 	if live != nil && run.UID == "" {
 		run.UID, run.Since = live.GetUID(), time.Now().UTC() // a time in which nobody could create it does not count
 	}
-	state := hookState{message: obstacle.Message}
+	state := hookState{message: obstacle.result.Message}
 	switch {
 	case live != nil:
 		state = p.judgeHook(ctx, hook, live)
-	case obstacle.Reason != "":
+	case obstacle.result.Reason != "":
 	case run.UID != "":
 		state = hookState{failed: true, message: "it was deleted before its outcome was known, so it may or may not have done its work"}
 	default:
@@ -159,9 +159,9 @@ func (p *Pass) takeTurn(ctx context.Context, hooks Hooks, run *HookRun, mayBegin
 	case timedOut:
 		run.Failure = fmt.Sprintf("%s did not finish within helm.timeout (%s): %s", name, hooks.Timeout, state.message)
 	case live == nil:
-		obstacle.Message = name + ": " + obstacle.Message
-		obstacle.After = cmp.Or(obstacle.After, hookPoll)
-		p.Outcome.Add(obstacle.Result)
+		obstacle.result.Message = name + ": " + obstacle.result.Message
+		obstacle.result.After = cmp.Or(obstacle.result.After, hookPoll)
+		p.Outcome.Add(obstacle.result)
 		return false, nil
 	default:
 		p.Outcome.Add(Result{Reason: ReasonWaiting, Message: name + ": " + state.message, Stuck: state.stuck, After: min(left, hookPoll)})
@@ -208,7 +208,8 @@ func (p *Pass) cleanUp(ctx context.Context, hooks Hooks, run *HookRun) bool {
 			}
 		}
 		if err != nil {
-			p.Outcome.Add(p.Memory.stepFailed(ReasonDeleteFailed, "clean up after hook "+describe(hook.Object), manifest.IDOf(hook.Object), err))
+			step := "clean up after hook " + describe(hook.Object)
+			p.Outcome.Add(p.Memory.stepFailed(ReasonDeleteFailed, step, manifest.IDOf(hook.Object), err))
 			return false
 		}
 	}

@@ -16,7 +16,8 @@ import (
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
 func matches(rule v1alpha1.ObjectMatch, id manifest.ID) bool {
-	return strings.EqualFold(rule.Kind, id.Kind) && cmp.Or(rule.Name, id.Name) == id.Name && cmp.Or(rule.Namespace, id.Namespace) == id.Namespace
+	return strings.EqualFold(rule.Kind, id.Kind) &&
+		cmp.Or(rule.Name, id.Name) == id.Name && cmp.Or(rule.Namespace, id.Namespace) == id.Namespace
 }
 
 // ignoredPaths returns the paths that an object leaves to others.
@@ -89,7 +90,8 @@ func takeLive(wanted, live any, path []string) any {
 	case []any:
 		live, _ := live.([]any)
 		for i, item := range wanted {
-			if twin := counterpart(item, i, live); twin != nil && (path[0] == "*" || path[0] == strconv.Itoa(i)) {
+			onPath := path[0] == "*" || path[0] == strconv.Itoa(i)
+			if twin := counterpart(item, i, live); twin != nil && onPath {
 				wanted[i] = takeLive(item, twin, path[1:])
 			}
 		}
@@ -113,21 +115,22 @@ func counterpart(item any, i int, live []any) any {
 	return live[i]
 }
 
-// holds reports whether live has all that wanted has. In doubt it says no, which costs one apply.
-func holds(live, wanted any) bool {
+// includes reports whether live has all that wanted has. In doubt it says no, which costs one apply.
+func includes(live, wanted any) bool {
 	switch wanted := wanted.(type) {
 	case map[string]any:
 		live, _ := live.(map[string]any)
 		for key, value := range wanted {
-			if !holds(live[key], value) {
+			if !includes(live[key], value) {
 				return false
 			}
 		}
 		return true
 	case []any:
 		live, _ := live.([]any)
-		return slices.EqualFunc(live, wanted, holds)
+		return slices.EqualFunc(live, wanted, includes)
 	}
 	// The server drops many a field that has its zero value.
-	return wanted == nil || live == wanted || live == nil && reflect.ValueOf(wanted).IsZero()
+	dropped := live == nil && wanted != nil && reflect.ValueOf(wanted).IsZero()
+	return wanted == nil || live == wanted || dropped
 }

@@ -17,7 +17,8 @@ type Inventory []*Item
 // Sort gives equal inventories equal JSON.
 func (v Inventory) Sort() {
 	slices.SortFunc(v, func(a, b *Item) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.APIVersion, b.APIVersion))
 	})
 }
 
@@ -71,5 +72,5 @@ func (i *Item) ID() manifest.ID {
 // takes it out of our managed fields, so that set shows drift without comparing values that the server defaults.
 func (i *Item) current(live *observed, digest string) bool {
 	return live != nil && live.DeletionTimestamp == nil &&
-		live.UID == i.UID && live.applied == digest && i.Applied == digest && live.fields == i.Fields
+		live.UID == i.UID && live.marks.applied == digest && i.Applied == digest && live.fields == i.Fields
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // A Job or a Pod that has run is not made again when it is cleared away, until its manifest changes. A Job that clears
-// itself away has outcomeFinalizer until the inventory has its outcome, so that this holds through a crash too.
+// itself away has outcomeFinalizer until the inventory has its outcome, so that this is true after a crash too.
 
 // Ran is the outcome of a Job or a Pod.
 type Ran struct {
@@ -42,17 +42,18 @@ func expires(obj *unstructured.Unstructured) bool {
 	return ttl != nil && obj.GroupVersionKind().GroupKind() == jobKind
 }
 
-// noteEnding records the outcome of an object that was made from the manifest. One that failed and does not expire is
+// recordEnding records the outcome of an object that was made from the manifest. One that failed and does not expire is
 // made again if someone deletes it, since that is how people ask for another try.
-func noteEnding(t target, live *observed, digest string) {
-	if live == nil || live.applied != digest {
+func recordEnding(t target, live *observed, digest string) {
+	if live == nil || live.marks.applied != digest {
 		return
 	}
-	if live.ending.succeeded || live.ending.failed && expires(t.manifest) {
+	failedForGood := live.ending.failed && expires(t.manifest)
+	if failedForGood || live.ending.succeeded {
 		t.item.Ran = &Ran{Manifest: manifestDigest(t.manifest), Failed: live.ending.failed}
 		// If its create was never noted, the item would pass for one that has yet to be made.
 		if i := t.item; i.UID != live.UID {
-			i.SourceUID, i.UID, i.Applied, i.Fields, i.Unanswered = live.sourceUID, live.UID, digest, live.fields, time.Time{}
+			i.SourceUID, i.UID, i.Applied, i.Fields, i.Unanswered = live.marks.sourceUID, live.UID, digest, live.fields, time.Time{}
 		}
 	}
 }
@@ -74,7 +75,8 @@ func hasRun(t target, live *observed) (Result, bool) {
 
 // keepUntilSeen adds the finalizer to what is about to be written. Live is nil for a create.
 func keepUntilSeen(wanted *unstructured.Unstructured, live *observed) {
-	if live == nil && expires(wanted) || live != nil && live.outcomePending {
+	creating, pending := live == nil && expires(wanted), live != nil && live.outcomePending
+	if creating || pending {
 		controllerutil.AddFinalizer(wanted, outcomeFinalizer)
 	}
 }
@@ -87,11 +89,11 @@ func (p *Pass) releaseJobs(ctx context.Context, set *Set, targets []target) erro
 			return true
 		}
 		live := p.Applier.watches.cached(t.item)
-		if live == nil || !live.outcomePending || live.source != p.Owner.Name {
+		if live == nil || !live.outcomePending || live.marks.source != p.Owner.Name {
 			return true
 		}
 		_, digest := p.written(set, t)
-		noteEnding(t, live, digest)
+		recordEnding(t, live, digest)
 		seen[t.item] = live.UID
 		return !live.ended() && live.DeletionTimestamp == nil
 	})

@@ -44,9 +44,12 @@ func (a *Applier) Rediscover(ctx context.Context, config *rest.Config) (map[stri
 					continue
 				}
 				found[m.source] = append(found[m.source], &Item{
-					APIVersion: list.GroupVersion, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, SourceUID: m.sourceUID, UID: obj.UID,
+					APIVersion: list.GroupVersion, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name,
+					SourceUID: m.sourceUID, UID: obj.UID,
 				})
-				deletable[m.source] = deletable[m.source] || !holdsData(id) && !isPrecious(obj.Annotations)
+				if !storesData(id) && !isPrecious(obj.Annotations) {
+					deletable[m.source] = true
+				}
 			}
 		}
 	}

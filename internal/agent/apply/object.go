@@ -24,8 +24,9 @@ func (p *Pass) withMarks(wanted *unstructured.Unstructured, id manifest.ID) *uns
 	obj := wanted.DeepCopy()
 	obj.SetNamespace(id.Namespace)
 	uid := labels.Set{v1alpha1.SourceUIDKey: string(p.Owner.UID)}
+	names := labels.Set{v1alpha1.SourceKey: p.Owner.Name, v1alpha1.ObjectKey: id.String()}
 	obj.SetLabels(labels.Merge(obj.GetLabels(), uid))
-	obj.SetAnnotations(labels.Merge(labels.Merge(obj.GetAnnotations(), uid), labels.Set{v1alpha1.SourceKey: p.Owner.Name, v1alpha1.ObjectKey: id.String()}))
+	obj.SetAnnotations(labels.Merge(labels.Merge(obj.GetAnnotations(), uid), names))
 	return obj
 }
 
@@ -50,14 +51,14 @@ func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
 	}
 	live := p.Applier.watches.cached(t.item)
 	if digest, known := set.digests.Load(digestKey{t.manifest, p.Owner}); known && t.item.current(live, digest.(string)) {
-		noteEnding(t, live, digest.(string))
+		recordEnding(t, live, digest.(string))
 		return p.readiness(ctx, t.item, live)
 	}
 	if _, accepted := set.accepted.Load(t.manifest); accepted && !p.Memory.Troubled {
 		return Result{Settled: true}
 	}
 	obj, digest := p.written(set, t)
-	noteEnding(t, live, digest)
+	recordEnding(t, live, digest)
 	if t.item.current(live, digest) {
 		return p.readiness(ctx, t.item, live)
 	}
@@ -68,31 +69,32 @@ func (p *Pass) apply(ctx context.Context, set *Set, t target) Result {
 	if p.mayWriteUnread(t, obj, live, digest) {
 		var stored *unstructured.Unstructured
 		if stored, err = p.write(ctx, t.item, obj.DeepCopy(), live, nil); err == nil {
-			return p.noteWrite(ctx, t.item, observe(stored), digest)
+			return p.recordWrite(ctx, t.item, observe(stored), digest)
 		}
 	}
 	// An update that is invalid may only need reshaping, which takes the whole object.
 	mayReshape := live != nil && apierrors.IsInvalid(err)
-	for attempt := 0; attempt < maxAttempts && (err == nil || guard.LostRace(err) || mayReshape); attempt++ {
+	worthReading := err == nil || guard.LostRace(err) || mayReshape
+	for attempt := 0; attempt < maxAttempts && worthReading; attempt++ {
 		var r Result
 		if r, err = p.readAndWrite(ctx, set, t, obj, digest); err == nil {
 			return r
 		}
-		mayReshape = false
+		worthReading = guard.LostRace(err)
 	}
 	r := p.applyFailed(set, t.item.ID(), err)
 	r.refusal = &refusal{obj, err}
 	return r
 }
 
-// mayWriteUnread lets the first write of new content go out on the cache's word. The preconditions catch a cache that is wrong.
+// mayWriteUnread lets the first write of new content rest on the cache alone. The preconditions catch a cache that is wrong.
 func (p *Pass) mayWriteUnread(t target, wanted *unstructured.Unstructured, live *observed, digest string) bool {
 	switch i := t.item; {
 	case p.Memory.Troubled, i.Applied == digest, i.Ran != nil:
 		return false
 	case live == nil:
 		return i.UID == "" && i.Unanswered.IsZero() && !p.Policy.AdoptExisting // what is to be adopted mostly exists
-	case live.UID != i.UID, live.source != p.Owner.Name, live.DeletionTimestamp != nil, live.halfReshaped:
+	case live.UID != i.UID, live.marks.source != p.Owner.Name, live.DeletionTimestamp != nil, live.halfReshaped:
 		return false
 	}
 	return !mayBeOthers(wanted, live) && len(ignoredPaths(p.Policy.IgnoreDrift, t.item.ID())) == 0
@@ -106,7 +108,7 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 		return Result{}, err
 	}
 	live := observe(whole)
-	noteEnding(t, live, digest)
+	recordEnding(t, live, digest)
 	if r, done := p.leaveAlone(ctx, set, t, live, digest); done {
 		return r, nil
 	}
@@ -119,7 +121,7 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 	}
 	wanted := withLiveFields(obj, whole, ignored)
 	applied := live != nil && live.UID == i.UID && i.Applied == digest && !live.halfReshaped
-	if applied && len(ignored) > 0 && holds(whole.Object, wanted.Object) {
+	if applied && len(ignored) > 0 && includes(whole.Object, wanted.Object) {
 		i.Fields = live.fields // someone took over a field that is theirs, and nothing else
 		return p.readiness(ctx, i, live), nil
 	}
@@ -139,7 +141,7 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 		i.Fields = observe(stored).fields // the manifest spells a value otherwise than the server, and nothing had drifted
 		return p.readiness(ctx, i, observe(stored)), nil
 	}
-	return p.noteWrite(ctx, i, observe(stored), digest), nil
+	return p.recordWrite(ctx, i, observe(stored), digest), nil
 }
 
 // sameContent compares two versions of an object, apart from who manages its fields.
@@ -173,8 +175,9 @@ func (p *Pass) write(
 		return kube.Apply(ctx, wanted, live)
 	}
 	// A manifest for a part of Fairlead mostly adds to what the install document made.
-	adopting := live.source == "" && !p.isFairlead(manifest.IDOf(wanted))
-	if err := kube.TakeFields(ctx, whole, func(entry metav1.ManagedFieldsEntry) bool { return adopting && isPredecessor(entry) }); err != nil {
+	adopting := live.marks.source == "" && !p.isFairlead(manifest.IDOf(wanted))
+	inherited := func(entry metav1.ManagedFieldsEntry) bool { return adopting && isPredecessor(entry) }
+	if err := kube.TakeFields(ctx, whole, inherited); err != nil {
 		return nil, err
 	}
 	return kube.Apply(ctx, wanted, whole)
@@ -195,18 +198,18 @@ func (p *Pass) recreate(ctx context.Context, t target, live *unstructured.Unstru
 	case p.spares(id):
 		return immutable("it holds data, so recreate needs its kind in alsoDelete too")
 	case !p.MayDelete():
-		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("recreate %s: put off until the hub confirms the Bundle", id), Retry: true}, nil
+		return retryLater("recreate %s: put off until the hub confirms the Bundle", id), nil
 	}
 	if err := p.Applier.kube.DeleteUnchanged(ctx, live); err != nil {
 		return Result{}, err
 	}
 	p.Applier.metrics.deleted.Inc()
-	return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s is being made again, since an immutable field changes", id), Retry: true}, nil
+	return retryLater("%s is being made again, since an immutable field changes", id), nil
 }
 
 func (p *Pass) applyFailed(set *Set, id manifest.ID, err error) Result {
 	if guard.NotServed(err) && set.defines(id.GroupKind) {
-		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s: its CRD does not serve this version yet", id), Retry: true}
+		return retryLater("%s: its CRD does not serve this version yet", id)
 	}
 	if r, wait := set.awaitOwnWebhook(id, err); wait {
 		return r
@@ -224,29 +227,31 @@ func (p *Pass) leaveAlone(ctx context.Context, set *Set, t target, live *observe
 		return *late, true
 	}
 	prerequisite := slices.Contains(set.Prerequisites, t.manifest)
-	acceptChanges := p.Policy.AcceptChanges || live != nil && t.item.Ran != nil && live.ended()
+	finished := live != nil && t.item.Ran != nil && live.ended()
+	acceptChanges := p.Policy.AcceptChanges || finished
 	switch {
 	case live == nil:
 		return Result{}, false
-	case acceptChanges && live.UID == t.item.UID && live.applied == digest && t.item.Applied == digest:
+	case acceptChanges && live.UID == t.item.UID && live.marks.applied == digest && t.item.Applied == digest:
 		t.item.Fields = live.fields
 		return p.readiness(ctx, t.item, live), true
 	case t.item.current(live, digest):
 		return p.readiness(ctx, t.item, live), true
 	case live.DeletionTimestamp != nil:
-		return Result{Reason: ReasonWaiting, Message: fmt.Sprintf("%s is being deleted, and is created again once it is gone", id), Retry: true}, true
-	case live.source == p.Owner.Name:
+		return retryLater("%s is being deleted, and is created again once it is gone", id), true
+	case live.marks.source == p.Owner.Name:
 		return Result{}, false
-	case live.source == "" && prerequisite && live.UID != t.item.UID:
+	case live.marks.source == "" && prerequisite && live.UID != t.item.UID:
 		set.accepted.Store(t.manifest, true)
 		return Result{Settled: true}, true
-	case live.source == "":
+	case live.marks.source == "":
 		refuse := live.UID != t.item.UID && !p.Policy.AdoptExisting
 		return Result{Reason: ReasonNotOurs, Retry: true, Message: fmt.Sprintf(
 			"apply %s: it exists and someone else made it: delete it, or set adoptExisting on the Bundle", id)}, refuse
 	}
-	kept, alike := p.Neighbours.KeptBy(live.source, id, t.manifest)
-	r := Result{Reason: ReasonNotOurs, Message: fmt.Sprintf("apply %s: it belongs to %s: remove it from one of the two", id, live.source)}
+	owner := live.marks.source
+	kept, alike := p.Neighbours.KeptBy(owner, id, t.manifest)
+	r := Result{Reason: ReasonNotOurs, Message: fmt.Sprintf("apply %s: it belongs to %s: remove it from one of the two", id, owner)}
 	if alike || prerequisite {
 		r = p.readiness(ctx, t.item, live)
 	}
@@ -254,7 +259,7 @@ func (p *Pass) leaveAlone(ctx context.Context, set *Set, t target, live *observe
 	return r, kept
 }
 
-func (p *Pass) noteWrite(ctx context.Context, i *Item, stored *observed, digest string) Result {
+func (p *Pass) recordWrite(ctx context.Context, i *Item, stored *observed, digest string) Result {
 	r := p.readiness(ctx, i, stored)
 	if i.Applied == digest {
 		r.Repaired = i.ID().String()

@@ -22,8 +22,9 @@ import (
 
 // observed is all that the agent keeps of a live object.
 type observed struct {
+	// ObjectMeta makes it a metav1.Object, which an informer needs.
 	metav1.ObjectMeta
-	marks
+	marks marks
 	// fields is a fingerprint of the fields that we manage.
 	fields  string
 	health  health.Result
@@ -128,7 +129,9 @@ func (p *Pass) readAnyVersion(ctx context.Context, gvk schema.GroupVersionKind, 
 }
 
 // readWhole returns the object as it is now, or nil if there is none.
-func readWhole(ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+func readWhole(
+	ctx context.Context, c *guard.Client, gvk schema.GroupVersionKind, key client.ObjectKey,
+) (*unstructured.Unstructured, error) {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(gvk)
 	switch err := c.Get(ctx, key, obj); {

@@ -42,7 +42,8 @@ func (p *Pass) othersPaths(ctx context.Context, wanted, live *unstructured.Unstr
 	}
 	for _, at := range certificatePaths(wanted) {
 		// An empty key of a Secret may also be meant to clear what we wrote.
-		if wanted.GetKind() != manifest.SecretKind.Kind || slices.ContainsFunc(foreign, func(other []string) bool { return slices.Equal(at, other) }) {
+		injected := slices.ContainsFunc(foreign, func(other []string) bool { return slices.Equal(at, other) })
+		if wanted.GetKind() != manifest.SecretKind.Kind || injected {
 			paths = append(paths, at)
 		}
 	}
@@ -112,7 +113,8 @@ func (p *Pass) autoscaled(ctx context.Context, live *unstructured.Unstructured) 
 	}
 	return slices.ContainsFunc(all.Items, func(hpa autoscalingv1.HorizontalPodAutoscaler) bool {
 		target := hpa.Spec.ScaleTargetRef
-		return target.Name == live.GetName() && schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind() == live.GroupVersionKind().GroupKind()
+		kind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind()
+		return target.Name == live.GetName() && kind == live.GroupVersionKind().GroupKind()
 	}), nil
 }
 

@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fmt"
+
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"
 )
@@ -43,6 +45,11 @@ type Result struct {
 	Remark string
 
 	refusal *refusal
+}
+
+// retryLater is a wait that asks for another pass after a back-off.
+func retryLater(format string, args ...any) Result {
+	return Result{Reason: ReasonWaiting, Message: fmt.Sprintf(format, args...), Retry: true}
 }
 
 // Outcome sums up results.
@@ -108,7 +115,8 @@ func (m *Memory) SecretFailed(reason, step string, err error) Result {
 
 func passing(err error) bool {
 	var answered apierrors.APIStatus
-	return errors.Is(err, guard.ErrStale) || guard.OutcomeUnknown(err) && !errors.As(err, &answered)
+	unanswered := guard.OutcomeUnknown(err) && !errors.As(err, &answered)
+	return unanswered || errors.Is(err, guard.ErrStale)
 }
 
 // stepFailed describes a failed request. A broken connection counts as a wait the first time, since it mostly passes.

@@ -27,9 +27,11 @@ func (p *Pass) Remove(ctx context.Context, items []*Item, kept *Set, step string
 		for n, r := range inParallel(staged, func(i *Item) Result { return p.remove(ctx, i, kept, step) }) {
 			p.Outcome.Add(r)
 			removed[staged[n]] = r.Reason == ""
-			// What stays for a neighbour holds nothing up, unless it is a custom resource that may yet need its controller.
-			holdsUp := !r.Contended || stage == stageCustom
-			blocked = blocked || r.Reason != "" && holdsUp
+			// What stays for a neighbour blocks nothing, unless it is a custom resource that may yet need its controller.
+			blocks := !r.Contended || stage == stageCustom
+			if r.Reason != "" && blocks {
+				blocked = true
+			}
 		}
 		*p.Inventory = slices.DeleteFunc(*p.Inventory, func(i *Item) bool { return removed[i] })
 	}
@@ -64,7 +66,7 @@ func (p *Pass) remove(ctx context.Context, i *Item, kept *Set, stepFormat string
 			return Result{}
 		}
 		if attempt == maxAttempts {
-			return Result{Reason: ReasonWaiting, Message: step + ": someone keeps changing it", Retry: true}
+			return retryLater("%s: someone keeps changing it", step)
 		}
 		if err = p.Applier.kube.DeleteUnchanged(ctx, whole); err == nil {
 			p.Applier.metrics.deleted.Inc()
@@ -84,7 +86,7 @@ func (p *Pass) mustNotDelete(i *Item, live *observed, kept *Set, step string) (R
 	case slices.ContainsFunc(*p.Inventory, func(other *Item) bool { return other.UID == live.UID && kept.Find(other.ID()) != nil }):
 		return Result{}, true // the set has this very object, under another API group
 	case live.DeletionTimestamp != nil:
-		return Result{Reason: ReasonWaiting, Message: step + ": waiting for its finalizers", Retry: true}, true
+		return retryLater("%s: waiting for its finalizers", step), true
 	case !p.MayDelete():
 		return Result{Reason: ReasonWaiting, Message: step + ": put off, since the hub's word has changed"}, true
 	}
@@ -95,7 +97,8 @@ func (p *Pass) mustNotDelete(i *Item, live *observed, kept *Set, step string) (R
 	}
 	// A Namespace or CRD that was dropped while its contents were not would take them along.
 	if kept.Needs(candidate) {
-		return Result{Reason: ReasonWaiting, Message: step + ": it stays while the Bundle has objects that depend on it", Contended: true}, true
+		message := step + ": it stays while the Bundle has objects that depend on it"
+		return Result{Reason: ReasonWaiting, Message: message, Contended: true}, true
 	}
 	return Result{}, false
 }
@@ -103,8 +106,8 @@ func (p *Pass) mustNotDelete(i *Item, live *observed, kept *Set, step string) (R
 // owns reports whether the object is the owner's to delete: marked with its UID, or the very object that it wrote, unless
 // another owner has taken that over.
 func (p *Pass) owns(i *Item, live *observed) bool {
-	if live.source == "" {
+	if live.marks.source == "" {
 		return live.UID == i.UID
 	}
-	return live.source == p.Owner.Name && slices.Contains([]types.UID{p.Owner.UID, i.SourceUID}, live.sourceUID)
+	return live.marks.source == p.Owner.Name && slices.Contains([]types.UID{p.Owner.UID, i.SourceUID}, live.marks.sourceUID)
 }

@@ -75,7 +75,8 @@ func (s *Set) Needs(c Candidate) bool {
 	case id.GroupKind == namespaceKind:
 		return slices.ContainsFunc(s.Objects, func(obj *unstructured.Unstructured) bool { return obj.GetNamespace() == id.Name })
 	case id.GroupKind == crdKind:
-		return slices.ContainsFunc(s.Objects, func(obj *unstructured.Unstructured) bool { return obj.GroupVersionKind().GroupKind() == c.defines })
+		isInstance := func(obj *unstructured.Unstructured) bool { return obj.GroupVersionKind().GroupKind() == c.defines }
+		return slices.ContainsFunc(s.Objects, isInstance)
 	}
 	return false
 }

@@ -18,10 +18,11 @@ func (p *Pass) spares(id manifest.ID) bool {
 	if id.GroupKind == pvKind {
 		kind = v1alpha1.SparedKind(pvcKind.Kind) // a volume goes with its claim, or not at all
 	}
-	return p.isFairlead(id) || holdsData(id) && !slices.Contains(p.Policy.AlsoDelete, kind)
+	keepsData := storesData(id) && !slices.Contains(p.Policy.AlsoDelete, kind)
+	return keepsData || p.isFairlead(id)
 }
 
-func holdsData(id manifest.ID) bool {
+func storesData(id manifest.ID) bool {
 	return id.GroupKind == namespaceKind || id.GroupKind == crdKind || id.GroupKind == pvcKind || id.GroupKind == pvKind
 }
 

@@ -22,7 +22,7 @@ type refusal struct {
 
 var saysTaken = regexp.MustCompile(`(?i)already|conflict|duplicate|in use|collid|collision`)
 
-// InTheWay returns those of the dropped items that hold what a refused object of the outcome needs: a port, an address, a
+// InTheWay returns those of the dropped items that occupy what a refused object of the outcome needs: a port, an address, a
 // host name or room in a quota. They cannot wait until all is applied. The refusals that they explain become waits.
 func (p *Pass) InTheWay(ctx context.Context, dropped []*Item) (blocking []*Item) {
 	failures := p.Outcome.Failures
@@ -30,7 +30,8 @@ func (p *Pass) InTheWay(ctx context.Context, dropped []*Item) (blocking []*Item)
 	for _, r := range failures {
 		i := slices.IndexFunc(dropped, func(i *Item) bool { return r.refusal != nil && p.blocks(ctx, i, *r.refusal) })
 		if i >= 0 {
-			r.Reason, r.Message = ReasonWaiting, fmt.Sprintf("%s needs %s gone first: %s", describe(r.refusal.wanted), dropped[i].ID(), r.Message)
+			r.Reason = ReasonWaiting
+			r.Message = fmt.Sprintf("%s needs %s gone first: %s", describe(r.refusal.wanted), dropped[i].ID(), r.Message)
 			if !slices.Contains(blocking, dropped[i]) {
 				blocking = append(blocking, dropped[i])
 			}
@@ -51,8 +52,9 @@ func (p *Pass) blocks(ctx context.Context, i *Item, r refusal) bool {
 		if err != nil || live == nil {
 			return false
 		}
-		held := allocations(live)
-		return slices.ContainsFunc(allocations(r.wanted), func(a string) bool { return slices.Contains(held, a) }) && p.Applier.kube.Creatable(ctx, r.wanted)
+		taken := allocations(live)
+		collides := slices.ContainsFunc(allocations(r.wanted), func(a string) bool { return slices.Contains(taken, a) })
+		return collides && p.Applier.kube.Creatable(ctx, r.wanted)
 	case guard.OverQuota(r.err): // which the server checks last
 		return i.Namespace == r.wanted.GetNamespace()
 	case apierrors.IsForbidden(r.err), apierrors.IsBadRequest(r.err), apierrors.IsConflict(r.err):

@@ -64,7 +64,7 @@ func (w *watches) start(ctx context.Context, gvk schema.GroupVersionKind) *kindW
 		}
 		return obj, nil
 	})
-	kube.OnChange(kw.informer, func(o *observed) { w.changed(o.source) })
+	kube.OnChange(kw.informer, func(o *observed) { w.changed(o.marks.source) })
 	ctx, kw.stop = context.WithCancel(ctx)
 	w.running.Go(func() { kw.informer.RunWithContext(ctx) })
 	w.running.Go(func() {

@@ -71,7 +71,8 @@ func (p *Pass) awaitNewWebhook(set *Set, id manifest.ID) (Result, bool) {
 // server tells that only in words.
 func (s *Set) awaitOwnWebhook(id manifest.ID, err error) (Result, bool) {
 	text := err.Error()
-	own := slices.ContainsFunc(s.webhooks, func(w webhook) bool { return strings.Contains(text, fmt.Sprintf("failed calling webhook %q", w.name)) })
+	named := func(w webhook) bool { return strings.Contains(text, fmt.Sprintf("failed calling webhook %q", w.name)) }
+	own := slices.ContainsFunc(s.webhooks, named)
 	converter := strings.Contains(text, "conversion webhook for") && s.defines(id.GroupKind)
 	return Result{
 		Reason: ReasonWaiting, Message: fmt.Sprintf("%s waits for its web hook to answer: %s", id, explain(id, err)),

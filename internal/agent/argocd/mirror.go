@@ -34,7 +34,8 @@ func (w *work) mirror(ctx context.Context) (outcome, error) {
 		}
 		w.item.uid, w.item.scope = w.obj.GetUID(), scope
 	}
-	state := link.ArgoState{Source: w.key.Source(), UID: w.item.uid, Scope: w.item.scope, Identity: argo.Annotation(w.obj, argo.SourceUIDKey)}
+	identity := argo.Annotation(w.obj, argo.SourceUIDKey)
+	state := link.ArgoState{Source: w.key.Source(), UID: w.item.uid, Scope: w.item.scope, Identity: identity}
 	var status map[string]any
 	var err error
 	if w.key.Kind == argo.Application {
@@ -88,7 +89,8 @@ func (w *work) removeMirror(ctx context.Context) (outcome, error) {
 		return progressing("waiting for the hub"), nil
 	}
 	live, unserved := w.store.Live(ctx, w.key)
-	if unreadable := unserved != nil && !guard.NotServed(unserved); unreadable || mirrored(live) {
+	unreadable := unserved != nil && !guard.NotServed(unserved)
+	if unreadable || mirrored(live) {
 		return progressing("waiting for the cache").polled(), unserved
 	}
 	result := progressing("removing the mirror")
@@ -100,8 +102,8 @@ func (w *work) removeMirror(ctx context.Context) (outcome, error) {
 		case err != nil:
 			return outcome{}, err
 		case lost != "":
-			return outcome{state: link.Held, reason: v1alpha1.ReasonHeld, hold: hold,
-				message: "the source is missing, and " + lost + " was deleted on the cluster: 'fairlead cluster release' deletes the mirror"}, nil
+			message := "the source is missing, and " + lost + " was deleted on the cluster: 'fairlead cluster release' deletes the mirror"
+			return outcome{state: link.Held, reason: v1alpha1.ReasonHeld, hold: hold, message: message}, nil
 		case unserved != nil:
 			return outcome{}, unserved
 		}

@@ -100,7 +100,8 @@ func (s situation) holdID() string {
 	if s.offer != nil {
 		offered = s.offer.input
 	}
-	return link.Fingerprint(s.record.UID, s.record.Epoch, s.record.Digest, s.record.Scope, s.view.past.ClusterUID, s.view.past.Epoch, offered)
+	rec, past := s.record, s.view.past
+	return link.Fingerprint(rec.UID, rec.Epoch, rec.Digest, rec.Scope, past.ClusterUID, past.Epoch, offered)
 }
 
 func (s situation) released() bool {

@@ -55,9 +55,12 @@ func TestTheTable(t *testing.T) {
 			{"not its turn", "no revision", "no record"},
 			{"not its turn", "restored", "new content", "held", "edited"},
 		},
-		hold.Refuse: {{"bad content"}, {"bad content", "no record"}, {"bad content", "new UID"}, {"restored", "held", "edited", "bad content"}},
+		hold.Refuse: {
+			{"bad content"}, {"bad content", "no record"}, {"bad content", "new UID"}, {"restored", "held", "edited", "bad content"},
+		},
 		hold.Hold: {
-			{"restored", "missing"}, {"restored", "new content"}, {"restored", "new UID", "new content", "Adopt"}, {"restored", "bad content"},
+			{"restored", "missing"}, {"restored", "new content"}, {"restored", "new UID", "new content", "Adopt"},
+			{"restored", "bad content"},
 			{"restored", "new content", "held"}, {"restored", "new content", "held", "new UID", "edited"},
 			{"new content", "held", "restored", "edited"},
 			{"restored", "new content", "released", "missing"}, {"missing", "scope gone"}, {"new UID", "new content", "scope gone"},
@@ -95,7 +98,8 @@ func TestNothingIsWithdrawnWithoutTheHubsVerdict(t *testing.T) {
 		if s.decide() != hold.Withdraw {
 			return
 		}
-		if held := s.differentPast() && !s.released(); held || s.verdict.Finding != link.Removed {
+		held := s.differentPast() && !s.released()
+		if held || s.verdict.Finding != link.Removed {
 			t.Fatalf("withdrawn when %q", names)
 		}
 	})

@@ -95,7 +95,8 @@ func (p *pass) render(ctx context.Context, early bool) *content {
 	}
 	retry := now.content != nil && now.content.err != nil && time.Since(now.at) >= now.content.pause()
 	stale := now.early || retry
-	if again := stale && !early; again || now.content == nil {
+	again := stale && !early
+	if again || now.content == nil {
 		now.content, now.early, now.at = p.renderSource(ctx, now.source, false), early, time.Now()
 		p.rendered = true
 		if now.content.err == nil && now.content.chart == nil {

@@ -93,7 +93,8 @@ func (p *pass) heldStatus() *link.Status {
 		status.Message = "the source is missing and " + cause +
 			"; its objects stay until it is back, or until 'fairlead cluster release' withdraws them"
 	} else {
-		status.Message = "the source differs from what the cluster has and " + cause + "; edit the source, or run 'fairlead cluster release'"
+		status.Message = "the source differs from what the cluster has and " + cause +
+			"; edit the source, or run 'fairlead cluster release'"
 	}
 	return status
 }

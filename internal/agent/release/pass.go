@@ -121,7 +121,7 @@ func (p *Pass) inherit(ctx context.Context, next *Revision) bool {
 	if err == nil {
 		err = p.Objects.Inherit(ctx, objects, p.Next.Set)
 	}
-	return p.note(err)
+	return p.succeeded(err)
 }
 
 func (p *Pass) applyRunning(ctx context.Context) error {
@@ -203,7 +203,8 @@ func (p *Pass) hooks(r *Revision, chart *Chart) apply.Hooks {
 func (p *Pass) runHooks(ctx context.Context, r *Revision, chart *Chart) (passed bool, err error) {
 	hooks := p.hooks(r, chart)
 	if r.Hooks == nil {
-		if len(hooks.List) == 0 || r.Replayed && !r.uninstalling() {
+		ranBefore := r.Replayed && !r.uninstalling()
+		if ranBefore || len(hooks.List) == 0 {
 			return true, nil
 		}
 		r.Hooks = &apply.HookRun{ID: newRunID()}
@@ -247,8 +248,8 @@ func (p *Pass) Stop(ctx context.Context) (stopped bool, err error) {
 	return latest.Hooks.Over, err
 }
 
-// note reports whether a step with the records went well, and otherwise adds its error to the outcome.
-func (p *Pass) note(err error) bool {
+// succeeded reports whether a step with the records went well, and otherwise adds its error to the outcome.
+func (p *Pass) succeeded(err error) bool {
 	if err != nil {
 		p.Objects.Outcome.Add(recordTrouble(p.Objects.Memory, err))
 	}

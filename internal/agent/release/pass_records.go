@@ -31,7 +31,8 @@ func (p *Pass) recordPending(ctx context.Context, next *Revision) bool {
 	switch {
 	case errors.Is(err, errTaken):
 		p.State.Next, p.Next = nil, nil // nothing of it has run, so it is planned and rendered again
-		p.Objects.Outcome.Add(apply.Result{Reason: apply.ReasonWaiting, Retry: true, Message: fmt.Sprintf("release %s: %v", next.Release, err)})
+		message := fmt.Sprintf("release %s: %v", next.Release, err)
+		p.Objects.Outcome.Add(apply.Result{Reason: apply.ReasonWaiting, Retry: true, Message: message})
 		return false
 	case apierrors.IsNotFound(err) && !p.Next.usesNamespace():
 		next.Unrecorded = true
@@ -43,7 +44,7 @@ func (p *Pass) recordPending(ctx context.Context, next *Revision) bool {
 	case err == nil:
 		next.Recorded = status
 	}
-	return p.note(err)
+	return p.succeeded(err)
 }
 
 // record gives a revision's record a status, and the earlier records theirs. It reports whether that is done.
@@ -54,7 +55,7 @@ func (p *Pass) record(ctx context.Context, r *Revision, chart *Chart, status com
 	history := p.history(r.Release)
 	err := history.put(ctx, recordOf(r, chart.rendered.Record, status, cause), r.Input)
 	if errors.Is(err, errTaken) {
-		err = nil // Helm has rewritten it, and has the last word on it
+		err = nil // Helm has rewritten it, and its version stands
 	}
 	if err == nil {
 		err = history.tidy(ctx, r.Number, status == common.StatusDeployed)
@@ -62,7 +63,7 @@ func (p *Pass) record(ctx context.Context, r *Revision, chart *Chart, status com
 	if err == nil {
 		r.Recorded = status
 	}
-	return p.note(err)
+	return p.succeeded(err)
 }
 
 func recordOf(r *Revision, rendered render.Record, status common.Status, cause string) record {
@@ -77,8 +78,9 @@ func recordOf(r *Revision, rendered render.Record, status common.Status, cause s
 		description = verb + " underway"
 	}
 	return record{
-		Name: r.Release.Name, Namespace: r.Release.Namespace, Version: r.Number, ApplyMethod: string(helmrelease.ApplyMethodServerSideApply),
-		Chart: rendered.Chart, Config: rendered.Config, Manifest: rendered.Manifest, Hooks: rendered.Hooks,
+		Name: r.Release.Name, Namespace: r.Release.Namespace, Version: r.Number,
+		ApplyMethod: string(helmrelease.ApplyMethodServerSideApply),
+		Chart:       rendered.Chart, Config: rendered.Config, Manifest: rendered.Manifest, Hooks: rendered.Hooks,
 		Info: &helmrelease.Info{
 			FirstDeployed: cmp.Or(r.FirstDeployed, r.Begun), LastDeployed: r.Begun, Status: status, Description: description,
 			Notes: rendered.Notes, RollbackRevision: r.RollbackTo,
@@ -111,6 +113,6 @@ func (p *Pass) recordUnmanaged(ctx context.Context, next *Revision) error {
 
 // purgeFormer deletes the owner's records of releases that it no longer has, and reports whether all are gone.
 func (p *Pass) purgeFormer(ctx context.Context) bool {
-	p.State.Former = slices.DeleteFunc(p.State.Former, func(name Name) bool { return p.note(p.history(name).purge(ctx, false)) })
+	p.State.Former = slices.DeleteFunc(p.State.Former, func(name Name) bool { return p.succeeded(p.history(name).purge(ctx, false)) })
 	return len(p.State.Former) == 0
 }

@@ -112,7 +112,8 @@ func decide(h History, entries []entry, req Request) Plan {
 		newest = entries[0]
 	}
 	unmanaged := req.Unmanaged && !req.Reinstall
-	unrecorded := unmanaged || running != nil && running.Unrecorded
+	runsUnrecorded := running != nil && running.Unrecorded
+	unrecorded := unmanaged || runsUnrecorded
 	plan := Plan{revision: Revision{Release: h.Release, Number: newest.number + 1, Action: Install, Input: req.Input, Phase: phasePreHooks}}
 	next := &plan.revision
 	if begun != nil {
@@ -142,10 +143,12 @@ func decide(h History, entries []entry, req Request) Plan {
 			"release %s belongs to %s: give one of the two another helm.releaseName", h.Release, newest.owner)}
 	case byHelm && running == nil && !unmanaged && !req.Adopt:
 		plan.Obstacle = apply.Result{Reason: apply.ReasonNotOurs, After: recordPoll, Message: fmt.Sprintf(
-			"release %s exists and Helm made it: set adoptExisting on the Bundle to take it over, or choose another helm.releaseName", h.Release)}
+			"release %s exists and Helm made it: set adoptExisting on the Bundle to take it over, or choose another helm.releaseName",
+			h.Release)}
 	case newest.owner == "" && newest.status.IsPending():
 		plan.Obstacle = apply.Result{Reason: ReasonRecord, After: recordPoll, Message: fmt.Sprintf(
-			"revision %d of release %s is %s: let Helm finish, or if it was interrupted, run helm rollback", newest.number, h.Release, newest.status)}
+			"revision %d of release %s is %s: let Helm finish, or if it was interrupted, run helm rollback",
+			newest.number, h.Release, newest.status)}
 	case byHelm:
 		next.Action = Upgrade
 		if req.Adopt {
@@ -160,7 +163,8 @@ func decide(h History, entries []entry, req Request) Plan {
 		next.Action = Upgrade
 	}
 	intact := running != nil && running.Phase != phaseDelete && running.Phase != phasePostDelete
-	if req.Withdrawn && !intact && next.Inherits == 0 && (newest.owner == h.Owner || running != nil) {
+	wasOurs := newest.owner == h.Owner || running != nil
+	if req.Withdrawn && wasOurs && !intact && next.Inherits == 0 {
 		next.Action = Install
 	}
 	if next.Action != Install {
@@ -199,7 +203,8 @@ func (s *State) Begin(plan Plan, chart *Chart, digest string) {
 	default:
 		next.Recorded = plan.resumes
 		next.Hooks = &apply.HookRun{ID: newRunID(), Over: true, Failure: fmt.Sprintf(
-			"revision %d of release %s was begun, and the agent's record of it is lost, so its hooks may or may not have run", next.Number, next.Release)}
+			"revision %d of release %s was begun, and the agent's record of it is lost, so its hooks may or may not have run",
+			next.Number, next.Release)}
 	}
 	s.Next = &next
 }

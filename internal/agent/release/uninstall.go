@@ -80,7 +80,7 @@ func (p *Pass) Purge(ctx context.Context) bool {
 	purged := p.purgeFormer(ctx)
 	for _, r := range []*Revision{p.State.Next, p.State.Running} {
 		if r != nil && !r.Unrecorded {
-			purged = p.note(p.history(r.Release).purge(ctx, r == p.State.Running)) && purged
+			purged = p.succeeded(p.history(r.Release).purge(ctx, r == p.State.Running)) && purged
 		}
 	}
 	return purged
@@ -91,7 +91,7 @@ func (p *Pass) Disown(ctx context.Context) bool {
 	done := true
 	for _, r := range []*Revision{p.State.Next, p.State.Running} {
 		if r != nil {
-			done = p.note(p.history(r.Release).disown(ctx)) && done
+			done = p.succeeded(p.history(r.Release).disown(ctx)) && done
 		}
 	}
 	return done

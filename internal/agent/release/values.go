@@ -24,7 +24,8 @@ func compareValues(theirs *record, ours *Chart) string {
 	if more := len(keys) - maxNamedValues; more > 0 {
 		named += fmt.Sprintf(" and %d more", more)
 	}
-	return fmt.Sprintf("took over release %s, whose values differed from the Bundle's at %.500s: see helm get values --revision %d", ours.Name, named, theirs.Version)
+	return fmt.Sprintf("took over release %s, whose values differed from the Bundle's at %.500s: see helm get values --revision %d",
+		ours.Name, named, theirs.Version)
 }
 
 func differingKeys(prefix string, before, after map[string]any) (keys []string) {
@@ -36,8 +37,9 @@ func differingKeys(prefix string, before, after map[string]any) (keys []string) 
 		is, isMap := after[key].(map[string]any)
 		_, had := before[key]
 		_, has := after[key]
+		nestedBefore, nestedAfter := wasMap || !had, isMap || !has
 		switch {
-		case (wasMap || !had) && (isMap || !has):
+		case nestedBefore && nestedAfter:
 			keys = append(keys, differingKeys(prefix+key+".", was, is)...)
 		case had != has, !reflect.DeepEqual(before[key], after[key]):
 			keys = append(keys, prefix+key)

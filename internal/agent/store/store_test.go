@@ -33,7 +33,8 @@ func TestARecordFitsTwoRevisionsOfTheLargestBundle(t *testing.T) {
 	for range 2 * manifest.MaxObjects {
 		st.Record.Inventory = append(st.Record.Inventory, &apply.Item{
 			APIVersion: "v1", Kind: "ConfigMap", Namespace: rand.Text(), Name: rand.Text() + rand.Text() + rand.Text(),
-			SourceUID: st.Record.UID, UID: uuid.NewUUID(), Applied: link.Digest([]byte(rand.Text()))[:32], Fields: link.Fingerprint(rand.Text()),
+			SourceUID: st.Record.UID, UID: uuid.NewUUID(), Applied: link.Digest([]byte(rand.Text()))[:32],
+			Fields: link.Fingerprint(rand.Text()),
 		})
 	}
 	kubetest.Must(t, s.Save(t.Context(), st, nil))

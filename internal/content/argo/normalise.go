@@ -19,7 +19,7 @@ func normalise(spec map[string]any) {
 }
 
 var (
-	// freeForm are the settings of a tool that hold users' own keys, whose false, 0 and "" mean something.
+	// freeForm are the settings of a tool that have users' own keys, whose false, 0 and "" mean something.
 	freeForm = []string{"commonLabels", "commonAnnotations"}
 	// modifiers only qualify other settings of Kustomize. Argo CD drops a block that has nothing else.
 	modifiers = []string{

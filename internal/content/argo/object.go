@@ -1,6 +1,10 @@
 // Package argo has what the hub's side and the cluster's side of the Argo CD feature share: the three kinds, their
 // content, the stamp that ties a copy to its source, requests, and a store. It imports nothing of Argo CD's, and treats
 // specs and statuses as JSON, so that fields it does not know still travel.
+//
+// Each side watches its objects through a Store. ContentOf takes from a source what travels, and Content.PutInto and
+// Stamp.PutOn make the copy in one write. A request goes down through AskedOf and Take, and its answer comes back through
+// Progress and Asked.Settle, so that it runs once.
 package argo
 
 import (

@@ -69,7 +69,7 @@ func run(status map[string]any) (state map[string]any, id string) {
 
 // Asked is what an Application on the hub asks for.
 type Asked struct {
-	link.ArgoRequests
+	Requests link.ArgoRequests
 	// These requests cannot travel before Mark.
 	unmarkedOperation, unmarkedRefresh, unmarkedHydrate bool
 	// strayNonce would be taken for the mark of the next refresh.
@@ -83,7 +83,7 @@ func AskedOf(app *Object, refreshNonce string) (a Asked) {
 	case mark == "", strings.HasPrefix(mark, echoPrefix):
 		a.unmarkedOperation = true
 	default:
-		a.Operation, a.OperationID = string(Encode(operation).Data), link.Fingerprint(mark, withoutZeros(operation))
+		a.Requests.Operation, a.Requests.OperationID = string(Encode(operation).Data), link.Fingerprint(mark, withoutZeros(operation))
 	}
 	stored := Annotation(app, RefreshNonceKey)
 	if stored != "" {
@@ -95,18 +95,18 @@ func AskedOf(app *Object, refreshNonce string) (a Asked) {
 	case refreshNonce == "":
 		a.unmarkedRefresh = true
 	default:
-		a.Refresh, a.RefreshID = refresh, link.Fingerprint(refreshNonce, refresh+Annotation(app, RefreshTimestampKey))
+		a.Requests.Refresh, a.Requests.RefreshID = refresh, link.Fingerprint(refreshNonce, refresh+Annotation(app, RefreshTimestampKey))
 	}
 	switch hydrate, timestamp := Annotation(app, HydrateKey), Annotation(app, HydrateTimestampKey); {
 	case hydrate == "":
 	case timestamp == "":
 		a.unmarkedHydrate = true
 	default:
-		a.Hydrate, a.HydrateTimestamp = hydrate, timestamp
+		a.Requests.Hydrate, a.Requests.HydrateTimestamp = hydrate, timestamp
 	}
-	a.DeletionApproved = deletionApproved(app)
+	a.Requests.DeletionApproved = deletionApproved(app)
 	if state, id := run(StatusOf(app)); state["phase"] == phaseTerminating {
-		a.Terminate = id
+		a.Requests.Terminate = id
 	}
 	return a
 }
@@ -137,24 +137,25 @@ func (a Asked) Mark(app *Object) {
 // not answer. A nil status leaves the status as it is.
 func (a Asked) Settle(app *Object, state link.ArgoState, status map[string]any) error {
 	if status != nil {
-		if reported, id := run(status); id == a.Terminate && reported["phase"] == phaseRunning {
+		if reported, id := run(status); id == a.Requests.Terminate && reported["phase"] == phaseRunning {
 			reported["phase"] = phaseTerminating
 		}
 		if delete(app.Object, "status"); len(status) > 0 {
 			app.Object["status"] = status
 		}
 	}
-	if a.RefreshID != "" && slices.Contains(state.Taken, a.RefreshID) && !state.Refreshing {
+	if a.Requests.RefreshID != "" && slices.Contains(state.Taken, a.Requests.RefreshID) && !state.Refreshing {
 		Annotate(app, RefreshKey, "")
 		Annotate(app, RefreshNonceKey, "")
 		Annotate(app, RefreshTimestampKey, "")
 	}
 	// Nothing waits for the end of a hydration: Argo CD never removes the request from an Application that has no hydrator.
-	if a.Hydrate != "" && slices.Contains(state.Taken, hydrateID(a.ArgoRequests)) {
+	if a.Requests.Hydrate != "" && slices.Contains(state.Taken, hydrateID(a.Requests)) {
 		Annotate(app, HydrateKey, "")
 		Annotate(app, HydrateTimestampKey, "")
 	}
-	if a.unmarkedOperation || a.OperationID != "" && !slices.Contains(state.Taken, a.OperationID) {
+	untaken := a.Requests.OperationID != "" && !slices.Contains(state.Taken, a.Requests.OperationID)
+	if a.unmarkedOperation || untaken {
 		return nil
 	}
 	// Argo CD's API terminates only an operation that it can see, so the cluster's own are shown too.
@@ -203,7 +204,8 @@ func Take(app *Object, r link.ArgoRequests) error {
 		app.Object["status"], state = status, Field[map[string]any](status, "operationState")
 		state["phase"] = phaseTerminating
 	}
-	if r.OperationID != "" && !slices.Contains(taken, r.OperationID) && app.Object["operation"] == nil && state["phase"] != phaseTerminating {
+	idle := app.Object["operation"] == nil && state["phase"] != phaseTerminating
+	if idle && r.OperationID != "" && !slices.Contains(taken, r.OperationID) {
 		operation, err := parseOperation(r.Operation)
 		if err != nil {
 			return err

@@ -34,7 +34,7 @@ func TestEverySyncRunsOnce(t *testing.T) {
 		}
 		ordered := []func(){
 			func() { AskedOf(hub, "").Mark(hub) },
-			func() { index = AskedOf(hub, "").ArgoRequests },
+			func() { index = AskedOf(hub, "").Requests },
 			func() {
 				if err := Take(cluster, index); err != nil {
 					t.Fatal(err)
@@ -54,7 +54,7 @@ func TestEverySyncRunsOnce(t *testing.T) {
 		}
 		late := func() { settle(rapid.SampledFrom(reports).Draw(t, "report")) }
 		ask := func() {
-			if a := AskedOf(hub, ""); a.OperationID == "" && !a.NeedsMark() {
+			if a := AskedOf(hub, ""); a.Requests.OperationID == "" && !a.NeedsMark() {
 				asked++
 				hub.Object["operation"] = map[string]any{"sync": map[string]any{"revision": "main"}}
 			}
@@ -97,7 +97,7 @@ func TestTerminateConcernsOneOperation(t *testing.T) {
 	} {
 		hub, cluster := status("Terminating", "first"), status(c.phase, c.started)
 		asked := AskedOf(hub, "")
-		if asked.Settle(hub, link.ArgoState{}, runtime.DeepCopyJSON(StatusOf(cluster))) != nil || Take(cluster, asked.ArgoRequests) != nil {
+		if asked.Settle(hub, link.ArgoState{}, runtime.DeepCopyJSON(StatusOf(cluster))) != nil || Take(cluster, asked.Requests) != nil {
 			t.Fatal("refused")
 		}
 		want := StatusOf(status(c.want, c.started))
@@ -145,7 +145,7 @@ func TestEachTimestampIsANewRefreshAndCrowdsOutNoSync(t *testing.T) {
 	// No report reaches the hub meanwhile.
 	for round := range 2 * maxTaken {
 		Annotate(hub, RefreshTimestampKey, strings.Repeat("1", round))
-		if err := Take(cluster, AskedOf(hub, "").ArgoRequests); err != nil {
+		if err := Take(cluster, AskedOf(hub, "").Requests); err != nil {
 			t.Fatal(err)
 		}
 		got := []bool{Annotation(cluster, RefreshKey) != "", Annotation(cluster, HydrateKey) != "", cluster.Object["operation"] != nil}
@@ -168,7 +168,7 @@ func TestAnApprovalCountsOnTheCopyIfItDoesOnTheSource(t *testing.T) {
 		hub := application(t, `{"metadata":{"deletionTimestamp":"2026-01-01T10:00:00Z"}}`)
 		cluster := application(t, `{"metadata":{"deletionTimestamp":"2026-01-01T11:00:00Z"}}`)
 		Annotate(hub, DeletionApprovedKey, approval)
-		PassApproval(cluster, ContentOf(hub), AskedOf(hub, "").DeletionApproved)
+		PassApproval(cluster, ContentOf(hub), AskedOf(hub, "").Requests.DeletionApproved)
 		if deletionApproved(cluster) != want {
 			t.Errorf("with %q the copy has %q", approval, Annotation(cluster, DeletionApprovedKey))
 		}

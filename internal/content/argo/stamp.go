@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// StampKey is the annotation that holds a Stamp.
+	// StampKey is the annotation that has a Stamp.
 	StampKey    = "fairlead.io/copy"
 	stampFormat = 1
 )

@@ -32,7 +32,8 @@ func (s *Store) Get(ctx context.Context, key Key) (*Object, error) {
 		}
 	}
 	live, err := s.Live(ctx, key)
-	if err == nil && (live != nil || obj == nil) {
+	// The mark stays while the cache still shows an object that is gone.
+	if ghost := live == nil && obj != nil; err == nil && !ghost {
 		s.remark(key, written, live)
 	}
 	return live, err
@@ -141,7 +142,9 @@ func (s *Store) ReadScope(ctx context.Context, objects ...*Object) (scope link.S
 	// An object that still lives shows that this is its scope and no namesake. It shows the same for all that the cache
 	// had with it or later, since an earlier namespace was empty before this one was made.
 	for i, obj := range objects {
-		if live, err := s.Live(ctx, KeyOf(obj)); err != nil || live != nil && live.GetUID() == obj.GetUID() {
+		live, err := s.Live(ctx, KeyOf(obj))
+		lives := live != nil && live.GetUID() == obj.GetUID()
+		if lives || err != nil {
 			return scope, i, err
 		}
 	}

@@ -120,7 +120,7 @@ func (o *offer) settle(ctx context.Context, before, next *argo.Object, state lin
 		if err := asked.Settle(next, state, status); err != nil {
 			return err
 		}
-		if asked.RefreshID != "" && argo.Annotation(next, argo.RefreshKey) == "" {
+		if asked.Requests.RefreshID != "" && argo.Annotation(next, argo.RefreshKey) == "" {
 			o.term.refreshes.Delete(next.GetUID())
 		}
 	}

@@ -56,7 +56,7 @@ func (t *term) sourceOf(obj *argo.Object) *source {
 	terminating, content := argo.Terminating(obj), argo.ContentOf(obj)
 	if s.key.Kind == argo.Application {
 		asked := t.askedOf(obj)
-		if s.requests = asked.ArgoRequests; asked.NeedsMark() {
+		if s.requests = asked.Requests; asked.NeedsMark() {
 			s.chore = obj.GetResourceVersion()
 		}
 	}

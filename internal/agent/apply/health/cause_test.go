@@ -99,7 +99,7 @@ func TestCauses(t *testing.T) {
 	}))
 	kubetest.Must(t, kube.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}))
 	for name, test := range map[string]func(*testing.T, client.Client){
-		"refusals": testRefusals, "pods": testPodTroubles, "mounts": testMounts, "strangers": testOtherPodsDoNotCount, "reads": testReads,
+		"refusals": testRefusals, "pods": testPodTroubles, "mounts": testMounts, "other pods": testOtherPodsDoNotCount, "reads": testReads,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, kube) })
 	}

@@ -43,10 +43,11 @@ func TestObjectsAreJudgedAsAnOperatorWould(t *testing.T) {
 		object string
 		want   Result
 	}{
-		"a running Job":   {job(`status: {startTime: "2020-01-01T00:00:00Z", active: 1}`), progressing("it has not finished")},
-		"a complete Job":  {job(`status: {conditions: [{type: Complete, status: "True"}]}`), healthy},
-		"a failed Job":    {job(`status: {conditions: [{type: Failed, status: "True", reason: DeadlineExceeded}]}`), failed("DeadlineExceeded")},
-		"a Job on hold":   {job("spec: {suspend: true}"), healthy},
+		"a running Job":  {job(`status: {startTime: "2020-01-01T00:00:00Z", active: 1}`), progressing("it has not finished")},
+		"a complete Job": {job(`status: {conditions: [{type: Complete, status: "True"}]}`), healthy},
+		"a failed Job": {job(`status: {conditions: [{type: Failed, status: "True", reason: DeadlineExceeded}]}`),
+			failed("DeadlineExceeded")},
+		"a suspended Job": {job("spec: {suspend: true}"), healthy},
 		"a Job in a line": {object("batch/v1", "Job", false, "spec: {suspend: true}"), suspended},
 
 		"a failed Pod": {
@@ -78,8 +79,8 @@ func TestObjectsAreJudgedAsAnOperatorWould(t *testing.T) {
 		"a new Deployment":      {apps("Deployment", "replicas: 2", ""), podsMissing},
 		"a rolling Deployment":  {apps("Deployment", "replicas: 2", twoWorking+", updatedReplicas: 1"), podsOutdated},
 		"an edited Deployment":  {object("apps/v1", "Deployment", true, "status: {observedGeneration: 1}"), unseen},
-		"a Deployment on hold":  {apps("Deployment", "replicas: 2, paused: true", twoWorking), healthy},
-		"a broken one on hold":  {apps("Deployment", "replicas: 2, paused: true", "replicas: 2"), podsUnavailable},
+		"a paused Deployment":   {apps("Deployment", "replicas: 2, paused: true", twoWorking), healthy},
+		"a paused, broken one":  {apps("Deployment", "replicas: 2, paused: true", "replicas: 2"), podsUnavailable},
 		"one paused by hand":    {pausedByHand(twoWorking), paused},
 		"one paused at its end": {pausedByHand(twoWorking + ", updatedReplicas: 2"), healthy},
 		"an overdue Deployment": {
@@ -115,7 +116,8 @@ func TestObjectsAreJudgedAsAnOperatorWould(t *testing.T) {
 				`status: {conditions: [{type: NamesAccepted, status: "False", message: taken}]}`), failed("taken"),
 		},
 
-		"a resource that is not ready":      {custom(`{conditions: [{type: Ready, status: "False", reason: Issuing}]}`), progressing("Issuing")},
+		"a resource that is not ready": {custom(`{conditions: [{type: Ready, status: "False", reason: Issuing}]}`),
+			progressing("Issuing")},
 		"a stalled resource":                {custom(`{conditions: [{type: Stalled, status: "True", message: stuck}]}`), failed("stuck")},
 		"a generation that is a string":     {custom(`{observedGeneration: "2"}`), healthy},
 		"conditions that are not a list":    {custom(`{conditions: {ready: true}}`), healthy},
@@ -148,7 +150,8 @@ func TestRefusalsLoseWhatVaries(t *testing.T) {
 func TestSchedulerReasonsAreTheSameOnClustersOfAnySize(t *testing.T) {
 	const want = "Insufficient cpu, node(s) had untolerated taint {a.example/b: c}"
 	for _, message := range []string{
-		"0/3 nodes are available: 1 node(s) had untolerated taint {a.example/b: c}, 2 Insufficient cpu. preemption: 0/3 nodes are available.",
+		"0/3 nodes are available: 1 node(s) had untolerated taint {a.example/b: c}, 2 Insufficient cpu. " +
+			"preemption: 0/3 nodes are available.",
 		"0/90 nodes are available: 10 Insufficient cpu, 80 node(s) had untolerated taint {a.example/b: c}. " +
 			"no new claims to deallocate, preemption: x.",
 		"0/2 nodes are available: 1 Insufficient cpu, 1 node(s) had untolerated taint {a.example/b: c}.",

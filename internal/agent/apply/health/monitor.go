@@ -60,7 +60,7 @@ type history struct {
 	// unhealthySince is zero while the object is healthy.
 	unhealthySince time.Time
 
-	// verdict came from reading the object at judgedVersion, and from judgedBy unless that is nil. It holds until
+	// verdict came from reading the object at judgedVersion, and from judgedBy unless that is nil. It stands until
 	// expires, or for good if that is zero.
 	verdict       Result
 	judgedVersion string
