@@ -3,12 +3,11 @@ package apply
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"fmt"
 
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 	"github.com/fairlead-io/fairlead/internal/guard"

@@ -3,10 +3,9 @@ package argocd
 import (
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"sync"
 	"time"
-
-	"log/slog"
 
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/link"

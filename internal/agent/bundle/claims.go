@@ -1,12 +1,11 @@
 package bundle
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"cmp"
 
 	"github.com/fairlead-io/fairlead/internal/agent/apply"
 	"github.com/fairlead-io/fairlead/internal/agent/release"

@@ -13,11 +13,10 @@ package bundle
 
 import (
 	"context"
-	"sync"
-	"time"
-
 	"fmt"
 	"log/slog"
+	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 

@@ -70,7 +70,7 @@ func renderManifests(ctx context.Context, o *offer, source []byte) *content {
 	return &content{input: o.input, err: err, set: &apply.Set{}, claims: render.Claims(source)}
 }
 
-// renderSource renders the offer's source, whatever it holds.
+// renderSource renders the offer's source, chart or not.
 func (p *pass) renderSource(ctx context.Context, source []byte, refresh bool) *content {
 	chart := render.OpenChart(source)
 	if chart == nil {

@@ -8,11 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	corev1 "k8s.io/api/core/v1"
-
-	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/content/chunk"
 	"github.com/fairlead-io/fairlead/internal/content/render"

@@ -5,14 +5,13 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"pgregory.net/rapid"
-
-	"slices"
 
 	"github.com/fairlead-io/fairlead/internal/content/chunk"
 )

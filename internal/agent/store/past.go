@@ -7,12 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"sync/atomic"
 
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"

@@ -2,12 +2,11 @@ package store
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"encoding/json"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/agent/apply"

@@ -8,9 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/tools/cache"
-
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/platform/worker"

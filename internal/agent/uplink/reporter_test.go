@@ -4,15 +4,14 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"sync"
 	"testing"
 
 	"k8s.io/client-go/tools/cache"
-
-	"maps"
-	"sync"
 
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
