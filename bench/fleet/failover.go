@@ -31,11 +31,11 @@ func (b *bench) failover(ctx context.Context) error {
 			return err
 		}
 		began := time.Now()
-		if err := errors.Join(leader.Signal(failure.signal), f.reach(ctx)); err != nil {
+		if err := errors.Join(leader.Process.Signal(failure.signal), f.reach(ctx)); err != nil {
 			return err
 		}
 		b.within(fmt.Sprintf("%s of the leader until an edit has reached %d agents*", failure.name, len(f.agents)), seconds(time.Since(began)), seconds(20*time.Second), "")
-		_ = leader.Signal(syscall.SIGCONT) // it fails for the killed one
+		_ = leader.Process.Signal(syscall.SIGCONT) // it fails for the killed one
 		if err := f.awaitReady(ctx, f.bundles...); err != nil {
 			return err
 		}

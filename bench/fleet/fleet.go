@@ -78,7 +78,7 @@ func (b *bench) fleets(ctx context.Context) error {
 		}
 	}
 	if wanted("scale") {
-		b.within("the hub's peak memory after all that*", megabytes(fleetsim.UsageOf(f.hub.PID()).Peak), megabytes(1e9), megabytes(barePeak).String()+" bare server")
+		b.within("the hub's peak memory after all that*", megabytes(fleetsim.UsageOf(f.hub.Process.PID()).Peak), megabytes(1e9), megabytes(barePeak).String()+" bare server")
 		stacks, err := f.hub.Metric("go_memstats_stack_inuse_bytes", "")
 		if err != nil {
 			return err
@@ -132,7 +132,7 @@ func (f *fleet) fill(ctx context.Context) (c cost, err error) {
 	}
 	f.say("delivering %d Bundles", *bundles)
 	err = profiled(f.site, fmt.Sprint("fill-", len(f.agents)), func() error {
-		began, before := time.Now(), fleetsim.UsageOf(f.hub.PID())
+		began, before := time.Now(), fleetsim.UsageOf(f.hub.Process.PID())
 		for i := range *bundles {
 			name := fmt.Sprintf("b-%04d", i)
 			bundle, err := f.site.Deliver(ctx, name, "sim", fleetsim.ConfigMap(name, "first"))
@@ -141,7 +141,7 @@ func (f *fleet) fill(ctx context.Context) (c cost, err error) {
 			}
 		}
 		err := f.awaitReady(ctx, f.bundles...)
-		after := fleetsim.UsageOf(f.hub.PID())
+		after := fleetsim.UsageOf(f.hub.Process.PID())
 		c = cost{time.Since(began), after.CPU - before.CPU, after.Peak}
 		return err
 	}, f.hub)
@@ -187,9 +187,9 @@ func (f *fleet) atRest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cpu := fleetsim.UsageOf(f.hub.PID()).CPU
+	cpu := fleetsim.UsageOf(f.hub.Process.PID()).CPU
 	settle(ctx, *rest)
-	cpu = fleetsim.UsageOf(f.hub.PID()).CPU - cpu
+	cpu = fleetsim.UsageOf(f.hub.Process.PID()).CPU - cpu
 	after, err := f.site.Writes(ctx)
 	f.within(fmt.Sprintf("  writes in %s at rest, Leases aside", *rest), count(after-before), count(0), "")
 	f.note("  the hub's share of one core at rest", figure{100 * cpu.Seconds() / rest.Seconds(), "%.0f %%"})
@@ -212,7 +212,7 @@ func (f *fleet) fanOut(ctx context.Context, bare time.Duration) error {
 	before, err := f.quiet(ctx)
 	mostWrites := 0
 	for i := 0; i < *rounds && err == nil; i++ {
-		began, used := time.Now(), fleetsim.UsageOf(f.hub.PID()).CPU
+		began, used := time.Now(), fleetsim.UsageOf(f.hub.Process.PID()).CPU
 		if err := f.reach(ctx); err != nil {
 			return err
 		}
@@ -220,7 +220,7 @@ func (f *fleet) fanOut(ctx context.Context, bare time.Duration) error {
 		if err := f.awaitReady(ctx, f.bundles[0]); err != nil {
 			return err
 		}
-		ready, cpu = append(ready, time.Since(began)), append(cpu, fleetsim.UsageOf(f.hub.PID()).CPU-used)
+		ready, cpu = append(ready, time.Since(began)), append(cpu, fleetsim.UsageOf(f.hub.Process.PID()).CPU-used)
 		var after int
 		after, err = f.quiet(ctx)
 		mostWrites, before = max(mostWrites, after-before-1), after // one is the edit
@@ -241,7 +241,7 @@ func (f *fleet) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.hub.Kill()
+	f.hub.Process.Kill()
 	began := time.Now()
 	if err := errors.Join(f.hub.Start(), fleetsim.Await(ctx, f.hub.Ready)); err != nil {
 		return err
@@ -259,7 +259,7 @@ func (f *fleet) restart(ctx context.Context) error {
 	f.note(fmt.Sprintf("hub restart with %d agents*: until all have reported", len(f.agents)), seconds(took))
 	f.within("  writes, the ledger's new term included", count(after-before), count(1), "")
 	f.within("  Bundles that left an index", count(f.dropped()), count(0), "")
-	f.within("  the new hub's peak memory", megabytes(fleetsim.UsageOf(f.hub.PID()).Peak), megabytes(1e9), "")
+	f.within("  the new hub's peak memory", megabytes(fleetsim.UsageOf(f.hub.Process.PID()).Peak), megabytes(1e9), "")
 	return err
 }
 

@@ -49,7 +49,7 @@ func (b *bench) realCluster(ctx context.Context) error {
 	if e.Workload, err = site.Join(ctx, "edge"); err != nil {
 		return err
 	}
-	idle := fleetsim.UsageOf(e.Agent.PID())
+	idle := fleetsim.UsageOf(e.Agent.Process.PID())
 	if wanted("edit") {
 		if err := profiled(site, "edit", func() error { return e.edit(ctx) }, site.Hubs[0], e.Agent); err != nil {
 			return err
@@ -187,7 +187,7 @@ func (e edge) many(ctx context.Context, idle fleetsim.Usage) error {
 			return err
 		}
 		if round == 0 && wanted("memory") {
-			usage := fleetsim.UsageOf(e.Agent.PID())
+			usage := fleetsim.UsageOf(e.Agent.Process.PID())
 			e.within(fmt.Sprintf("agent's peak memory with %d objects among %d", *objects, *foreign),
 				megabytes(usage.Peak), megabytes(80e6), megabytes(idle.Peak).String()+" with none")
 			e.note("  of which pages of the program's file", megabytes(usage.Mapped))

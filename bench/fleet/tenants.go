@@ -65,13 +65,13 @@ func (b *bench) tenants(ctx context.Context) error {
 	}
 	b.say("timing %d edits beside it", *edits)
 	return profiled(site, "tenants", func() error {
-		began, fetches, cpu := time.Now(), g.fetches.Load(), fleetsim.UsageOf(site.Hubs[0].PID()).CPU
+		began, fetches, cpu := time.Now(), g.fetches.Load(), fleetsim.UsageOf(site.Hubs[0].Process.PID()).CPU
 		stopEditing := g.keepEditing(ctx)
 		beside, bareBeside, err := e.timeEdits(ctx, bundle, floor, "beside")
 		if err = errors.Join(err, stopEditing()); err != nil {
 			return err
 		}
-		took, cpu := time.Since(began), fleetsim.UsageOf(site.Hubs[0].PID()).CPU-cpu
+		took, cpu := time.Since(began), fleetsim.UsageOf(site.Hubs[0].Process.PID()).CPU-cpu
 		b.against("a quiet tenant's edit beside one at all its quotas*, median", millis(beside), millis(alone), "alone", 2)
 		b.against("  two bare writes meanwhile", millis(bareBeside), millis(bareAlone), "alone", 0)
 		b.note("  the greedy tenant's fetches a minute", count(int(float64(g.fetches.Load()-fetches)/took.Minutes())))

@@ -40,7 +40,7 @@ func (s *soak) checkpoint(ctx context.Context) error {
 	if err := fleetsim.Await(ctx, func() error { return s.converged(ctx) }); err != nil {
 		return err
 	}
-	s.site.Hubs[1].Kill()
+	s.site.Hubs[1].Process.Kill()
 	s.site.Balancer.Cut()
 	if s.passing != nil {
 		if err := s.comeOrGo(ctx); err != nil {

@@ -167,10 +167,10 @@ func (s *soak) restartAPIServer(ctx context.Context) error {
 
 func revive(p *fleetsim.Program) error {
 	select {
-	case <-p.Done():
-		return fmt.Errorf("the %s ended by itself: %w", p.Command(), p.Wait())
+	case <-p.Process.Done():
+		return fmt.Errorf("the %s ended by itself: %w", p.Command(), p.Process.Wait())
 	default:
-		p.Kill()
+		p.Process.Kill()
 		return p.Start()
 	}
 }
@@ -178,10 +178,10 @@ func revive(p *fleetsim.Program) error {
 // freeze stops a hub for up to 20 seconds, which may or may not cost it the Lease.
 func (s *soak) freeze(ctx context.Context) error {
 	hub := s.site.Hubs[s.random.IntN(2)]
-	err := hub.Signal(syscall.SIGSTOP)
+	err := hub.Process.Signal(syscall.SIGSTOP)
 	for range 1 + s.random.IntN(20) {
 		time.Sleep(time.Second)
 		err = errors.Join(err, s.edit(ctx))
 	}
-	return errors.Join(err, hub.Signal(syscall.SIGCONT))
+	return errors.Join(err, hub.Process.Signal(syscall.SIGCONT))
 }

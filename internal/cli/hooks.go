@@ -26,7 +26,7 @@ const (
 
 // hooksFlags are Metacontroller's, so that its manifests need only a new image and command.
 type hooksFlags struct {
-	hooks.Options
+	opts                               hooks.Options
 	logs                               logFlags
 	ports                              hooksPorts
 	kubeconfig, selector               string
@@ -50,13 +50,13 @@ Stop Metacontroller first: the two must not serve the same controllers at once.`
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the cluster to serve (default: the pod's)")
-	flags.IntVar(&f.Workers, "workers", hooks.DefaultWorkers, "parents that each controller syncs at once")
-	flags.Float32Var(&f.QPS, "client-go-qps", 0, "requests a second to the API server (default: no limit but the server's)")
-	flags.IntVar(&f.Burst, "client-go-burst", 10, "requests at once above --client-go-qps")
-	flags.DurationVar(&f.DiscoveryInterval, "discovery-interval", hooks.DefaultDiscoveryInterval, "longest pause between attempts to start a controller")
-	flags.DurationVar(&f.FlushInterval, "cache-flush-interval", hooks.DefaultFlushInterval, "longest pause between two syncs of a parent")
-	flags.Float64Var(&f.EventsQPS, "events-qps", hooks.DefaultEventsQPS, "Events a second about one parent")
-	flags.IntVar(&f.EventsBurst, "events-burst", hooks.DefaultEventsBurst, "Events at once about one parent")
+	flags.IntVar(&f.opts.Workers, "workers", hooks.DefaultWorkers, "parents that each controller syncs at once")
+	flags.Float32Var(&f.opts.QPS, "client-go-qps", 0, "requests a second to the API server (default: no limit but the server's)")
+	flags.IntVar(&f.opts.Burst, "client-go-burst", 10, "requests at once above --client-go-qps")
+	flags.DurationVar(&f.opts.DiscoveryInterval, "discovery-interval", hooks.DefaultDiscoveryInterval, "longest pause between attempts to start a controller")
+	flags.DurationVar(&f.opts.FlushInterval, "cache-flush-interval", hooks.DefaultFlushInterval, "longest pause between two syncs of a parent")
+	flags.Float64Var(&f.opts.EventsQPS, "events-qps", hooks.DefaultEventsQPS, "Events a second about one parent")
+	flags.IntVar(&f.opts.EventsBurst, "events-burst", hooks.DefaultEventsBurst, "Events at once about one parent")
 	flags.StringVar(&f.selector, "target-label-selector", "", "serve only the controllers with these labels")
 	flags.StringVar(&f.strategy, "apply-strategy", "dynamic-apply", "how children are written: dynamic-apply or server-side-apply")
 	flags.StringVar(&f.manager, "apply-strategy-ssa-field-manager", hooks.Manager, "field manager for server-side-apply")
@@ -75,7 +75,7 @@ Stop Metacontroller first: the two must not serve the same controllers at once.`
 }
 
 func (f *hooksFlags) run(cmd *cobra.Command) (err error) {
-	if f.Log, err = f.logger(cmd); err != nil {
+	if f.opts.Log, err = f.logger(cmd); err != nil {
 		return err
 	}
 	if err := f.check(); err != nil {
@@ -86,14 +86,14 @@ func (f *hooksFlags) run(cmd *cobra.Command) (err error) {
 		return err
 	}
 	var ready atomic.Bool
-	f.Metrics, f.OnReady = ctrlmetrics.Registry, func() { ready.Store(true) }
+	f.opts.Metrics, f.opts.OnReady = ctrlmetrics.Registry, func() { ready.Store(true) }
 	// The probes keep answering while the last calls finish.
 	listening, closePorts := context.WithCancel(context.WithoutCancel(cmd.Context()))
 	defer closePorts()
-	if err := f.ports.open(listening, &ready, f.Log); err != nil {
+	if err := f.ports.open(listening, &ready, f.opts.Log); err != nil {
 		return err
 	}
-	return hooks.Run(cmd.Context(), cfg, f.Options)
+	return hooks.Run(cmd.Context(), cfg, f.opts)
 }
 
 func (f *hooksFlags) logger(cmd *cobra.Command) (*slog.Logger, error) {
@@ -113,22 +113,22 @@ func (f *hooksFlags) logger(cmd *cobra.Command) (*slog.Logger, error) {
 
 func (f *hooksFlags) check() (err error) {
 	switch {
-	case f.Workers < 1 || f.Workers > maxHookWorkers:
-		return fmt.Errorf("--workers %d: use 1 to %d", f.Workers, maxHookWorkers)
-	case f.DiscoveryInterval <= 0 || f.FlushInterval <= 0:
+	case f.opts.Workers < 1 || f.opts.Workers > maxHookWorkers:
+		return fmt.Errorf("--workers %d: use 1 to %d", f.opts.Workers, maxHookWorkers)
+	case f.opts.DiscoveryInterval <= 0 || f.opts.FlushInterval <= 0:
 		return errors.New("--discovery-interval and --cache-flush-interval must be positive")
-	case f.EventsQPS <= 0 || f.EventsBurst < 1:
+	case f.opts.EventsQPS <= 0 || f.opts.EventsBurst < 1:
 		return errors.New("--events-qps and --events-burst must be positive")
 	case f.lockFor != "leases":
 		return fmt.Errorf("--leader-election-resource-lock %q: use leases", f.lockFor)
 	case f.strategy == "server-side-apply" && f.manager == "":
 		return errors.New("--apply-strategy-ssa-field-manager needs a name")
 	case f.strategy == "server-side-apply":
-		f.ServerSideManager = f.manager
+		f.opts.ServerSideManager = f.manager
 	case f.strategy != "dynamic-apply":
 		return fmt.Errorf("--apply-strategy %q: use dynamic-apply or server-side-apply", f.strategy)
 	}
-	if f.Selector, err = labels.Parse(f.selector); err != nil {
+	if f.opts.Selector, err = labels.Parse(f.selector); err != nil {
 		return fmt.Errorf("--target-label-selector: %w", err)
 	}
 	if !f.elect {
@@ -141,6 +141,6 @@ func (f *hooksFlags) check() (err error) {
 		}
 		f.leaseNamespace = strings.TrimSpace(string(own))
 	}
-	f.Lease = &guard.Lease{Namespace: f.leaseNamespace, Name: f.leaseName, OnStandby: func(holder string) { f.Log.Info("standing by", "leader", holder) }}
+	f.opts.Lease = &guard.Lease{Namespace: f.leaseNamespace, Name: f.leaseName, OnStandby: func(holder string) { f.opts.Log.Info("standing by", "leader", holder) }}
 	return nil
 }

@@ -42,7 +42,7 @@ type Options struct {
 }
 
 type demo struct {
-	Options
+	opts     Options
 	dir      string
 	hub      *cluster
 	api      *restapi.Client
@@ -69,19 +69,19 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	d := &demo{Options: opts, dir: dir, hub: &cluster{id: "hub"}, clusters: []*cluster{{id: "c-edge-1"}, {id: "c-edge-2"}}}
+	d := &demo{opts: opts, dir: dir, hub: &cluster{id: "hub"}, clusters: []*cluster{{id: "c-edge-1"}, {id: "c-edge-2"}}}
 	defer d.cleanUp()
 	for i, step := range d.steps() {
-		fmt.Fprintf(d.Out, "\n%d. %s\n", i+1, step.title)
+		fmt.Fprintf(d.opts.Out, "\n%d. %s\n", i+1, step.title)
 		if err := step.run(ctx); ctx.Err() != nil {
 			return errors.New("the demo was interrupted")
 		} else if err != nil {
 			return fmt.Errorf("step %d failed: %w%s", i+1, err, d.logTails())
 		}
 	}
-	fmt.Fprintln(d.Out, "\nEvery step worked.")
-	if d.Exit {
-		fmt.Fprintln(d.Out, "Run 'fairlead demo' without --exit to keep this fleet up, open its dashboard and try commands against it.")
+	fmt.Fprintln(d.opts.Out, "\nEvery step worked.")
+	if d.opts.Exit {
+		fmt.Fprintln(d.opts.Out, "Run 'fairlead demo' without --exit to keep this fleet up, open its dashboard and try commands against it.")
 		return nil
 	}
 	d.printNextCommands()
@@ -108,7 +108,7 @@ func (d *demo) cleanUp() {
 
 func (d *demo) all() []*cluster { return append([]*cluster{d.hub}, d.clusters...) }
 
-func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.Out, "   "+format+"\n", args...) }
+func (d *demo) say(format string, args ...any) { fmt.Fprintf(d.opts.Out, "   "+format+"\n", args...) }
 
 func (d *demo) logFile(c *cluster) string { return filepath.Join(d.dir, c.id+".log") }
 
@@ -128,14 +128,14 @@ func (d *demo) start(ctx context.Context) error {
 		return err
 	}
 	d.cleanups = append(d.cleanups, func() { _ = log.Close() })
-	logger, err := d.Logger(log)
+	logger, err := d.opts.Logger(log)
 	if err != nil {
 		return err
 	}
 	planes, starting := errgroup.WithContext(ctx)
 	for _, c := range d.all() {
 		planes.Go(func() (err error) {
-			if c.plane, err = localkube.Start(starting, localkube.Options{Dir: filepath.Join(d.dir, c.id), Disposable: true, Progress: d.Out}); err == nil {
+			if c.plane, err = localkube.Start(starting, localkube.Options{Dir: filepath.Join(d.dir, c.id), Disposable: true, Progress: d.opts.Out}); err == nil {
 				c.kube, err = guard.New(c.plane.Config(), scheme.All, "fairlead-demo")
 			}
 			return err
@@ -152,7 +152,7 @@ func (d *demo) startHub(ctx context.Context, log *slog.Logger) error {
 	serving, ended := make(chan string, 1), make(chan error, 1)
 	go func() {
 		defer close(ended)
-		ended <- hub.Run(running, hub.Options{Config: d.hub.plane.Config(), Listen: d.Listen, Log: log, Serving: func(url string) { serving <- url }})
+		ended <- hub.Run(running, hub.Options{Config: d.hub.plane.Config(), Listen: d.opts.Listen, Log: log, Serving: func(url string) { serving <- url }})
 	}()
 	d.cleanups = append(d.cleanups, func() { stop(); <-ended })
 	select {
@@ -161,7 +161,7 @@ func (d *demo) startHub(ctx context.Context, log *slog.Logger) error {
 	case url := <-serving:
 		d.api = &restapi.Client{Hub: url, Token: d.hub.plane.Token}
 	}
-	if !d.Exit { // a passing demo must not draw commands away from a real local hub
+	if !d.opts.Exit { // a passing demo must not draw commands away from a real local hub
 		withdraw, err := localhub.Announce(localhub.Hub{URL: d.api.Hub, DataDir: filepath.Join(d.dir, d.hub.id)})
 		if err != nil {
 			return err
@@ -190,7 +190,7 @@ func await(ctx context.Context, check func() error) error {
 }
 
 func (d *demo) printNextCommands() {
-	fmt.Fprintf(d.Out, `
+	fmt.Fprintf(d.opts.Out, `
 The fleet stays up until Ctrl-C. This link opens its dashboard, signed in:
 
   %[5]s

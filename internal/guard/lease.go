@@ -50,7 +50,7 @@ func (c *Client) Lead(ctx context.Context, lease Lease, work func(context.Contex
 	// One identity for all rounds, so that after an outage this process does not wait for its own Lease to expire.
 	identity := newIdentity()
 	for ctx.Err() == nil {
-		lock := &leaseLock{LeaseLock: resourcelock.LeaseLock{
+		lock := &leaseLock{Interface: &resourcelock.LeaseLock{
 			LeaseMeta:  metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name},
 			Client:     &contactLeases{LeaseInterface: leases.Leases(lease.Namespace), lease: lease, identity: identity},
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
@@ -112,14 +112,14 @@ func leadOnce(ctx context.Context, lock *leaseLock, lease Lease, work func(conte
 
 // leaseLock treats a Lease as free when its holder is known to be dead, so that a restart need not wait it out.
 type leaseLock struct {
-	resourcelock.LeaseLock
+	resourcelock.Interface
 	// deposed is set once the Lease is won. Without it, a process that wakes up to find another holder would work on
 	// until its renewals time out.
 	deposed atomic.Pointer[context.CancelFunc]
 }
 
 func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	record, raw, err := l.LeaseLock.Get(ctx)
+	record, raw, err := l.Interface.Get(ctx)
 	if deposed := l.deposed.Load(); err == nil && deposed != nil && record.HolderIdentity != l.Identity() {
 		(*deposed)()
 	}

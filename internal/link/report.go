@@ -83,8 +83,8 @@ const (
 type ClusterStatus struct {
 	Cluster string
 	// Wave is empty for a Bundle without a rollout.
-	Wave string
-	Status
+	Wave   string
+	Status Status
 }
 
 // Bound cuts a report down to the limits.

@@ -32,7 +32,7 @@ func (m *member) chartBundleOf(files map[string]string) *v1alpha1.Bundle {
 	registry, b := sourcetest.NewRegistry(m.f.T), m.f.bundle()
 	files["values.yaml"] = "v: one"
 	registry.Push("web", "1.0.0", files)
-	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.URL, Name: "web", Polling: m.f.polling(registry.Secret)}
+	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.URL, Name: "web", Polling: m.f.polling(registry.Server.Secret)}
 	b.Spec.Chart.Interval, b.Spec.Helm = nil, &v1alpha1.HelmOptions{ReleaseName: "web", Namespace: m.ns}
 	return b
 }

@@ -169,7 +169,7 @@ func TestANamespaceWithNoTenantGetsNoFetchAndNoStorage(t *testing.T) {
 		must(t, f.wantParts(b, 0))
 		equal(t, len(decoded[[]any](f.call("GET", bundleURL(b)+"/history", "").want(200))), 0)
 	}
-	equal(t, git.Downloads(), 0)
+	equal(t, git.Server.Downloads(), 0)
 
 	f.call("PATCH", "/tenants/t-lab", fmt.Sprintf(`{"namespaces":[%q]}`, namespace)).want(200)
 	f.awaitFirstRevision(fetched)
@@ -179,7 +179,7 @@ func TestANamespaceWithNoTenantGetsNoFetchAndNoStorage(t *testing.T) {
 func (f *fleet) gitBundleIn(namespace string, git *sourcetest.Git) *v1alpha1.Bundle {
 	b := f.gitBundle(git, "")
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: b.Spec.Git.SecretRef.Name}
-	must(f, f.kube.Create(f.Context(), &corev1.Secret{ObjectMeta: meta, Data: git.Secret}))
+	must(f, f.kube.Create(f.Context(), &corev1.Secret{ObjectMeta: meta, Data: git.Server.Secret}))
 	return b
 }
 

@@ -66,20 +66,20 @@ func TestAGitChartGetsItsDependenciesAndEachClusterItsValuesFile(t *testing.T) {
 	equal(t, strings.Contains(sent, "gold"), false)
 
 	// A locked dependency is neither downloaded again nor asked about.
-	repository.SetDown(true)
+	repository.Server.SetDown(true)
 	git.Commit(map[string]string{"app/gold.yaml": "db: {size: huge}"})
 	f.awaitOffered(gold, "1.0.0 huge")
-	equal(t, repository.Downloads(), 1)
+	equal(t, repository.Server.Downloads(), 1)
 
 	git.Commit(map[string]string{"app/Chart.lock": ""})
 	f.awaitBundle(b, v1alpha1.ReasonFetchFailed, "dependencies", "503")
-	repository.SetDown(false)
+	repository.Server.SetDown(false)
 	f.awaitOffered(plain, "1.1.0 small")
 	repository.Push("db", "1.2.0", db)
 	f.awaitOffered(plain, "1.2.0 small")
 	git.Commit(map[string]string{"app/gold.yaml": ""})
 	f.awaitBundle(b, v1alpha1.ReasonFetchFailed, "overrides[0]", "gold.yaml")
-	equal(t, repository.Downloads(), 3)
+	equal(t, repository.Server.Downloads(), 3)
 }
 
 func TestAnOverrideGivesItsClustersAnotherPath(t *testing.T) {
@@ -92,7 +92,7 @@ func TestAnOverrideGivesItsClustersAnotherPath(t *testing.T) {
 	f.awaitBundle(b, v1alpha1.ReasonAwaitingAgents, "passed over", "gold/renovate.json")
 	f.awaitOffered(plain, "plain-1")
 	f.awaitOffered(gold, "gold-1")
-	equal(t, git.Downloads(), 1)
+	equal(t, git.Server.Downloads(), 1)
 	_, err := plain.Content(t.Context(), f.index(gold).Entries[0].Digest)
 	must(t, contains(fmt.Sprint(err), "does not name that content"))
 
@@ -105,7 +105,7 @@ func TestAnOverrideGivesItsClustersAnotherPath(t *testing.T) {
 	f.call("POST", bundleURL(b)+"/preview", preview).want(200, "gold-2", "plain-1")
 
 	// Both contents come back from what the hub stored.
-	git.SetDown(true)
+	git.Server.SetDown(true)
 	f.stop()
 	f.start()
 	f.call("POST", bundleURL(b)+"/rollback", `{}`).want(200)
@@ -125,7 +125,7 @@ func TestAnOverrideGivesItsClustersAnotherVersionOfTheChart(t *testing.T) {
 	push("1.0.0")
 	push("2.0.0")
 	b := f.bundle()
-	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.URL, Name: "web", Version: "1.x", Polling: f.polling(registry.Secret)}
+	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.URL, Name: "web", Version: "1.x", Polling: f.polling(registry.Server.Secret)}
 	b.Spec.Overrides = []v1alpha1.Override{
 		{ClusterSelector: metav1.LabelSelector{}, Helm: &v1alpha1.HelmValues{ValuesFiles: []string{"large.yaml"}}},
 		{ClusterSelector: selecting("tier", "gold"), Chart: &v1alpha1.ChartOverride{Version: "2.x"}},
@@ -135,7 +135,7 @@ func TestAnOverrideGivesItsClustersAnotherVersionOfTheChart(t *testing.T) {
 	push("2.1.0")
 	f.awaitOffered(gold, "2.1.0 large for 2.1.0")
 	f.awaitOffered(plain, "1.0.0 large for 1.0.0")
-	equal(t, registry.Downloads(), 3)
+	equal(t, registry.Server.Downloads(), 3)
 	f.change(b, func(spec *v1alpha1.BundleSpec) { spec.Overrides[1].Chart.Version = "3.x" })
 	f.awaitBundle(b, v1alpha1.ReasonFetchFailed, `an override's chart.version "3.x"`)
 }

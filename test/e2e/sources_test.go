@@ -27,7 +27,7 @@ func (f *fleet) polling(secret map[string][]byte) v1alpha1.Polling {
 
 func (f *fleet) gitBundle(git *sourcetest.Git, path string) *v1alpha1.Bundle {
 	b := f.bundle()
-	b.Spec.Resources, b.Spec.Git = nil, &v1alpha1.GitSource{URL: git.URL, Path: path, Polling: f.polling(git.Secret)}
+	b.Spec.Resources, b.Spec.Git = nil, &v1alpha1.GitSource{URL: git.URL, Path: path, Polling: f.polling(git.Server.Secret)}
 	return b
 }
 
@@ -49,7 +49,7 @@ func TestAGitBundleFollowsItsBranchAndOutlastsItsServer(t *testing.T) {
 	m.await(m.configMap("a", "2"))
 
 	// A restarted hub has the last revision for a new cluster, though the server is away.
-	git.SetDown(true)
+	git.Server.SetDown(true)
 	f.stop()
 	f.start()
 	f.awaitBundle(b, v1alpha1.ReasonFetchFailed)
@@ -60,7 +60,7 @@ func TestAGitBundleFollowsItsBranchAndOutlastsItsServer(t *testing.T) {
 	m.awaitDelivery(b, link.Ready)
 
 	// A mistyped path is no reason to prune.
-	git.SetDown(false)
+	git.Server.SetDown(false)
 	f.change(b, func(spec *v1alpha1.BundleSpec) { spec.Git.Path = "pord" })
 	f.awaitBundle(b, v1alpha1.ReasonFetchFailed, "pord")
 	m.awaitRepair(m.configMap("a", "2"))
@@ -101,7 +101,7 @@ func TestAChartIsRenderedOnceWithTheClustersAPIsAndValues(t *testing.T) {
 	registry.Push("web", "1.0.0", chart)
 	values := f.polling(map[string][]byte{"values.yaml": []byte("size: large\ncolour: green")}).SecretRef
 	crd, b := f.bundle(m.stateful()[1]), f.bundle()
-	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.URL, Name: "web", Version: "1.x", Polling: f.polling(registry.Secret)}
+	b.Spec.Resources, b.Spec.Chart = nil, &v1alpha1.ChartSource{Repository: registry.URL, Name: "web", Version: "1.x", Polling: f.polling(registry.Server.Secret)}
 	b.Spec.Helm = &v1alpha1.HelmOptions{Namespace: m.ns, HelmValues: v1alpha1.HelmValues{
 		ValuesFrom: []v1alpha1.ValuesReference{{Kind: "Secret", LocalReference: *values}}, Values: &runtime.RawExtension{Raw: []byte(`{"colour":"blue"}`)},
 	}}

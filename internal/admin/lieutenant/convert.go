@@ -37,8 +37,8 @@ type secrets struct {
 
 // converter turns one of Lieutenant's objects into Fairlead's.
 type converter struct {
-	secrets
-	lost []Loss
+	secrets secrets
+	lost    []Loss
 }
 
 func (c *converter) lose(field, why string) { c.lost = append(c.lost, Loss{field, why}) }
@@ -138,7 +138,7 @@ func (c *converter) enrolment(from synCluster) *v1alpha1.Enrolment {
 	} else {
 		enrolment.SpentOnSteward = token != nil
 	}
-	for i, secret := range c.tokens[from.Name] {
+	for i, secret := range c.secrets.tokens[from.Name] {
 		if i == 0 {
 			enrolment.Steward = v1alpha1.DigestOf(string(secret.Data[corev1.ServiceAccountTokenKey]))
 		} else {
@@ -168,7 +168,7 @@ func (c *converter) tenant(obj *unstructured.Unstructured) (client.Object, error
 	if spec.ClusterTemplate != nil {
 		to.Spec.ClusterTemplate = c.template(*spec.ClusterTemplate, spec.GitRepoURL)
 	}
-	for _, secret := range c.tokens[from.Name] {
+	for _, secret := range c.secrets.tokens[from.Name] {
 		c.lose("Secret "+secret.Name, "give its users a token from 'fairlead tenant token'")
 	}
 	return to, nil
@@ -217,7 +217,7 @@ func (c *converter) template(from synTemplate, tenantRepo string) *v1alpha1.Clus
 // gitHost is where Lieutenant would create catalogs. Without its Secret, that is taken to be the tenant's own host.
 func (c *converter) gitHost(secretName, tenantRepo string) (host, hostKeys string) {
 	address := tenantRepo
-	if secret := c.byName[secretName]; secret != nil {
+	if secret := c.secrets.byName[secretName]; secret != nil {
 		address, hostKeys = cmp.Or(string(secret.Data["sshEndpoint"]), string(secret.Data["endpoint"])), string(secret.Data["hostKeys"])
 	}
 	if address = strings.TrimSpace(address); !strings.Contains(address, "://") {

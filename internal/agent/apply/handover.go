@@ -46,7 +46,7 @@ func (p *Pass) Inherit(ctx context.Context, earlier []*unstructured.Unstructured
 			continue
 		}
 		i := &Item{
-			APIVersion: live.GetAPIVersion(), Kind: id.Kind, Namespace: live.GetNamespace(), Name: id.Name,
+			APIVersion: live.GetAPIVersion(), Kind: id.GroupKind.Kind, Namespace: live.GetNamespace(), Name: id.Name,
 			SourceUID: p.Owner.UID, UID: live.GetUID(),
 		}
 		listed := slices.ContainsFunc(*p.Inventory, func(other *Item) bool { return other.ID() == i.ID() })

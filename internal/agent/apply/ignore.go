@@ -16,7 +16,7 @@ import (
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
 func matches(rule v1alpha1.ObjectMatch, id manifest.ID) bool {
-	return strings.EqualFold(rule.Kind, id.Kind) &&
+	return strings.EqualFold(rule.Kind, id.GroupKind.Kind) &&
 		cmp.Or(rule.Name, id.Name) == id.Name && cmp.Or(rule.Namespace, id.Namespace) == id.Namespace
 }
 

@@ -70,7 +70,7 @@ func (p *Pass) usedByPods(ctx context.Context, namespace string) (map[manifest.I
 			if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 				references(&pod.Spec, func(kind, name string) {
 					id := manifest.ID{Namespace: namespace, Name: name}
-					id.Kind = kind
+					id.GroupKind.Kind = kind
 					used[id] = true
 				})
 			}

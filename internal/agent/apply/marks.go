@@ -44,7 +44,7 @@ func (a *Applier) Rediscover(ctx context.Context, config *rest.Config) (map[stri
 					continue
 				}
 				found[m.source] = append(found[m.source], &Item{
-					APIVersion: list.GroupVersion, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name,
+					APIVersion: list.GroupVersion, Kind: id.GroupKind.Kind, Namespace: id.Namespace, Name: id.Name,
 					SourceUID: m.sourceUID, UID: obj.UID,
 				})
 				if !storesData(id) && !isPrecious(obj.Annotations) {

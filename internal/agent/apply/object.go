@@ -194,7 +194,7 @@ func (p *Pass) recreate(ctx context.Context, t target, live *unstructured.Unstru
 	case p.isFairlead(id), isPrecious(live.GetAnnotations()):
 		return immutable("it is never deleted, so change the manifest or replace the object yourself")
 	case !slices.ContainsFunc(p.Policy.Recreate, func(rule v1alpha1.ObjectMatch) bool { return matches(rule, id) }):
-		return immutable(fmt.Sprintf("recreate: [{kind: %s}] on the Bundle allows deleting it and making it again", id.Kind))
+		return immutable(fmt.Sprintf("recreate: [{kind: %s}] on the Bundle allows deleting it and making it again", id.GroupKind.Kind))
 	case p.spares(id):
 		return immutable("it holds data, so recreate needs its kind in alsoDelete too")
 	case !p.MayDelete():

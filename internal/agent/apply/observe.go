@@ -75,7 +75,7 @@ func observe(obj *unstructured.Unstructured) *observed {
 		},
 		marks: marksOf(id, annotations), health: healthOf(obj), defines: definedKind(obj), precious: isPrecious(annotations),
 		finalized: len(finalizers) > 0, outcomePending: slices.Contains(finalizers, outcomeFinalizer), replicas: replicasOf(obj),
-		aggregated: id.Kind == "ClusterRole" && obj.Object["aggregationRule"] != nil,
+		aggregated: id.GroupKind.Kind == "ClusterRole" && obj.Object["aggregationRule"] != nil,
 	}
 	if id.GroupKind == jobKind || id.GroupKind == podKind {
 		o.ending = ending(obj)
@@ -84,7 +84,7 @@ func observe(obj *unstructured.Unstructured) *observed {
 		switch {
 		case isKubernetes(entry):
 			// Every Deployment has its revision annotation from there, which no manifest has.
-			o.writtenByKubernetes = o.writtenByKubernetes || id.Kind != "Deployment"
+			o.writtenByKubernetes = o.writtenByKubernetes || id.GroupKind.Kind != "Deployment"
 		case entry.Manager != FieldManager:
 		case entry.Operation == metav1.ManagedFieldsOperationApply:
 			o.fields = fingerprint(entry.FieldsV1)

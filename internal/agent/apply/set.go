@@ -53,7 +53,7 @@ type Candidate struct {
 // nameKey leaves out the namespace, since only the cluster knows which kinds have one, and the kind's case, so that a
 // misspelt manifest still claims its object.
 func nameKey(id manifest.ID) manifest.ID {
-	id.Namespace, id.Kind = "", strings.ToLower(id.Kind)
+	id.Namespace, id.GroupKind.Kind = "", strings.ToLower(id.GroupKind.Kind)
 	return id
 }
 

@@ -14,7 +14,7 @@ import (
 
 // spares reports whether an object is left in the cluster when nobody wants it any more.
 func (p *Pass) spares(id manifest.ID) bool {
-	kind := v1alpha1.SparedKind(id.Kind)
+	kind := v1alpha1.SparedKind(id.GroupKind.Kind)
 	if id.GroupKind == pvKind {
 		kind = v1alpha1.SparedKind(pvcKind.Kind) // a volume goes with its claim, or not at all
 	}
@@ -36,12 +36,12 @@ func (p *Pass) isFairlead(id manifest.ID) bool {
 		return slices.Contains(p.Policy.OwnNamespaces, id.Name)
 	case id.GroupKind == crdKind:
 		return strings.HasSuffix(id.Name, "."+v1alpha1.Group)
-	case id.Group == "rbac.authorization.k8s.io":
+	case id.GroupKind.Group == "rbac.authorization.k8s.io":
 		return named("fairlead-agent", "fairlead-hub", "fairlead-hooks")
-	case id.Group == "admissionregistration.k8s.io":
+	case id.GroupKind.Group == "admissionregistration.k8s.io":
 		return named("fairlead-")
 	}
-	inside := slices.Contains(p.Policy.OwnNamespaces, id.Namespace) && id.Group != v1alpha1.Group
+	inside := slices.Contains(p.Policy.OwnNamespaces, id.Namespace) && id.GroupKind.Group != v1alpha1.Group
 	return inside && named("fairlead-", "record-", "content-", "journal-", "revision-")
 }
 

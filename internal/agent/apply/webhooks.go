@@ -60,7 +60,7 @@ func (s *Set) admission(group string) (admitted, required bool) {
 // awaitNewWebhook keeps a custom resource from slipping past a web hook that was made a moment ago.
 func (p *Pass) awaitNewWebhook(set *Set, id manifest.ID) (Result, bool) {
 	made := p.Memory.webhookMade.Load()
-	if _, required := set.admission(id.Group); made == nil || !required || stageOf(id.GroupKind) != stageCustom {
+	if _, required := set.admission(id.GroupKind.Group); made == nil || !required || stageOf(id.GroupKind) != stageCustom {
 		return Result{}, false
 	}
 	left := webhookLag - time.Since(*made)

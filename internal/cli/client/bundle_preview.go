@@ -89,7 +89,7 @@ func byID(objects []map[string]any) map[string][]byte {
 		obj := &unstructured.Unstructured{Object: fields}
 		id := manifest.IDOf(obj)
 		id.Namespace = obj.GetNamespace()
-		texts[strings.TrimSuffix(id.String()+"."+id.Group, ".")] = asYAML(fields)
+		texts[strings.TrimSuffix(id.String()+"."+id.GroupKind.Group, ".")] = asYAML(fields)
 	}
 	return texts
 }

@@ -82,7 +82,7 @@ func Flatten(documents []Document) []Document {
 
 // ID identifies an object, whatever its API version.
 type ID struct {
-	schema.GroupKind
+	GroupKind       schema.GroupKind
 	Namespace, Name string
 }
 
@@ -93,7 +93,7 @@ func IDOf(obj *unstructured.Unstructured) ID {
 
 // String gives "ConfigMap default/x".
 func (id ID) String() string {
-	return id.Kind + " " + strings.TrimPrefix(id.Namespace+"/", "/") + id.Name
+	return id.GroupKind.Kind + " " + strings.TrimPrefix(id.Namespace+"/", "/") + id.Name
 }
 
 type parser struct {

@@ -63,7 +63,7 @@ func (c *chartPacker) withDependencies(dir filetree.Entry, above []string) (map[
 		if path.IsAbs(where) {
 			return nil, nil, fmt.Errorf("%s leads out of the source: use a relative path inside it", at)
 		}
-		entry, err := c.source.Resolve(dir.Name + "/" + where)
+		entry, err := c.source.tree.Resolve(dir.Name + "/" + where)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", at, err)
 		}

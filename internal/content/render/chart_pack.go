@@ -95,7 +95,7 @@ func (s *source) chartFiles(dir filetree.Entry) (map[string][]byte, error) {
 	}
 	rules.AddDefaults()
 	files := map[string][]byte{}
-	err := s.Walk(dir, func(name string, entry filetree.Entry, broken error) (err error) {
+	err := s.tree.Walk(dir, func(name string, entry filetree.Entry, broken error) (err error) {
 		switch {
 		case name == ignore.HelmIgnore, rules.Ignore(name, fileInfo{isDir: entry.IsDir || broken != nil}):
 			return fs.SkipDir

@@ -56,7 +56,7 @@ func Claims(content []byte) func(manifest.ID) bool {
 	}
 	return func(id manifest.ID) bool {
 		return slices.ContainsFunc(claims, func(c claim) bool {
-			return c.kind == id.Kind && fits(c.name, id.Name) && (id.Namespace == "" || fits(c.namespace, id.Namespace))
+			return c.kind == id.GroupKind.Kind && fits(c.name, id.Name) && (id.Namespace == "" || fits(c.namespace, id.Namespace))
 		})
 	}
 }

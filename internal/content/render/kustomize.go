@@ -82,7 +82,7 @@ func (k *kustomizeFiles) resolve(name string) (filetree.Entry, error) {
 	if !ok {
 		return filetree.Entry{}, k.refuse(fmt.Errorf("a kustomization names %s, which leads out of the source: use a relative path inside it", name))
 	}
-	entry, err := k.source.Resolve(path.Clean(inside))
+	entry, err := k.source.tree.Resolve(path.Clean(inside))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return entry, k.refuse(err)
 	}

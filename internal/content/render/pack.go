@@ -72,7 +72,7 @@ func PackInline(list []byte, targetNamespace string, patching Patching) ([]byte,
 
 // source is the child's view of the files.
 type source struct {
-	filetree.Tree
+	tree filetree.Tree
 	load func(name string) ([]byte, error)
 	// ask is needed for charts only.
 	ask askParent
@@ -82,11 +82,11 @@ type source struct {
 }
 
 func newSource(names map[string][]byte, load func(string) ([]byte, error)) *source {
-	return &source{Tree: filetree.New(names), load: load, seen: map[string][]byte{}}
+	return &source{tree: filetree.New(names), load: load, seen: map[string][]byte{}}
 }
 
 func (s *source) read(name string) ([]byte, error) {
-	entry, err := s.Resolve(name)
+	entry, err := s.tree.Resolve(name)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (s *source) read(name string) ([]byte, error) {
 
 // has counts a broken link too, so that it is reported and does not change how a directory is read.
 func (s *source) has(dir filetree.Entry, names ...string) bool {
-	return slices.ContainsFunc(s.List(dir), func(name string) bool { return slices.Contains(names, name) })
+	return slices.ContainsFunc(s.tree.List(dir), func(name string) bool { return slices.Contains(names, name) })
 }
 
 func isKustomization(name string) bool {
@@ -126,7 +126,7 @@ func hasManifestExtension(name string) bool {
 
 func (s *source) pack(helm Helm, options PackOptions) (result PackResult, err error) {
 	name := options.Path
-	at, err := s.Resolve(name)
+	at, err := s.tree.Resolve(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return result, fmt.Errorf("the source has no path %q: check the path and the ref", name)
 	} else if err != nil {
@@ -135,7 +135,7 @@ func (s *source) pack(helm Helm, options PackOptions) (result PackResult, err er
 	isChart, kustomized := s.has(at, chartFile), s.has(at, konfig.RecognizedKustomizationFileNames()...)
 	if !at.IsDir {
 		if isChart, kustomized = path.Base(name) == chartFile, isKustomization(name); isChart || kustomized {
-			at, _ = s.Resolve(path.Dir(name)) // it was on the way to the file
+			at, _ = s.tree.Resolve(path.Dir(name)) // it was on the way to the file
 		}
 	}
 	var documents []manifest.Document
@@ -207,7 +207,7 @@ func notAManifest(document manifest.Document) error {
 
 // walkManifests calls add for each file in and below a directory that has a manifest's extension.
 func (s *source) walkManifests(at filetree.Entry, add func(name string) error) error {
-	return s.Walk(at, func(name string, entry filetree.Entry, broken error) error {
+	return s.tree.Walk(at, func(name string, entry filetree.Entry, broken error) error {
 		name = path.Join(at.Name, name)
 		switch {
 		case strings.HasPrefix(path.Base(name), "."):

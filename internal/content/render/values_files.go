@@ -22,7 +22,7 @@ func (s *source) readValuesFile(dir filetree.Entry, name string) (data []byte, r
 	if path.IsAbs(name) {
 		return nil, "", fmt.Errorf("helm.valuesFiles names %q: give its path from the chart's directory, with no / in front", name)
 	}
-	entry, err := s.Resolve(dir.Name + "/" + name)
+	entry, err := s.tree.Resolve(dir.Name + "/" + name)
 	if err == nil {
 		data, err = s.read(entry.Name)
 	}
@@ -76,7 +76,7 @@ func (c *chartPacker) withholdPrivate(dir filetree.Entry, files map[string][]byt
 		return
 	}
 	for name := range files {
-		entry, _ := c.source.Resolve(path.Join(dir.Name, name)) // it has just been read
+		entry, _ := c.source.tree.Resolve(path.Join(dir.Name, name)) // it has just been read
 		if c.private[entry.Name] && !usesFile(files, name) {
 			delete(files, name)
 		}

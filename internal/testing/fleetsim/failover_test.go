@@ -78,13 +78,13 @@ func TestDeliveryOutlivesAFrozenLeaderAKilledOneAndTheAPIServer(t *testing.T) {
 	everyReplicaAnswers()
 
 	frozen := leader()
-	must(t, frozen.Signal(syscall.SIGSTOP))
+	must(t, frozen.Process.Signal(syscall.SIGSTOP))
 	delivers("SIGSTOP")
-	must(t, frozen.Signal(syscall.SIGCONT))
+	must(t, frozen.Process.Signal(syscall.SIGCONT))
 	delivers("SIGCONT")
 	everyReplicaAnswers()
 
-	leader().Kill()
+	leader().Process.Kill()
 	delivers("SIGKILL")
 
 	site.Plane.Stop()

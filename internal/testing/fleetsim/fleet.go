@@ -97,7 +97,7 @@ func (s *Site) Attach(ctx context.Context, group, kubeconfig string) (*Workload,
 	if err != nil {
 		return nil, err
 	}
-	w := &Workload{Agent: &Program{Log: filepath.Join(s.Dir, group+".log")}}
+	w := &Workload{Agent: &Program{Log: filepath.Join(s.Options.Dir, group+".log")}}
 	if w.Kube, err = client.NewWithWatch(config, client.Options{Scheme: scheme.All}); err != nil {
 		return nil, err
 	}

@@ -41,9 +41,9 @@ func (s *Site) newPlane(ctx context.Context, name string) (*Plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(s.Dir, name)
+	dir := filepath.Join(s.Options.Dir, name)
 	cmd := exec.Command(self)
-	cmd.Args, cmd.Stderr = []string{planeName, dir, strconv.FormatBool(s.Fsync)}, os.Stderr
+	cmd.Args, cmd.Stderr = []string{planeName, dir, strconv.FormatBool(s.Options.Fsync)}, os.Stderr
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ import (
 
 // Program is a hub or a real agent, as a process that can be started again with the same arguments.
 type Program struct {
-	*child.Process
+	Process *child.Process
 	// Address is where it listens, and Profiling where it serves profiles, if it was asked to.
 	Address, Profiling string
 	Log                string
@@ -32,8 +32,8 @@ type Program struct {
 
 // Start returns without waiting for the program to be ready.
 func (p *Program) Start() (err error) {
-	cmd := exec.Command(p.site.Binary, p.args...)
-	cmd.Env = append(os.Environ(), p.site.Env...)
+	cmd := exec.Command(p.site.Options.Binary, p.args...)
+	cmd.Env = append(os.Environ(), p.site.Options.Env...)
 	p.Process, err = child.StartLogged(cmd, p.Log)
 	return err
 }

@@ -55,8 +55,8 @@ type Options struct {
 
 // Site is a control plane, and hubs that serve TLS at one address.
 type Site struct {
-	Options
-	Plane *Plane
+	Options Options
+	Plane   *Plane
 	// Kube is an administrator's client with no guards.
 	Kube client.WithWatch
 	Hubs []*Program
@@ -95,9 +95,9 @@ func (s *Site) start(ctx context.Context) (err error) {
 	direct.TLSClientConfig.ServerName = publicHost
 	s.client = &http.Client{Transport: direct, Timeout: 2 * time.Minute}
 	var addresses []string
-	for i := range s.Replicas {
+	for i := range s.Options.Replicas {
 		host := publicHost
-		if s.Replicas > 1 {
+		if s.Options.Replicas > 1 {
 			host = fmt.Sprintf("127.0.0.%d", i+2)
 		}
 		address, err := FreeAddress(host)
@@ -106,7 +106,7 @@ func (s *Site) start(ctx context.Context) (err error) {
 		}
 		addresses = append(addresses, address)
 	}
-	if s.URL = "https://" + addresses[0]; s.Replicas > 1 {
+	if s.URL = "https://" + addresses[0]; s.Options.Replicas > 1 {
 		if s.Balancer, err = NewBalancer(addresses...); err != nil {
 			return err
 		}
@@ -114,9 +114,9 @@ func (s *Site) start(ctx context.Context) (err error) {
 	}
 	s.API = &restapi.Client{Hub: s.URL, Token: s.Plane.Config.BearerToken, Transport: direct}
 	for i, address := range addresses {
-		hub := &Program{Address: address, url: "https://" + address, Log: filepath.Join(s.Dir, fmt.Sprintf("hub-%d.log", i))}
+		hub := &Program{Address: address, url: "https://" + address, Log: filepath.Join(s.Options.Dir, fmt.Sprintf("hub-%d.log", i))}
 		hub.args = append([]string{"hub", "--kubeconfig", s.Plane.Kubeconfig, "--listen", address, "--url", s.URL,
-			"--tls-cert", s.KeyPair, "--tls-key", s.KeyPair, "--agent-ca", s.KeyPair, "--agent-image", "fairlead:test"}, s.HubFlags...)
+			"--tls-cert", s.KeyPair, "--tls-key", s.KeyPair, "--agent-ca", s.KeyPair, "--agent-image", "fairlead:test"}, s.Options.HubFlags...)
 		if err := s.launch(ctx, hub); err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (s *Site) start(ctx context.Context) (err error) {
 }
 
 func (s *Site) launch(ctx context.Context, p *Program) (err error) {
-	if p.site = s; s.Profiling {
+	if p.site = s; s.Options.Profiling {
 		if p.Profiling, err = FreeAddress(p.Address[:strings.LastIndex(p.Address, ":")]); err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (s *Site) launch(ctx context.Context, p *Program) (err error) {
 	}
 	s.cleanups = append(s.cleanups, func() {
 		if p.Process != nil {
-			p.Kill()
+			p.Process.Kill()
 		}
 	})
 	return Await(ctx, p.Ready)
@@ -176,7 +176,7 @@ func (s *Site) Leader(ctx context.Context) (*Program, error) {
 		return nil, err
 	}
 	for _, hub := range s.Hubs {
-		if strings.Contains(ptr.Deref(lease.Spec.HolderIdentity, ""), fmt.Sprintf("_%d_", hub.PID())) {
+		if strings.Contains(ptr.Deref(lease.Spec.HolderIdentity, ""), fmt.Sprintf("_%d_", hub.Process.PID())) {
 			return hub, nil
 		}
 	}
@@ -213,7 +213,7 @@ func (s *Site) writeKeyPair() error {
 	pair := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	s.roots.AppendCertsFromPEM(pair)
 	private, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return errors.Join(err, os.MkdirAll(s.Dir, 0o700), os.WriteFile(s.KeyPair, append(pair, private...), 0o600))
+	return errors.Join(err, os.MkdirAll(s.Options.Dir, 0o700), os.WriteFile(s.KeyPair, append(pair, private...), 0o600))
 }
 
 // Await waits until check returns nil. After five minutes it returns the last error.

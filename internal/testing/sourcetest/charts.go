@@ -58,7 +58,7 @@ func Large(dir, namespace string) map[string]string {
 
 // HelmRepository is an index and archives behind a web server.
 type HelmRepository struct {
-	*Server
+	Server *Server
 	// URL is HTTPS and needs the Secret. PlainURL is HTTP and needs none.
 	URL, PlainURL string
 
@@ -89,7 +89,7 @@ func NewHelmRepository(t testing.TB) *HelmRepository {
 		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
 		http.ServeContent(w, r, r.URL.Path, time.Time{}, bytes.NewReader(data))
 	}), func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, ".tgz") })
-	h.URL, h.PlainURL = h.secure.URL+"/charts", h.plain.URL+"/charts"
+	h.URL, h.PlainURL = h.Server.secure.URL+"/charts", h.Server.plain.URL+"/charts"
 	return h
 }
 
@@ -108,7 +108,7 @@ func (h *HelmRepository) Push(name, version string, files map[string]string) {
 
 // Registry is go-containerregistry's OCI registry.
 type Registry struct {
-	*Server
+	Server *Server
 	// URL has TLS and needs the Secret. PlainURL needs plainHTTP and no Secret. Both start with oci://.
 	URL, PlainURL string
 

@@ -31,7 +31,7 @@ var gitEnv = []string{
 
 // Git is one repository, whose default branch is main. Its URL is HTTPS and needs the Secret.
 type Git struct {
-	*Server
+	Server *Server
 	// URL is HTTPS. SSHURL needs the Secret too; PlainURL (HTTP) and DaemonURL (git://) need none.
 	URL, SSHURL, PlainURL, DaemonURL string
 	// Dir is the working tree.
@@ -52,7 +52,7 @@ func NewGit(t testing.TB) *Git {
 
 	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: append(gitEnv, "GIT_PROJECT_ROOT="+root), Stderr: io.Discard}
 	g.Server = newServer(t, backend, func(r *http.Request) bool { return r.Method == http.MethodPost })
-	g.URL, g.PlainURL = g.secure.URL+"/repo", g.plain.URL+"/repo"
+	g.URL, g.PlainURL = g.Server.secure.URL+"/repo", g.Server.plain.URL+"/repo"
 	g.DaemonURL = "git://" + g.listen(func(ctx context.Context, conn net.Conn) {
 		socket, err := conn.(*net.TCPConn).File()
 		if err == nil {
@@ -74,7 +74,7 @@ func NewGit(t testing.TB) *Git {
 	config.AddHostKey(host)
 	address := g.listen(func(ctx context.Context, conn net.Conn) { serveSSH(ctx, conn, config, root) })
 	g.SSHURL = "ssh://git@" + address + "/repo"
-	g.Secret["identity"], g.Secret["known_hosts"] = identity, []byte(knownhosts.Line([]string{address}, host.PublicKey())+"\n")
+	g.Server.Secret["identity"], g.Server.Secret["known_hosts"] = identity, []byte(knownhosts.Line([]string{address}, host.PublicKey())+"\n")
 	return g
 }
 
@@ -132,7 +132,7 @@ func (g *Git) listen(serve func(context.Context, net.Conn)) (address string) {
 			running.Go(func() {
 				defer conn.Close()
 				defer context.AfterFunc(ctx, func() { conn.Close() })()
-				if !g.down.Load() {
+				if !g.Server.down.Load() {
 					serve(ctx, conn)
 				}
 			})

@@ -23,8 +23,8 @@ func TestAnIndexMayPointToARegistryAndThatToAnImageIndex(t *testing.T) {
 	registry, chart := sourcetest.NewRegistry(t), map[string]string{"values.yaml": "found"}
 	registry.Push("app", "1.0.0", chart)
 	registry.PutBehindIndex("app", "1.0.0")
-	secret := dockerConfig("reader:"+string(registry.Secret["password"]), hostOf(registry.URL))
-	secret["ca.crt"] = registry.Secret["ca.crt"]
+	secret := dockerConfig("reader:"+string(registry.Server.Secret["password"]), hostOf(registry.URL))
+	secret["ca.crt"] = registry.Server.Secret["ca.crt"]
 	digest := fmt.Sprintf("%x", sha256.Sum256(sourcetest.Archive(t, "app", "1.0.0", chart)))
 	for _, src := range []v1alpha1.ChartSource{
 		{Repository: registry.URL, Name: "app"}, listing(t, registry.URL+"/app:1.0.0", digest), listing(t, registry.URL+"/app", ""),
@@ -33,14 +33,14 @@ func TestAnIndexMayPointToARegistryAndThatToAnImageIndex(t *testing.T) {
 		if err != nil || string(got.Files["values.yaml"]) != "found" {
 			t.Fatalf("got %v, %v", got.Origin, err)
 		}
-		before := registry.Downloads()
-		if again, err := anywhere.Chart(t.Context(), src, secret, got.Origin); err != nil || again.Origin != got.Origin || registry.Downloads() != before {
+		before := registry.Server.Downloads()
+		if again, err := anywhere.Chart(t.Context(), src, secret, got.Origin); err != nil || again.Origin != got.Origin || registry.Server.Downloads() != before {
 			t.Errorf("when known: got %v, %v", again.Origin, err)
 		}
 	}
 	// The index's own login would do, but is not meant for the registry.
 	src := listing(t, registry.URL+"/app:1.0.0", "")
-	_, err := anywhere.Chart(t.Context(), src, registry.Secret, "")
+	_, err := anywhere.Chart(t.Context(), src, registry.Server.Secret, "")
 	wantError(t, err, "its login in .dockerconfigjson")
 	_, err = fetch.Fetcher{AllowedHosts: []string{hostOf(src.Repository)}}.Chart(t.Context(), src, secret, "")
 	wantError(t, err, hostOf(registry.URL)+" is not among the hosts")
@@ -74,7 +74,7 @@ func TestADependencyGetsOnlyTheCredentialsThatAreMeantForItsHost(t *testing.T) {
 		_, err := f.Dependency(t.Context(), v1alpha1.ChartSource{Repository: url, Name: "app"}, gitURL, secret, "")
 		return err
 	}
-	for url, own := range map[string]map[string][]byte{repository.URL: repository.Secret, registry.URL: registry.Secret} {
+	for url, own := range map[string]map[string][]byte{repository.URL: repository.Server.Secret, registry.URL: registry.Server.Secret} {
 		wantError(t, get(anywhere, url, elsewhere, own), "its login in .dockerconfigjson")
 		if err := get(anywhere, url, "https://"+hostOf(url)+"/fleet.git", own); err != nil {
 			t.Errorf("%s, on the git server: %v", url, err)

@@ -57,8 +57,8 @@ func TestChartVersionsFromRepositoryAndRegistry(t *testing.T) {
 		_, err = anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: url, Name: "other"}, s.Secret, "")
 		wantError(t, err, "fetch the chart other")
 	}
-	config := dockerConfig("reader:"+string(registry.Secret["password"]), hostOf(registry.URL))
-	config["ca.crt"] = registry.Secret["ca.crt"]
+	config := dockerConfig("reader:"+string(registry.Server.Secret["password"]), hostOf(registry.URL))
+	config["ca.crt"] = registry.Server.Secret["ca.crt"]
 	if _, err := anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: registry.URL, Name: "app"}, config, ""); err != nil {
 		t.Errorf("with a .dockerconfigjson: %v", err)
 	}
@@ -194,9 +194,9 @@ func TestTheHostRuleHoldsForEveryProtocolAndForTheResolvedAddress(t *testing.T) 
 	g.Commit(map[string]string{"a": "a"})
 	byName := strings.Replace(g.PlainURL, "127.0.0.1", "localhost", 1)
 	for _, url := range []string{g.URL, g.PlainURL, g.SSHURL, g.DaemonURL, byName} {
-		_, err := fetch.Fetcher{AllowedHosts: []string{"*.example.com", "192.0.2.0/24"}}.Git(t.Context(), v1alpha1.GitSource{URL: url}, g.Secret, "")
+		_, err := fetch.Fetcher{AllowedHosts: []string{"*.example.com", "192.0.2.0/24"}}.Git(t.Context(), v1alpha1.GitSource{URL: url}, g.Server.Secret, "")
 		wantError(t, err, "is not among the hosts")
-		if _, err := (fetch.Fetcher{AllowedHosts: []string{"127.0.0.0/8"}}).Git(t.Context(), v1alpha1.GitSource{URL: url}, g.Secret, ""); err != nil {
+		if _, err := (fetch.Fetcher{AllowedHosts: []string{"127.0.0.0/8"}}).Git(t.Context(), v1alpha1.GitSource{URL: url}, g.Server.Secret, ""); err != nil {
 			t.Errorf("%s: %v", url, err)
 		}
 	}

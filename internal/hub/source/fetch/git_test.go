@@ -57,18 +57,18 @@ func TestEveryKindOfRefOverEveryProtocol(t *testing.T) {
 			"v1": {"v1@" + tagged, "tagged"}, old: {old, "old"}, head: {head, "head"},
 		} {
 			src := v1alpha1.GitSource{URL: url, Ref: ref}
-			got, err := anywhere.Git(t.Context(), src, g.Secret, "other")
+			got, err := anywhere.Git(t.Context(), src, g.Server.Secret, "other")
 			if err != nil || got.Origin != want[0] || string(got.Files["dir/a"]) != want[1] || len(got.Files) != 1 {
 				t.Fatalf("%s %s: got %q, %v", url, ref, got, err)
 			}
-			before := g.Downloads()
-			if got, err = anywhere.Git(t.Context(), src, g.Secret, got.Origin); err != nil || got.Origin != want[0] || got.Files != nil || g.Downloads() != before {
+			before := g.Server.Downloads()
+			if got, err = anywhere.Git(t.Context(), src, g.Server.Secret, got.Origin); err != nil || got.Origin != want[0] || got.Files != nil || g.Server.Downloads() != before {
 				t.Errorf("%s %s, when known: got %q, %v", url, ref, got, err)
 			}
 		}
 	}
 	g.Run("config", "uploadpack.allowAnySHA1InWant", "true")
-	if got, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL, Ref: old}, g.Secret, ""); err != nil || string(got.Files["dir/a"]) != "old" {
+	if got, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL, Ref: old}, g.Server.Secret, ""); err != nil || string(got.Files["dir/a"]) != "old" {
 		t.Errorf("from a server that sends any commit: got %q, %v", got, err)
 	}
 }
@@ -79,29 +79,29 @@ func TestAFailedGitFetchSaysWhy(t *testing.T) {
 	g.Commit(map[string]string{"a": "a"})
 	g.Run("branch", "both")
 	g.Run("tag", "both")
-	host, key, _ := strings.Cut(string(g.Secret["known_hosts"]), " ")
-	_, otherKey, _ := strings.Cut(string(other.Secret["known_hosts"]), " ")
+	host, key, _ := strings.Cut(string(g.Server.Secret["known_hosts"]), " ")
+	_, otherKey, _ := strings.Cut(string(other.Server.Secret["known_hosts"]), " ")
 	for _, c := range []struct {
 		url, ref string
 		secret   map[string][]byte
 		want     string
 	}{
-		{g.URL, "", with(g.Secret, "password", "hunter2"), "401 Unauthorized: check the credentials"},
+		{g.URL, "", with(g.Server.Secret, "password", "hunter2"), "401 Unauthorized: check the credentials"},
 		{g.URL, "", nil, "put the server's CA in the Secret's ca.crt"},
-		{g.URL, "", with(g.Secret, "ca.crt", "hunter2"), "no PEM certificate"},
-		{g.URL + "x", "", g.Secret, "404"},
-		{g.URL, "nope", g.Secret, `no branch or tag "nope"`},
-		{g.URL, "both", g.Secret, "write refs/heads/both or refs/tags/both"},
-		{g.URL, strings.Repeat("1", 40), g.Secret, "no such commit"},
+		{g.URL, "", with(g.Server.Secret, "ca.crt", "hunter2"), "no PEM certificate"},
+		{g.URL + "x", "", g.Server.Secret, "404"},
+		{g.URL, "nope", g.Server.Secret, `no branch or tag "nope"`},
+		{g.URL, "both", g.Server.Secret, "write refs/heads/both or refs/tags/both"},
+		{g.URL, strings.Repeat("1", 40), g.Server.Secret, "no such commit"},
 		{other.PlainURL, "", nil, "is empty"},
 		{g.DaemonURL + "x", "", nil, "no such repository"},
-		{g.SSHURL + "x", "", g.Secret, "does not appear to be a git repository"},
+		{g.SSHURL + "x", "", g.Server.Secret, "does not appear to be a git repository"},
 		{g.SSHURL, "", nil, "SSH needs a secretRef"},
-		{g.SSHURL, "", with(g.Secret, "known_hosts", ""), "known_hosts has no key for [127.0.0.1]"},
-		{g.SSHURL, "", with(g.Secret, "known_hosts", host+" "+otherKey), "is not the known one"},
-		{g.SSHURL, "", with(g.Secret, "known_hosts", host+" "+key+"@revoked * "+key), "has no key"},
-		{g.SSHURL, "", with(g.Secret, "identity", string(other.Secret["identity"])), "unable to authenticate"},
-		{g.SSHURL, "", with(g.Secret, "identity", "hunter2"), "not a private SSH key"},
+		{g.SSHURL, "", with(g.Server.Secret, "known_hosts", ""), "known_hosts has no key for [127.0.0.1]"},
+		{g.SSHURL, "", with(g.Server.Secret, "known_hosts", host+" "+otherKey), "is not the known one"},
+		{g.SSHURL, "", with(g.Server.Secret, "known_hosts", host+" "+key+"@revoked * "+key), "has no key"},
+		{g.SSHURL, "", with(g.Server.Secret, "identity", string(other.Server.Secret["identity"])), "unable to authenticate"},
+		{g.SSHURL, "", with(g.Server.Secret, "identity", "hunter2"), "not a private SSH key"},
 		{strings.Replace(g.URL, "//", "//me:hunter2@", 1), "", nil, "the URL holds a password"},
 		{"file://" + g.Dir, "", nil, "must start with"},
 		{"file://localhost" + g.Dir, "", nil, "must start with"},
@@ -113,7 +113,7 @@ func TestAFailedGitFetchSaysWhy(t *testing.T) {
 			t.Errorf("%v quotes a credential", err)
 		}
 	}
-	untidy := with(g.Secret, "known_hosts", "\ufeff# ours\r\nnonsense\r\n"+knownhosts.HashHostname(host)+" "+key)
+	untidy := with(g.Server.Secret, "known_hosts", "\ufeff# ours\r\nnonsense\r\n"+knownhosts.HashHostname(host)+" "+key)
 	untidy["password"] = append(untidy["password"], '\n')
 	for _, url := range []string{g.SSHURL, g.URL} {
 		if _, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: url}, untidy, ""); err != nil {
@@ -121,7 +121,7 @@ func TestAFailedGitFetchSaysWhy(t *testing.T) {
 		}
 	}
 	g.Stop()
-	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL}, g.Secret, "")
+	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL}, g.Server.Secret, "")
 	wantError(t, err, "connect to the git server") // refused, or reset if a process being started still held the socket
 }
 
@@ -187,11 +187,11 @@ func TestTenMegabytesArriveWhole(t *testing.T) {
 	g, registry := sourcetest.NewGit(t), sourcetest.NewRegistry(t)
 	g.Commit(files)
 	registry.Push("large", "1.0.0", files)
-	fromGit, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL}, g.Secret, "")
+	fromGit, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL}, g.Server.Secret, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	fromRegistry, err := anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: registry.URL, Name: "large"}, registry.Secret, "")
+	fromRegistry, err := anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: registry.URL, Name: "large"}, registry.Server.Secret, "")
 	if err != nil {
 		t.Fatal(err)
 	}
