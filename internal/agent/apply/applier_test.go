@@ -114,7 +114,7 @@ func TestObjectsAreCreatedUpdatedAndPruned(t *testing.T) {
 	s := newStory(t)
 	// This is what a crash during the first create would leave.
 	var savedAtCreate state
-	s.wire.Once(http.MethodPost, "/configmaps", kubetest.Before(func() { _ = json.Unmarshal(s.saved, &savedAtCreate) }))
+	s.wire.Once(http.MethodPatch, "/configmaps", kubetest.Before(func() { _ = json.Unmarshal(s.saved, &savedAtCreate) }))
 	s.want("ready", s.sync(s.configMap("stays", "one"), s.configMap("goes", "one")).Ready, 2)
 	s.want("listed before the first create", len(savedAtCreate.Inventory), 2)
 	before := s.live("stays")
@@ -187,7 +187,7 @@ func TestAHookRunsOnceThroughRestartsAndItsOwnDeletion(t *testing.T) {
 	run := func() { kubetest.Must(t, s.pass().RunHooks(t.Context(), hooks, &s.state.Run)) }
 
 	// The create takes effect, and the applier ends before it learns of that.
-	s.wire.Once(http.MethodPost, "/pods", kubetest.LoseReply)
+	s.wire.Once(http.MethodPatch, "/pods", kubetest.LoseReply)
 	run()
 	s.restart()
 	s.want("the stored UID", s.state.Run.UID, types.UID(""))
@@ -201,6 +201,6 @@ func TestAHookRunsOnceThroughRestartsAndItsOwnDeletion(t *testing.T) {
 		s.want("the run", s.state.Run, HookRun{ID: "first", Next: 1, Over: true})
 		s.restart()
 	}
-	s.want("creates", len(s.wire.Writes(http.MethodPost, "/pods")), 1)
+	s.want("creates", len(s.wire.Writes(http.MethodPatch, "/pods")), 1)
 	s.want("the Pod is gone", apierrors.IsNotFound(s.user.Get(t.Context(), client.ObjectKeyFromObject(pod), pod.DeepCopy())), true)
 }
