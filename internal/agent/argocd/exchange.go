@@ -233,7 +233,9 @@ func (e *exchange) sync(ctx context.Context, key argo.Key) error {
 	})
 	passing := guard.LostRace(err) || guard.OutcomeUnknown(err) || errors.Is(err, errUnconfirmed)
 	switch {
-	case ctx.Err() != nil, errors.Is(err, errParked):
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, errParked):
 		return nil
 	case passing && e.queue.NumRequeues(key) < quietRetries, httperr.Refused(err, http.StatusTooManyRequests):
 		return err

@@ -134,13 +134,13 @@ func (s *Store) readPast(ctx context.Context) (Past, *corev1.ConfigMap, error) {
 // decodePast returns an empty past for one that is missing or damaged, which makes any hub's past a different one.
 func decodePast(data []byte) (Past, error) {
 	var p Past
-	switch damage := json.Unmarshal(data, &p); {
+	switch readable := json.Unmarshal(data, &p) == nil; {
 	case p.Format > pastFormat:
 		return Past{}, ErrNewerFormat
-	case damage == nil:
-		return p, nil
+	case !readable:
+		return Past{}, nil
 	}
-	return Past{}, nil
+	return p, nil
 }
 
 // SaverOf returns a savePast for what came with the index of p. Once that is saved, it neither saves nor

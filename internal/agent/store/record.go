@@ -136,10 +136,10 @@ func (r *Record) encode() ([]byte, error) {
 // decodeRecord returns nil for a record that is damaged or another source's. Its only error is ErrNewerFormat.
 func decodeRecord(data []byte, source link.Source) (*Record, error) {
 	var r *Record
-	switch damage := json.Unmarshal(data, &r); {
+	switch readable := json.Unmarshal(data, &r) == nil; {
 	case r != nil && r.Format > recordFormat:
 		return nil, ErrNewerFormat
-	case damage != nil, r == nil, r.Source != source, slices.Contains(r.Inventory, nil), !writable(r):
+	case !readable, r == nil, r.Source != source, slices.Contains(r.Inventory, nil), !writable(r):
 		return nil, nil
 	}
 	return r, nil
