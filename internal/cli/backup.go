@@ -58,16 +58,19 @@ The file holds the hub key and those Secrets, and is not encrypted. With - for F
 				if err != nil {
 					return fmt.Errorf("write %s: %w", args[0], err)
 				}
-				fmt.Fprintf(cmd.ErrOrStderr(), "Saved %s from %s.\nThe backup holds Secrets in clear: keep it private.\n", backup.Count(b.Objects), where)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Saved %s from %s.\nThe backup holds Secrets in clear: keep it private.\n",
+					backup.Count(b.Objects), where)
 				if b.LacksProjects() {
-					fmt.Fprintf(cmd.ErrOrStderr(), "It has Applications but no AppProject. If the hub's are not in %s, repeat with --argocd-namespace.\n", argoCDNamespace)
+					fmt.Fprintf(cmd.ErrOrStderr(), "It has Applications but no AppProject. "+
+						"If the hub's are not in %s, repeat with --argocd-namespace.\n", argoCDNamespace)
 				}
 				return nil
 			})
 		},
 	}
 	state.add(cmd)
-	cmd.Flags().StringVar(&argoCDNamespace, "argocd-namespace", v1alpha1.DefaultArgoCDNamespace, "namespace of the hub's AppProjects and repository Secrets, as the hub is told")
+	cmd.Flags().StringVar(&argoCDNamespace, "argocd-namespace", v1alpha1.DefaultArgoCDNamespace,
+		"namespace of the hub's AppProjects and repository Secrets, as the hub is told")
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	return cmd
 }
@@ -141,7 +144,8 @@ It undoes the revocations and deletions that were made after the backup. With - 
 
 func stopHubFirst(err error) error {
 	if errors.Is(err, guard.ErrHeld) {
-		return fmt.Errorf("%w: stop every replica first. In a cluster, run 'kubectl -n fairlead-system scale deployment fairlead-hub --replicas 0'", err)
+		return fmt.Errorf("%w: stop every replica first. In a cluster, run 'kubectl -n fairlead-system scale deployment fairlead-hub "+
+			"--replicas 0'", err)
 	}
 	return err
 }
@@ -164,7 +168,8 @@ func printRestore(w io.Writer, b *backup.Backup, plan backup.Plan, where string,
 	if dryRun {
 		missing, different = "Missing", "Differs"
 	}
-	fmt.Fprintf(w, "Backup of %s, and %s.\nAlready there: %s.\n%s: %s.\n", taken, where, backup.Count(plan.Same), missing, backup.Count(plan.Missing))
+	fmt.Fprintf(w, "Backup of %s, and %s.\nAlready there: %s.\n%s: %s.\n",
+		taken, where, backup.Count(plan.Same), missing, backup.Count(plan.Missing))
 	for _, name := range plan.Conflicts() {
 		fmt.Fprintf(w, "%s: %s\n", different, name)
 	}

@@ -53,7 +53,8 @@ Stop Metacontroller first: the two must not serve the same controllers at once.`
 	flags.IntVar(&f.opts.Workers, "workers", hooks.DefaultWorkers, "parents that each controller syncs at once")
 	flags.Float32Var(&f.opts.QPS, "client-go-qps", 0, "requests a second to the API server (default: no limit but the server's)")
 	flags.IntVar(&f.opts.Burst, "client-go-burst", 10, "requests at once above --client-go-qps")
-	flags.DurationVar(&f.opts.DiscoveryInterval, "discovery-interval", hooks.DefaultDiscoveryInterval, "longest pause between attempts to start a controller")
+	flags.DurationVar(&f.opts.DiscoveryInterval, "discovery-interval", hooks.DefaultDiscoveryInterval,
+		"longest pause between attempts to start a controller")
 	flags.DurationVar(&f.opts.FlushInterval, "cache-flush-interval", hooks.DefaultFlushInterval, "longest pause between two syncs of a parent")
 	flags.Float64Var(&f.opts.EventsQPS, "events-qps", hooks.DefaultEventsQPS, "Events a second about one parent")
 	flags.IntVar(&f.opts.EventsBurst, "events-burst", hooks.DefaultEventsBurst, "Events at once about one parent")
@@ -141,6 +142,8 @@ func (f *hooksFlags) check() (err error) {
 		}
 		f.leaseNamespace = strings.TrimSpace(string(own))
 	}
-	f.opts.Lease = &guard.Lease{Namespace: f.leaseNamespace, Name: f.leaseName, OnStandby: func(holder string) { f.opts.Log.Info("standing by", "leader", holder) }}
+	f.opts.Lease = &guard.Lease{Namespace: f.leaseNamespace, Name: f.leaseName, OnStandby: func(holder string) {
+		f.opts.Log.Info("standing by", "leader", holder)
+	}}
 	return nil
 }

@@ -29,7 +29,8 @@ func (p *hooksPorts) add(cmd *cobra.Command) {
 		metrics, health = ":9999", ":8081"
 	}
 	cmd.Flags().StringVar(&p.metrics, "metrics-address", metrics, "address for /metrics; 0 is off (in a pod the default is :9999)")
-	cmd.Flags().StringVar(&p.health, "health-probe-bind-address", health, "address for /healthz and /readyz; 0 is off (in a pod the default is :8081)")
+	cmd.Flags().StringVar(&p.health, "health-probe-bind-address", health,
+		"address for /healthz and /readyz; 0 is off (in a pod the default is :8081)")
 	cmd.Flags().StringVar(&p.pprof, "pprof-address", portOff, "address for /debug/pprof; 0 is off")
 }
 

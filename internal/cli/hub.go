@@ -55,17 +55,22 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 	flags.StringVar(&opts.TLSCert, "tls-cert", "", "PEM certificate to serve; read again when it changes")
 	flags.StringVar(&opts.TLSKey, "tls-key", "", "PEM key of that certificate")
 	flags.BoolVar(&opts.BehindProxy, "behind-proxy", false, "serve plain HTTP on any address, since a proxy ends TLS")
-	flags.StringVar(&opts.Advertise, "advertise", "", "HOST[:PORT] at which other replicas reach this one (default: the --listen address, or $POD_IP if that names no host)")
+	flags.StringVar(&opts.Advertise, "advertise", "",
+		"HOST[:PORT] at which other replicas reach this one (default: the --listen address, or $POD_IP if that names no host)")
 	flags.IntVar(&opts.AgentRate, "agent-rate", hub.DefaultAgentRate, "requests a second that one agent may keep up")
 	flags.IntVar(&opts.CallerRate, "caller-rate", hub.DefaultCallerRate, "REST calls a second that one user may keep up, on each replica")
 	flags.IntVar(&opts.AdmitRate, "admit-rate", hub.DefaultAdmitRate, "agents a second that may connect; the rest are told when to come back")
 	flags.StringVar(&opts.Profiling, "profiling", "", "loopback address for Go's profiles under /debug/pprof/ (default: none)")
-	flags.StringVar(&opts.AgentImage, "agent-image", "", "image that install documents name (default fairlead:VERSION, which is not published)")
+	flags.StringVar(&opts.AgentImage, "agent-image", "",
+		"image that install documents name (default fairlead:VERSION, which is not published)")
 	flags.StringVar(&opts.AgentCAFile, "agent-ca", "", "PEM certificates by which agents verify the hub (default: their system's roots)")
 	flags.DurationVar(&opts.InstallTTL, "install-ttl", hub.DefaultInstallTTL, "how long an install URL works")
-	flags.StringVar(&opts.ArgoCDNamespace, "argocd-namespace", "", "namespace of the hub's AppProjects and repository Secrets (default argocd)")
-	flags.StringSliceVar(&opts.ImportNamespaces, "import-namespaces", nil, "namespaces outside every Tenant from which Cluster API Clusters may be imported; * is all")
-	flags.StringSliceVar(&opts.SourceHosts, "source-host", nil, "host, *.domain or address range that Bundles may fetch from; repeatable (default: all but link-local addresses)")
+	flags.StringVar(&opts.ArgoCDNamespace, "argocd-namespace", "",
+		"namespace of the hub's AppProjects and repository Secrets (default argocd)")
+	flags.StringSliceVar(&opts.ImportNamespaces, "import-namespaces", nil,
+		"namespaces outside every Tenant from which Cluster API Clusters may be imported; * is all")
+	flags.StringSliceVar(&opts.SourceHosts, "source-host", nil,
+		"host, *.domain or address range that Bundles may fetch from; repeatable (default: all but link-local addresses)")
 	addSynFlags(cmd, &opts.Syn)
 	logging.add(cmd)
 	return cmd

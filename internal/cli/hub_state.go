@@ -21,7 +21,8 @@ type stateFlags struct{ kubeconfig, dataDir string }
 
 func (f *stateFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig of the cluster that stores the hub's state (default in a pod: its own)")
-	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "directory of a local hub (default: that of the running one, or ~/.local/share/fairlead/hub)")
+	cmd.Flags().StringVar(&f.dataDir, "data-dir", "",
+		"directory of a local hub (default: that of the running one, or ~/.local/share/fairlead/hub)")
 	cmd.MarkFlagsMutuallyExclusive("kubeconfig", "data-dir")
 }
 
@@ -35,9 +36,10 @@ func quietLibraries(cmd *cobra.Command) {
 func (f *stateFlags) open(cmd *cobra.Command, create bool, do func(cfg *rest.Config, where string) error) (err error) {
 	quietLibraries(cmd)
 	dir := f.dataDir
+	named := cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("data-dir")
 	switch locals := localhub.Find(); {
 	case dir != "":
-	case f.kubeconfig == "" && (cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("data-dir")):
+	case f.kubeconfig == "" && named:
 		return errors.New("--kubeconfig or --data-dir is empty: name the hub's cluster or directory")
 	case f.kubeconfig != "", kube.InPod():
 		cfg, err := kube.LoadConfig(f.kubeconfig)
@@ -46,7 +48,8 @@ func (f *stateFlags) open(cmd *cobra.Command, create bool, do func(cfg *rest.Con
 		}
 		return do(cfg, "the hub's cluster at "+cfg.Host)
 	case os.Getenv("FAIRLEAD_HUB") != "":
-		return errors.New("this command does not go through FAIRLEAD_HUB: name the hub's cluster with --kubeconfig, or a local hub with --data-dir")
+		return errors.New("this command does not go through FAIRLEAD_HUB: name the hub's cluster with --kubeconfig, " +
+			"or a local hub with --data-dir")
 	case len(locals) > 1:
 		return fmt.Errorf("several hubs run on this machine: name one, as in --data-dir %s", locals[0].DataDir)
 	case len(locals) == 1:

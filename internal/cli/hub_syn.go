@@ -9,7 +9,8 @@ import (
 // addSynFlags adds the hub's flags for Project Syn's clients.
 func addSynFlags(cmd *cobra.Command, syn *registry.Syn) {
 	flags := cmd.Flags()
-	flags.BoolVar(&syn.InstallSteward, "install-steward", false, "make install URLs install Project Syn's Steward, in place of Fairlead's agent")
+	flags.BoolVar(&syn.InstallSteward, "install-steward", false,
+		"make install URLs install Project Syn's Steward, in place of Fairlead's agent")
 	flags.StringVar(&syn.StewardImage, "steward-image", registry.DefaultStewardImage, "image that Steward's install documents name")
 	flags.StringVar(&syn.Instance, "lieutenant-instance", "", "value of the fact lieutenant-instance on each new cluster")
 	flags.BoolVar(&syn.ProtectClusters, "delete-protection", false, "protect clusters created through the REST API from deletion")

@@ -84,7 +84,7 @@ func (c *approveCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	case c.timeout < 0:
 		return errors.New("--timeout is negative: give a duration such as 15m, or 0 for no limit")
-	case c.watch && (given("timeout") || given("output")):
+	case c.watch && given("timeout"), c.watch && given("output"):
 		return errors.New("--watch has no end and no result: leave out --timeout and -o, and use --log-format json for machines")
 	case !c.watch && c.listen != "":
 		return errors.New("--listen needs --watch")
@@ -158,7 +158,8 @@ func (c *approveCommand) await(cmd *cobra.Command, opts nodes.Options, policy *n
 	if c.dryRun {
 		tally += "; this was a dry run, and wrote nothing"
 	}
-	complete := result.Joined || c.dryRun && ctx.Err() == nil
+	dryRunEnded := c.dryRun && ctx.Err() == nil
+	complete := result.Joined || dryRunEnded
 	if err := out.Print(result, func() {
 		if complete {
 			out.Line("%s", tally)

@@ -45,7 +45,8 @@ func showExpected(p console.Printer, spec v1alpha1.NodePolicy) {
 // lastLost mentions a node's last request if that has left the cluster.
 func lastLost(result nodes.Result, node string) string {
 	for _, r := range slices.Backward(result.Requests) {
-		if r.Node == node && (r.Outcome == nodes.Gone || r.Outcome == nodes.Replaced) {
+		lost := r.Outcome == nodes.Gone || r.Outcome == nodes.Replaced
+		if lost && r.Node == node {
 			return " (" + r.String() + ")"
 		}
 		if r.Node == node {

@@ -28,14 +28,17 @@ func (f *nodePolicyFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.nodes, "node", nil, "an expected node, as `NAME[=ADDRESS,...]` with IP addresses and DNS names; repeatable")
 	flags.StringArrayVarP(&f.files, "nodes-file", "f", nil, "a `FILE` of nodes, one to a line or CSV with a header; - is standard input")
-	flags.StringArrayVar(&f.replace, "replace", nil, "wait for a new machine under an expected node's name, as `NAME[=TIME]` with the time when the old one was retired; repeatable")
+	flags.StringArrayVar(&f.replace, "replace", nil,
+		"wait for a new machine under an expected node's name, as `NAME[=TIME]` with the time when the old one was retired; repeatable")
 	flags.StringVar(&f.pattern.Name, "pattern", "", "also expect nodes whose whole name matches this `REGEXP`; needs --range")
 	flags.StringSliceVar(&f.pattern.Ranges, "range", nil, "`CIDR` ranges in which the pattern's nodes have their addresses")
 	flags.StringSliceVar(&f.pattern.Domains, "domain", nil, "let the pattern's nodes also have the name NODE.`DOMAIN`")
 	flags.BoolVar(&f.pattern.CheckDNS, "check-dns", false, "require DNS to confirm the names and addresses of the pattern's nodes")
-	flags.StringArrayVar(&f.users, "bootstrap-user", nil, "a `USER` who may bootstrap nodes, besides bootstrap tokens and OpenShift's bootstrapper")
+	flags.StringArrayVar(&f.users, "bootstrap-user", nil,
+		"a `USER` who may bootstrap nodes, besides bootstrap tokens and OpenShift's bootstrapper")
 	flags.StringArrayVar(&f.groups, "bootstrap-group", nil, "a `GROUP` whose members may bootstrap nodes")
-	flags.DurationVar(&f.maxLifetime, "max-lifetime", nodes.DefaultMaxExpirationSeconds*time.Second, "longest lifetime that a request may ask for")
+	flags.DurationVar(&f.maxLifetime, "max-lifetime", nodes.DefaultMaxExpirationSeconds*time.Second,
+		"longest lifetime that a request may ask for")
 	flags.BoolVar(&f.client, "client", true, "approve client requests; false leaves them to another approver")
 	flags.BoolVar(&f.serving, "serving", true, "approve serving requests and wait for them; false is for kubelets that make none")
 	flags.BoolVar(&f.deny, "deny", false, "deny an expected node's request that cannot pass; its kubelet then makes another")

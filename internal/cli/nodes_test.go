@@ -230,13 +230,15 @@ func TestWatchingGoesOnUntilStopped(t *testing.T) {
 	port, err := child.FreePort("127.0.0.1")
 	must(t, err)
 	address := "127.0.0.1:" + port
-	ended := s.start(ctx, "--listen", address, "--watch", "--pattern", "pool-[0-9]+", "--range", "10.0.3.0/24", "--bootstrap-user", "installer")
+	ended := s.start(ctx, "--listen", address, "--watch", "--pattern", "pool-[0-9]+", "--range", "10.0.3.0/24", "--bootstrap-user",
+		"installer")
 	must(t, s.Join(s.ctx, "pool-1", "10.0.3.1"))
 	must(t, s.Obtain(s.ctx, kubelet.Renewal("pool-1")))
 	installed := kubelet.Bootstrap("pool-2")
 	installed.Spec.Username, installed.Spec.Groups = "installer", nil
 	must(t, s.Obtain(s.ctx, installed))
-	for path, want := range map[string]string{"/readyz": "200", "/metrics": `fairlead_node_requests_total{kind="renewal",outcome="approved"}`} {
+	for path, want := range map[string]string{"/readyz": "200",
+		"/metrics": `fairlead_node_requests_total{kind="renewal",outcome="approved"}`} {
 		kubetest.Eventually(t, func() error {
 			resp, err := http.Get("http://" + address + path)
 			must(t, err)

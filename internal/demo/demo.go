@@ -1,5 +1,8 @@
 // Package demo runs a hub and two clusters on this machine and walks through Fairlead's main job. Every step is
 // checked against the clusters themselves.
+//
+// Run starts three local control planes, a hub in this process and the agents as its children. Each step then changes
+// something as a user would, and waits to see the effect in the clusters.
 package demo
 
 import (
@@ -135,7 +138,8 @@ func (d *demo) start(ctx context.Context) error {
 	planes, starting := errgroup.WithContext(ctx)
 	for _, c := range d.all() {
 		planes.Go(func() (err error) {
-			if c.plane, err = localkube.Start(starting, localkube.Options{Dir: filepath.Join(d.dir, c.id), Disposable: true, Progress: d.opts.Out}); err == nil {
+			opts := localkube.Options{Dir: filepath.Join(d.dir, c.id), Disposable: true, Progress: d.opts.Out}
+			if c.plane, err = localkube.Start(starting, opts); err == nil {
 				c.kube, err = guard.New(c.plane.Config(), scheme.All, "fairlead-demo")
 			}
 			return err
@@ -152,7 +156,9 @@ func (d *demo) startHub(ctx context.Context, log *slog.Logger) error {
 	serving, ended := make(chan string, 1), make(chan error, 1)
 	go func() {
 		defer close(ended)
-		ended <- hub.Run(running, hub.Options{Config: d.hub.plane.Config(), Listen: d.opts.Listen, Log: log, Serving: func(url string) { serving <- url }})
+		ended <- hub.Run(running, hub.Options{
+			Config: d.hub.plane.Config(), Listen: d.opts.Listen, Log: log, Serving: func(url string) { serving <- url },
+		})
 	}()
 	d.cleanups = append(d.cleanups, func() { stop(); <-ended })
 	select {

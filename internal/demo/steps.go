@@ -40,7 +40,8 @@ func (d *demo) register(ctx context.Context) error {
 	}
 	for _, c := range d.clusters {
 		var created restapi.Cluster
-		if err := d.api.Create(ctx, "/clusters", restapi.ClusterInput{ID: c.id, Tenant: "t-demo", Labels: restapi.Strings{"env": "demo"}}, &created); err != nil {
+		in := restapi.ClusterInput{ID: c.id, Tenant: "t-demo", Labels: restapi.Strings{"env": "demo"}}
+		if err := d.api.Create(ctx, "/clusters", in, &created); err != nil {
 			return err
 		}
 		c.installURL = created.InstallURL
@@ -89,7 +90,8 @@ func newBundle(greeting string) *v1alpha1.Bundle {
 		Spec: v1alpha1.BundleSpec{
 			ClusterSelector: demoClusters,
 			Resources: []runtime.RawExtension{
-				{Raw: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"shop","name":"settings"},"data":{"greeting":%q}}`, greeting)},
+				{Raw: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"shop","name":"settings"},`+
+					`"data":{"greeting":%q}}`, greeting)},
 				{Raw: []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"shop"}}`)},
 			},
 		},

@@ -4,6 +4,9 @@
 //
 // It does not fence a create, which has no precondition, and it cannot tell whether a write whose reply was lost took
 // effect: see OutcomeUnknown. All its reads are live.
+//
+// A caller reads an object, decides, and hands that same object to a method of Client, which takes the preconditions from
+// it. A lost race comes back as an error, and the caller reads and decides again.
 package guard
 
 import (

@@ -100,7 +100,8 @@ func TestWhateverASchemaAcceptsIsDecodedWithItsWholeSpec(t *testing.T) {
 			typed, err := scheme.All.New(v1alpha1.GroupVersion.WithKind(obj.GetKind()))
 			must(t, err)
 			if err := kube.Salvage(stored, typed); err != nil || kube.Unreadable(typed.(client.Object)) != "" {
-				return fmt.Errorf("%s%s accepts %v: %v %s", plural, l.path, value, err, kube.Unreadable(typed.(client.Object))) //nolint:errorlint // err may be nil
+				return fmt.Errorf("%s%s accepts %v: %v %s",
+					plural, l.path, value, err, kube.Unreadable(typed.(client.Object))) //nolint:errorlint // err may be nil
 			}
 			return nil
 		}

@@ -15,7 +15,8 @@ import (
 func (c *Client) TakeFields(ctx context.Context, obj *unstructured.Unstructured, from func(metav1.ManagedFieldsEntry) bool) error {
 	changed, err := TransferFields(obj, c.manager, func(entry metav1.ManagedFieldsEntry) bool {
 		ownUpdate := entry.Manager == c.manager && entry.Operation == metav1.ManagedFieldsOperationUpdate
-		return ownUpdate || from != nil && from(entry)
+		wanted := from != nil && from(entry)
+		return ownUpdate || wanted
 	})
 	if err != nil || !changed {
 		return err

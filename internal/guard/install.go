@@ -24,7 +24,8 @@ import (
 func (c *Client) AwaitCRD(ctx context.Context, name string) error {
 	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		var crd apiextensionsv1.CustomResourceDefinition
-		if err := c.Get(ctx, client.ObjectKey{Name: name}, &crd); err != nil || !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
+		err := c.Get(ctx, client.ObjectKey{Name: name}, &crd)
+		if err != nil || !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
 			return false, err
 		}
 		version, err := apihelpers.GetCRDStorageVersion(&crd)

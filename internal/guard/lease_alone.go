@@ -31,7 +31,8 @@ func (c *Client) Alone(ctx context.Context, lease Lease, work func(context.Conte
 	go func() {
 		err := wait.PollUntilContextTimeout(waiting, 100*time.Millisecond, 3*leaseDuration, false, func(ctx context.Context) (bool, error) {
 			var now coordination.Lease
-			return holder != "" && c.Get(ctx, key, &now) == nil && ptr.Deref(now.Spec.HolderIdentity, "") == holder && !now.Spec.RenewTime.Equal(first.Spec.RenewTime), nil
+			sameHolder := holder != "" && c.Get(ctx, key, &now) == nil && ptr.Deref(now.Spec.HolderIdentity, "") == holder
+			return sameHolder && !now.Spec.RenewTime.Equal(first.Spec.RenewTime), nil
 		})
 		if err == nil {
 			end(fmt.Errorf("%s %w as %s", lease.Name, ErrHeld, holder))

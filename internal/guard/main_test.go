@@ -64,7 +64,8 @@ const (
 
 // eachKind covers the server's three ways of storing: built in, built in and created by an update, and custom.
 func eachKind(t *testing.T, test func(stage)) {
-	for name, kind := range map[string]string{"ConfigMap": configMap, "Lease": "apiVersion: coordination.k8s.io/v1, kind: Lease", "Widget": widget} {
+	for name, kind := range map[string]string{"ConfigMap": configMap, "Lease": "apiVersion: coordination.k8s.io/v1, kind: Lease",
+		"Widget": widget} {
 		t.Run(name, func(t *testing.T) { test(newStage(t, kind)) })
 	}
 }

@@ -24,7 +24,9 @@ const maxReshapes = 5
 // rest of the object, and applies again.
 //
 // It returns the refusal if that has another cause, and adds ErrImmutable to it if no update can help.
-func (c *Client) Reshape(ctx context.Context, manifest, live *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
+func (c *Client) Reshape(
+	ctx context.Context, manifest, live *unstructured.Unstructured, refusal error,
+) (*unstructured.Unstructured, error) {
 	next, body := live.DeepCopy(), manifest.DeepCopy().Object
 	delete(body, "metadata")
 	overlay(next.Object, body)
@@ -40,7 +42,9 @@ func (c *Client) Reshape(ctx context.Context, manifest, live *unstructured.Unstr
 
 // UpdateRefused is Reshape for a caller that merges for itself, and whose merge the server refused. It updates the
 // object to merged, but with the refused fields exactly as in the manifest.
-func (c *Client) UpdateRefused(ctx context.Context, manifest, merged *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
+func (c *Client) UpdateRefused(
+	ctx context.Context, manifest, merged *unstructured.Unstructured, refusal error,
+) (*unstructured.Unstructured, error) {
 	if !misshapen(refusal) || !c.Creatable(ctx, manifest) {
 		return nil, refusal
 	}
@@ -136,7 +140,9 @@ func OverQuota(err error) bool {
 
 // Allocated recognises a port or an address that another Service has.
 func Allocated(err error) bool {
-	return slices.ContainsFunc(Causes(err), func(cause metav1.StatusCause) bool { return strings.Contains(cause.Message, "already allocated") })
+	return slices.ContainsFunc(Causes(err), func(cause metav1.StatusCause) bool {
+		return strings.Contains(cause.Message, "already allocated")
+	})
 }
 
 // Causes returns the fields that a refusal names.

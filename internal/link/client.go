@@ -37,7 +37,7 @@ type Client struct {
 	Transport   http.RoundTripper
 	Credentials Credentials
 
-	pace pace
+	calls callHistory
 
 	mu     sync.Mutex
 	token  string
@@ -77,7 +77,7 @@ func (c *Client) Poll(ctx context.Context, poll Poll) (reply PollReply, err erro
 	if err != nil {
 		return PollReply{}, err
 	}
-	c.pace.allow(reply.SlackMillis)
+	c.calls.setSlack(reply.SlackMillis)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if reply.NeedReport {
@@ -164,10 +164,10 @@ func (c *Client) call(ctx context.Context, path string, in, out any) error {
 	return nil
 }
 
-// do searches on with no back-off, since each try has an even chance of meeting the frozen one of two replicas.
+// do repeats a failed probe with no back-off, since each try has an even chance of meeting the frozen one of two replicas.
 func (c *Client) do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	for {
-		if reply, err := c.try(ctx, method, path, body); !errors.Is(err, errHurried) {
+		if reply, err := c.try(ctx, method, path, body); !errors.Is(err, errProbeFailed) {
 			return reply, err
 		}
 	}
@@ -178,21 +178,21 @@ func (c *Client) try(ctx context.Context, method, path string, body []byte) (rep
 	if strings.HasPrefix(path, ContentPath) {
 		route = ContentPath
 	}
-	terms, err := c.pace.begin(ctx, route)
+	limits, err := c.calls.begin(ctx, route)
 	if err != nil {
 		return nil, err
 	}
-	ctx, dog := newWatchdog(ctx, terms)
+	ctx, call := startCallTimer(ctx, limits)
 	defer func() {
-		if dog.stop() && err != nil {
-			if err = fmt.Errorf("reach the hub at %s: %w", c.Hub, errSilent); dog.hurried.Load() && !dog.connected() {
-				err = errHurried
+		if call.stop() && err != nil {
+			if err = fmt.Errorf("reach the hub at %s: %w", c.Hub, errTimeout); call.probing.Load() && !call.connected() {
+				err = errProbeFailed
 			}
-			if pool, ok := c.Transport.(interface{ CloseIdleConnections() }); ok && dog.connected() {
+			if pool, ok := c.Transport.(interface{ CloseIdleConnections() }); ok && call.connected() {
 				pool.CloseIdleConnections() // they may lead to the same replica
 			}
 		}
-		c.pace.end(route, dog, err)
+		c.calls.end(route, call, err)
 	}()
 	token, err := c.currentToken()
 	if err != nil {
@@ -208,7 +208,7 @@ func (c *Client) try(ctx context.Context, method, path string, body []byte) (rep
 	req.Header.Set("Authorization", "Bearer "+token)
 	req.Header.Set("Content-Type", "application/json")
 	if path == PollPath {
-		req.Header.Set("Prefer", fmt.Sprintf("wait=%d", terms.hold/time.Second))
+		req.Header.Set("Prefer", fmt.Sprintf("wait=%d", limits.wait/time.Second))
 	}
 	resp, err := c.Transport.RoundTrip(req) // no redirects: the tokens are for this hub alone
 	if err != nil {
@@ -218,7 +218,7 @@ func (c *Client) try(ctx context.Context, method, path string, body []byte) (rep
 	if resp.StatusCode != http.StatusOK {
 		return nil, httperr.ReadRefusal(resp)
 	}
-	return io.ReadAll(dog.fedBy(http.MaxBytesReader(nil, resp.Body, MaxContentBytes)))
+	return io.ReadAll(call.resetOnRead(http.MaxBytesReader(nil, resp.Body, MaxContentBytes)))
 }
 
 func (c *Client) currentToken() (string, error) {

@@ -45,7 +45,8 @@ func (c Credentials) Sign(now time.Time) (string, error) {
 
 // ErrNotEnrolled is the one answer for an unknown cluster, a wrong key and a revoked one.
 var ErrNotEnrolled = httperr.Refuse(http.StatusUnauthorized,
-	"this agent is not enrolled: its Cluster was deleted or revoked, or another agent replaced it. Apply a new install URL ('fairlead cluster reissue')")
+	"this agent is not enrolled: its Cluster was deleted or revoked, or another agent replaced it. "+
+		"Apply a new install URL ('fairlead cluster reissue')")
 
 // VerifyToken checks that a token is fresh and the given agent's, and says until when it will be.
 func VerifyToken(token string, agent *v1alpha1.AgentIdentity) (until time.Time, err error) {

@@ -88,7 +88,8 @@ func (e Entry) ID() string {
 	return Fingerprint(e)
 }
 
-// Scope is the namespace, CRD and Tenant that a source lives in. When one of these goes, the source goes with it, and nobody meant to withdraw it.
+// Scope is the namespace, CRD and Tenant that a source lives in. When one of these goes, the source goes with it,
+// and nobody meant to withdraw it.
 type Scope struct {
 	NamespaceUID types.UID `json:"namespaceUID"`
 	CRDUID       types.UID `json:"crdUID"`

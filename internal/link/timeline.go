@@ -36,7 +36,8 @@ func (t Timeline) NextTerm(term string) Timeline {
 // Reaches reports whether t is at other's position, or has passed through it.
 func (t Timeline) Reaches(other Timeline) bool {
 	covers := func(p Position) bool { return p.Term == other.Term && p.Counter >= other.Counter }
-	return t.Ledger == other.Ledger && (covers(t.Position) || slices.ContainsFunc(t.History, covers))
+	covered := covers(t.Position) || slices.ContainsFunc(t.History, covers)
+	return t.Ledger == other.Ledger && covered
 }
 
 // Relation says how an offered timeline stands to the one that an agent knows.

@@ -1,4 +1,7 @@
 // Package restapi holds the types and routes of the hub's REST API, generated from api/openapi.yaml, and a client.
+//
+// The hub's registry implements the routes, and the commands call them through Client, so both have the same types.
+// Client limits each call in time and size, and repeats only a create, under one Idempotency-Key.
 package restapi
 
 import (
@@ -40,7 +43,9 @@ func (c *Client) Create(ctx context.Context, path string, in, out any) error {
 	key := rand.Text()
 	for try := 1; ; try++ {
 		err := c.do(ctx, http.MethodPost, path, key, in, out)
-		if refusal, refused := errors.AsType[*httperr.Refusal](err); err == nil || refused && refusal.Code < 500 || try == createTries {
+		refusal, refused := errors.AsType[*httperr.Refusal](err)
+		callersFault := refused && refusal.Code < 500
+		if err == nil || callersFault || try == createTries {
 			return err
 		}
 		select {

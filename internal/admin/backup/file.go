@@ -103,7 +103,8 @@ func read(r io.Reader, name string, limit int64) (*Backup, error) {
 	case err != nil, b.Kind != fileKind:
 		return nil, fmt.Errorf("%s is not a file that 'fairlead backup' wrote; if it is encrypted, decrypt it first", name)
 	case b.Format > fileFormat:
-		return nil, fmt.Errorf("%s has format %d and this version reads format %d: restore it with Fairlead %.40q or later", name, b.Format, fileFormat, b.Fairlead)
+		return nil, fmt.Errorf("%s has format %d and this version reads format %d: restore it with Fairlead %.40q or later",
+			name, b.Format, fileFormat, b.Fairlead)
 	case json.Unmarshal(data, &b) != nil, b.Objects == nil:
 		return nil, fmt.Errorf("%s is damaged: \"objects\" is not a list of Kubernetes objects", name)
 	}

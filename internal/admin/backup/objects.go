@@ -4,6 +4,9 @@
 // agents never take an older backup for an edit. It can be repeated. Unless told to, it changes no existing object but
 // the journals of the Bundles that it brings back.
 // A backup is not a snapshot of one instant: each object is whole, and no journal names a revision that it lacks.
+//
+// A backup lists the hub's objects, strips what belongs to one cluster, and writes gzipped JSON. A restore reads and checks
+// the whole file, compares it with the cluster to make a Plan, and only then writes.
 package backup
 
 import (
@@ -35,11 +38,13 @@ var (
 	bundleKind    = v1alpha1.GroupVersion.WithKind("Bundle")
 
 	// kinds are in the order of a restore: nothing comes before what it refers to, and agents are let in last.
-	kinds = []schema.GroupVersionKind{namespaceKind, secretKind, configMapKind, tenantKind, projectKind, applicationKind, bundleKind, clusterKind}
+	kinds = []schema.GroupVersionKind{
+		namespaceKind, secretKind, configMapKind, tenantKind, projectKind, applicationKind, bundleKind, clusterKind,
+	}
 )
 
 // portable returns an object without what ties it to one control plane. An owner reference would get it collected in
-// another, and a stranger's finalizer might never be released there.
+// another, and another controller's finalizer might never be released there.
 func portable(obj *object) *object {
 	out := kube.Named(obj.GroupVersionKind(), obj.GetNamespace(), obj.GetName())
 	if labels := obj.GetLabels(); len(labels) > 0 {

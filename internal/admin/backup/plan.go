@@ -78,7 +78,8 @@ func (b *Backup) Compare(ctx context.Context, c *guard.Client) (Plan, error) {
 	for i, obj := range objects {
 		if live[i] == nil {
 			p.Missing = append(p.Missing, obj)
-		} else if next := replaced(live[i], obj); obj.GroupVersionKind() == namespaceKind || equality.Semantic.DeepEqual(portable(next), portable(live[i])) {
+		} else if next := replaced(live[i], obj); obj.GroupVersionKind() == namespaceKind ||
+			equality.Semantic.DeepEqual(portable(next), portable(live[i])) {
 			p.Same = append(p.Same, obj)
 		} else {
 			p.Different = append(p.Different, next)

@@ -66,10 +66,12 @@ func (b *Backup) Restore(ctx context.Context, c *guard.Client, existing Existing
 func (p Plan) check(existing Existing) error {
 	switch names := p.Conflicts(); {
 	case existing == Refuse && len(names) > 0:
-		return fmt.Errorf("nothing was restored, since these exist and differ from the backup:%sRepeat with --existing keep or --existing replace", listed(names))
+		return fmt.Errorf("nothing was restored, since these exist and differ from the backup:%sRepeat with --existing keep or "+
+			"--existing replace", listed(names))
 	case existing == Replace && len(p.moved) > 0:
 		// Such a cluster keeps its agent, which would get the other Tenant's Bundles.
-		return fmt.Errorf("nothing was restored, since these would change their Tenant:%sMove or delete them first, or repeat with --existing keep", listed(p.moved))
+		return fmt.Errorf("nothing was restored, since these would change their Tenant:%sMove or delete them first, "+
+			"or repeat with --existing keep", listed(p.moved))
 	}
 	return nil
 }

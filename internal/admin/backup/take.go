@@ -71,7 +71,8 @@ func Take(ctx context.Context, c *guard.Client, argoCDNamespace string) (*Backup
 
 func inOrder(objects []*object) []*object {
 	slices.SortFunc(objects, func(a, b *object) int {
-		return cmp.Or(slices.Index(kinds, a.GroupVersionKind())-slices.Index(kinds, b.GroupVersionKind()), cmp.Compare(kube.Describe(a), kube.Describe(b)))
+		byKind := slices.Index(kinds, a.GroupVersionKind()) - slices.Index(kinds, b.GroupVersionKind())
+		return cmp.Or(byKind, cmp.Compare(kube.Describe(a), kube.Describe(b)))
 	})
 	return objects
 }

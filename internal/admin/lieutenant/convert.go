@@ -71,7 +71,9 @@ func (c *converter) metadata(from metav1.ObjectMeta) metav1.ObjectMeta {
 		})
 		return kept
 	}
-	return metav1.ObjectMeta{Name: from.Name, Labels: carry("metadata.labels", from.Labels), Annotations: carry("metadata.annotations", from.Annotations)}
+	return metav1.ObjectMeta{
+		Name: from.Name, Labels: carry("metadata.labels", from.Labels), Annotations: carry("metadata.annotations", from.Annotations),
+	}
 }
 
 // repoType also accounts for the repository's path and name, which are carried as parts of its URL.
@@ -109,7 +111,9 @@ func (c *converter) cluster(obj *unstructured.Unstructured) (client.Object, erro
 	to := &v1alpha1.Cluster{ObjectMeta: c.metadata(from.ObjectMeta), Spec: v1alpha1.ClusterSpec{
 		Tenant: spec.TenantRef.Name, DisplayName: spec.DisplayName, Facts: spec.Facts, CompileMeta: from.Status.CompileMeta,
 		TenantGitRepoRevision: spec.TenantGitRepoRevision, GlobalGitRepoRevision: spec.GlobalGitRepoRevision,
-		GitRepo:       v1alpha1.ClusterGitRepo{URL: spec.GitRepoURL, HostKeys: spec.GitHostKeys, Type: c.repoType(repo.RepoType, spec.GitRepoURL, repo.Path, repo.RepoName)},
+		GitRepo: v1alpha1.ClusterGitRepo{
+			URL: spec.GitRepoURL, HostKeys: spec.GitHostKeys, Type: c.repoType(repo.RepoType, spec.GitRepoURL, repo.Path, repo.RepoName),
+		},
 		TokenLifeTime: c.lifetime("spec.tokenLifeTime", spec.TokenLifeTime), DynamicFacts: map[string]apiextensionsv1.JSON{},
 	}}
 	for name, key := range repo.DeployKeys {
@@ -162,7 +166,9 @@ func (c *converter) tenant(obj *unstructured.Unstructured) (client.Object, error
 	spec, repo := from.Spec, from.Spec.GitRepoTemplate
 	to := &v1alpha1.Tenant{ObjectMeta: c.metadata(from.ObjectMeta), Spec: v1alpha1.TenantSpec{
 		DisplayName: spec.DisplayName, GlobalGitRepoURL: spec.GlobalGitRepoURL, GlobalGitRepoRevision: spec.GlobalGitRepoRevision,
-		GitRepo: v1alpha1.TenantGitRepo{URL: spec.GitRepoURL, Revision: spec.GitRepoRevision, Type: c.repoType(repo.RepoType, spec.GitRepoURL, repo.Path, repo.RepoName)},
+		GitRepo: v1alpha1.TenantGitRepo{
+			URL: spec.GitRepoURL, Revision: spec.GitRepoRevision, Type: c.repoType(repo.RepoType, spec.GitRepoURL, repo.Path, repo.RepoName),
+		},
 	}}
 	to.Finalizers = []string{v1alpha1.TenantFinalizer}
 	if spec.ClusterTemplate != nil {
@@ -206,7 +212,8 @@ func (c *converter) template(from synTemplate, tenantRepo string) *v1alpha1.Clus
 	case host == "" || repo.RepoName == "":
 		c.lose(at+"gitRepoTemplate", "its git host or repoName is not known: set clusterTemplate.gitRepo.url")
 	default:
-		to.GitRepo.URL, to.GitRepo.HostKeys = text("gitRepoTemplate", fmt.Sprintf("ssh://git@%s/%s.git", host, path)), cmp.Or(hostKeys, from.GitHostKeys)
+		to.GitRepo.URL = text("gitRepoTemplate", fmt.Sprintf("ssh://git@%s/%s.git", host, path))
+		to.GitRepo.HostKeys = cmp.Or(hostKeys, from.GitHostKeys)
 	}
 	if reflect.ValueOf(to).IsZero() {
 		return nil

@@ -85,17 +85,21 @@ func Import(ctx context.Context, hub *guard.Client, objects Objects, namespace s
 
 func (o Objects) byKind(namespace string) (map[string]Objects, error) {
 	byKind, seen := map[string]Objects{}, map[[2]string]bool{}
-	for _, obj := range slices.SortedFunc(slices.Values(o), func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) }) {
+	byName := func(a, b *unstructured.Unstructured) int { return cmp.Compare(a.GetName(), b.GetName()) }
+	for _, obj := range slices.SortedFunc(slices.Values(o), byName) {
 		kind := obj.GroupVersionKind()
-		if obj.GetNamespace() != namespace || kind.Group != group && kind != corev1.SchemeGroupVersion.WithKind("Secret") {
+		relevant := kind.Group == group || kind == corev1.SchemeGroupVersion.WithKind("Secret")
+		if obj.GetNamespace() != namespace || !relevant {
 			continue
 		}
 		id := [2]string{kind.Kind, obj.GetName()}
+		known := kind.GroupVersion() == synVersion && slices.Contains([]string{"Tenant", "Cluster", "TenantTemplate", "GitRepo"}, kind.Kind)
 		switch {
 		case seen[id]:
 			return nil, fmt.Errorf("%s %.300s is in the source twice: keep one", kind.Kind, obj.GetName())
-		case kind.Group == group && (kind.GroupVersion() != synVersion || !slices.Contains([]string{"Tenant", "Cluster", "TenantTemplate", "GitRepo"}, kind.Kind)):
-			return nil, fmt.Errorf("%.300s is a %.100s of %.100s: only the kinds of %s are known", obj.GetName(), kind.Kind, obj.GetAPIVersion(), synVersion)
+		case kind.Group == group && !known:
+			return nil, fmt.Errorf("%.300s is a %.100s of %.100s: only the kinds of %s are known",
+				obj.GetName(), kind.Kind, obj.GetAPIVersion(), synVersion)
 		}
 		seen[id], byKind[kind.Kind] = true, append(byKind[kind.Kind], obj)
 	}
@@ -121,7 +125,9 @@ func readSecrets(objects Objects) (secrets, error) {
 	return s, nil
 }
 
-func (i importer) copyAll(ctx context.Context, objects Objects, convert func(*converter, *unstructured.Unstructured) (client.Object, error)) []Result {
+func (i importer) copyAll(
+	ctx context.Context, objects Objects, convert func(*converter, *unstructured.Unstructured) (client.Object, error),
+) []Result {
 	results := make([]Result, len(objects))
 	var running errgroup.Group
 	running.SetLimit(writers)

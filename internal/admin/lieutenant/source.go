@@ -2,6 +2,9 @@
 //
 // It only reads Lieutenant's objects, deletes nothing, and never changes an object that it did not make. A repeat
 // copies what changed in Lieutenant and keeps what changed on the hub, so it cannot undo a revocation.
+//
+// Objects come from a cluster or an export. Each is converted, with a list of what could not be carried over, and is then
+// created on the hub or merged field by field with what the last import wrote.
 package lieutenant
 
 import (
@@ -44,7 +47,8 @@ func Parse(data []byte) (objects Objects, err error) {
 		if err = decoder.Decode(&raw); errors.Is(err, io.EOF) {
 			return objects, nil
 		}
-		if err != nil || len(raw.Raw) > 0 && utiljson.Unmarshal(raw.Raw, &value) != nil {
+		unreadable := len(raw.Raw) > 0 && utiljson.Unmarshal(raw.Raw, &value) != nil
+		if err != nil || unreadable {
 			return nil, fmt.Errorf("document %d is not valid YAML or JSON%s: export it again with 'kubectl get -o yaml'", n, lineOf(err))
 		}
 		if objects, err = objects.with(value); err != nil {
@@ -67,10 +71,11 @@ func (o Objects) with(value any) (_ Objects, err error) {
 	fields, isObject := value.(map[string]any)
 	items, isList := value.([]any)
 	obj := &unstructured.Unstructured{Object: fields}
+	itemsFit := obj.IsList() || fields["items"] == nil
 	switch {
 	case value == nil, isObject && len(fields) == 0: // an empty document
 		return o, nil
-	case strings.HasSuffix(obj.GetKind(), "List") && (obj.IsList() || fields["items"] == nil):
+	case strings.HasSuffix(obj.GetKind(), "List") && itemsFit:
 		items, _ = fields["items"].([]any)
 	case isList:
 	case obj.GetAPIVersion() == "" || obj.GetKind() == "" || obj.GetName() == "":
@@ -116,7 +121,8 @@ func Read(ctx context.Context, c *guard.Client, namespace string) (objects Objec
 func (o Objects) namespace(given string) (string, error) {
 	found := map[string]bool{}
 	for _, obj := range o {
-		if obj.GroupVersionKind().Group == group && (given == "" || obj.GetNamespace() == given) {
+		meant := given == "" || obj.GetNamespace() == given
+		if meant && obj.GroupVersionKind().Group == group {
 			found[obj.GetNamespace()] = true
 		}
 	}

@@ -35,7 +35,8 @@ func TestEveryFormOfAnExportReadsAlike(t *testing.T) {
 	}
 	array, _ := json.Marshal(want)
 	for name, text := range map[string]string{
-		"Windows": "\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"), "documents": documents + "---\n", "JSON stream": stream, "JSON array": string(array),
+		"Windows": "\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"), "documents": documents + "---\n", "JSON stream": stream,
+		"JSON array": string(array),
 	} {
 		got, err := Parse(textfile.Clean([]byte(text)))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -49,7 +50,8 @@ func TestADamagedExportIsReadOrRefusedWithoutQuotingASecret(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		from := rapid.IntRange(0, len(text)).Draw(t, "from")
 		to := min(len(text), from+rapid.IntRange(0, 12).Draw(t, "length"))
-		objects, err := Parse([]byte(text[:from] + rapid.StringOfN(rapid.RuneFrom([]rune("{}[]\":,*&!- \n0a")), 0, 3, -1).Draw(t, "junk") + text[to:]))
+		objects, err := Parse([]byte(text[:from] + rapid.StringOfN(rapid.RuneFrom([]rune("{}[]\":,*&!- \n0a")), 0, 3, -1).Draw(t,
+			"junk") + text[to:]))
 		var byKind map[string]Objects
 		if err == nil {
 			byKind, err = objects.byKind("lieutenant")

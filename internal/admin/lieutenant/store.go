@@ -134,7 +134,8 @@ func catchUp(live client.Object, last record, source map[string]any) (next clien
 	changed := false
 	for path, before := range paths {
 		now, hub := fingerprint(source[path]), fingerprint(onHub[path])
-		if now == before || path == "spec.enrolment" && cutsOff(onHub[path], source[path]) {
+		disconnectsAgent := path == "spec.enrolment" && cutsOff(onHub[path], source[path])
+		if now == before || disconnectsAgent {
 			continue
 		}
 		if hub != before && hub != now {

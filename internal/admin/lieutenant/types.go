@@ -98,7 +98,8 @@ func decode(obj *unstructured.Unstructured, into any) (unknown []string, err err
 	}
 	strict, err := kjson.UnmarshalStrict(data, into, kjson.DisallowUnknownFields)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("field %s holds a %s where a %s belongs: correct it, with quotes for a text", mismatch.Field, mismatch.Value, mismatch.Type.Kind())
+		return nil, fmt.Errorf("field %s holds a %s where a %s belongs: correct it, with quotes for a text",
+			mismatch.Field, mismatch.Value, mismatch.Type.Kind())
 	}
 	for _, problem := range strict {
 		if field, ok := errors.AsType[kjson.FieldError](problem); ok {
@@ -113,7 +114,8 @@ func dropEmpty(fields map[string]any) {
 	for name, value := range fields {
 		inner, isObject := value.(map[string]any)
 		dropEmpty(inner)
-		if value == nil || isObject && len(inner) == 0 {
+		emptyObject := isObject && len(inner) == 0
+		if value == nil || emptyObject {
 			delete(fields, name)
 		}
 	}

@@ -38,7 +38,8 @@ func (j Job) Agent(ctx context.Context) error {
 			}
 			return j.remove(ctx,
 				kube.Named(configMapKind, namespace, link.PastConfigMap), kube.Named(secretKind, namespace, link.IdentitySecret),
-				kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", name), kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", name),
+				kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRoleBinding"), "", name),
+				kube.Named(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), "", name),
 				kube.Named(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), namespace, name))
 		})
 		if !errors.Is(err, guard.ErrHeld) || pods == 0 || time.Now().After(deadline) {

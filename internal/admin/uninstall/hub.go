@@ -20,10 +20,10 @@ import (
 )
 
 const (
-	// crdPatience is how long the server gets to delete a kind's objects.
-	crdPatience = 10 * time.Minute
-	// finalizerPatience is shorter, since a stranger's finalizer may never be released.
-	finalizerPatience = time.Minute
+	// crdTimeout is how long the server gets to delete a kind's objects.
+	crdTimeout = 10 * time.Minute
+	// finalizerTimeout is shorter, since another controller's finalizer may never be released.
+	finalizerTimeout = time.Minute
 )
 
 var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
@@ -50,7 +50,8 @@ func (j Job) Hub(ctx context.Context, policies []*unstructured.Unstructured, mar
 		}
 		// Then the marks, or such a hub would take a missing Cluster for one that someone removed.
 		for _, m := range marks {
-			if err := j.unmark(ctx, m.Kind, "the hub's finalizer and notes", func(obj *object) bool { return m.Remove(obj, kubeSystem.GetUID()) }); err != nil {
+			remove := func(obj *object) bool { return m.Remove(obj, kubeSystem.GetUID()) }
+			if err := j.unmark(ctx, m.Kind, "the hub's finalizer and notes", remove); err != nil {
 				return err
 			}
 		}
@@ -107,10 +108,11 @@ func (j Job) removeKind(ctx context.Context, name string) error {
 		return err
 	}
 	j.Say(fmt.Sprintf("delete %s, and with it every %s (%d), protected or not", kube.Describe(crd), name, len(all)))
-	patience, cause := crdPatience, "the server is slow"
+	timeout, cause := crdTimeout, "the server is slow"
 	for _, obj := range all {
 		if releaseOurs(obj); len(obj.GetFinalizers()) > 0 { // in a preview ours are still there
-			patience, cause = finalizerPatience, fmt.Sprintf("%s has the finalizer %s, which is not the hub's", kube.Describe(obj), obj.GetFinalizers()[0])
+			timeout = finalizerTimeout
+			cause = fmt.Sprintf("%s has the finalizer %s, which is not the hub's", kube.Describe(obj), obj.GetFinalizers()[0])
 			j.Say("wait, since " + cause + ": its program will clean up as for any deletion")
 			break
 		}
@@ -118,7 +120,7 @@ func (j Job) removeKind(ctx context.Context, name string) error {
 	if err := j.delete(ctx, crd); err != nil || j.Preview {
 		return err
 	}
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
 		exists, err := j.find(ctx, crd.DeepCopy())
 		return !exists, err
 	})
@@ -128,7 +130,7 @@ func (j Job) removeKind(ctx context.Context, name string) error {
 	return err
 }
 
-// releaseOurs leaves a stranger's finalizer alone, and that of a hook, which has work to do.
+// releaseOurs leaves another controller's finalizer alone, and that of a hook, which has work to do.
 func releaseOurs(obj *object) bool {
 	before := obj.GetFinalizers()
 	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return strings.HasPrefix(f, v1alpha1.Group+"/") }))

@@ -2,6 +2,9 @@
 //
 // It upholds never-stuck, by releasing the finalizers that only the departing process would have, and
 // no-deletion-on-doubt: it deletes Fairlead's own objects alone, and no namespace. Each step can be repeated.
+//
+// A Job first takes the Lease of the process that is leaving, so that none runs meanwhile. It then removes finalizers and
+// deletes objects kind by kind. With Preview it only lists them.
 package uninstall
 
 import (

@@ -86,7 +86,9 @@ func (f *bundleFlags) historyCommand() *cobra.Command {
 				case r.Stable:
 					state = "stable"
 				}
-				rows = append(rows, []string{strconv.FormatInt(r.Number, 10), state, r.Created.Format(time.RFC3339), fmt.Sprintf("%.12s", r.ID), r.Origin})
+				rows = append(rows, []string{
+					strconv.FormatInt(r.Number, 10), state, r.Created.Format(time.RFC3339), fmt.Sprintf("%.12s", r.ID), r.Origin,
+				})
 			}
 			s.out.Table(rows)
 		})

@@ -126,7 +126,8 @@ func (f *bundleFlags) previewCommand(cmd cobra.Command, show func(session, resta
 	})
 	cmd.Flags().StringVar(&in.Cluster, "cluster", "", "id of the cluster whose labels, facts and overrides apply")
 	cmd.Flags().StringVarP(&file, "file", "f", "", "YAML or JSON file with the Bundle as it would be applied; - is standard input")
-	cmd.Flags().StringSliceVar(&in.APIVersions, "api-versions", nil, "APIs that a chart sees beside Kubernetes' own, as in monitoring.coreos.com/v1")
+	cmd.Flags().StringSliceVar(&in.APIVersions, "api-versions", nil,
+		"APIs that a chart sees beside Kubernetes' own, as in monitoring.coreos.com/v1")
 	_ = cmd.RegisterFlagCompletionFunc("cluster", f.client.completeIDs(clusterPath))
 	return &cmd
 }
@@ -151,7 +152,9 @@ func readBundleFile(stdin io.Reader, file, namespace, wanted string) (*v1alpha1.
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(fields, bundle, true); err != nil {
 			return nil, fmt.Errorf("%s: %w", document.At, err)
 		}
-		if bundle.Namespace = cmp.Or(bundle.Namespace, namespace); bundle.Name != "" && (wanted == "" || wanted == bundle.Namespace+"/"+bundle.Name) {
+		bundle.Namespace = cmp.Or(bundle.Namespace, namespace)
+		meant := wanted == "" || wanted == bundle.Namespace+"/"+bundle.Name
+		if meant && bundle.Name != "" {
 			found = append(found, bundle)
 		}
 	}

@@ -35,7 +35,8 @@ func (f *bundleFlags) statusCommand() *cobra.Command {
 		Long: `Show a Bundle's revision, its rollout by wave, and its state on each cluster.
 
 With --watch, follow the waves until the Bundle is ready (exit 0), or until its rollout halts or --timeout passes (exit 1).`,
-		Example: "  fairlead bundle status base\n  fairlead bundle status base --watch --timeout 10m\n  fairlead bundle status shop/frontend -o json",
+		Example: "  fairlead bundle status base\n  fairlead bundle status base --watch --timeout 10m\n" +
+			"  fairlead bundle status shop/frontend -o json",
 	}, func(s session, bundle string) error {
 		if watch {
 			return s.watchBundle(bundle, timeout)
@@ -81,7 +82,10 @@ func printBundleSummary(p console.Printer, status restapi.BundleStatus, bars boo
 		p.Line("%s", strings.TrimSuffix(fmt.Sprintf("Revision %d, from %s", r.Number, r.Origin), ", from "))
 	}
 	sum := status.Summary
-	waves := []v1alpha1.WaveStatus{{Name: "all", Clusters: sum.Clusters, Admitted: sum.Clusters - sum.Unknown, Ready: sum.Ready, Failed: sum.Failed + sum.Held, Offline: sum.Unknown}}
+	waves := []v1alpha1.WaveStatus{{
+		Name: "all", Clusters: sum.Clusters, Admitted: sum.Clusters - sum.Unknown, Ready: sum.Ready, Failed: sum.Failed + sum.Held,
+		Offline: sum.Unknown,
+	}}
 	if r := status.Rollout; r != nil {
 		p.Line("%s", strings.TrimSpace(fmt.Sprintf("Rollout: %s. %s", r.Phase, r.Message)))
 		waves = r.Waves
@@ -117,6 +121,14 @@ func waveCounts(w v1alpha1.WaveStatus) string {
 	return text
 }
 
+// endsWatch tells a mistake from an outage. A hub that never answered is more likely a wrong address.
+func endsWatch(err error, answeredBefore bool) bool {
+	if refusal, refused := errors.AsType[*httperr.Refusal](err); refused {
+		return refusal.Code < 500 && refusal.Code != http.StatusTooManyRequests
+	}
+	return !answeredBefore
+}
+
 // watchBundle redraws in place on a terminal, and elsewhere prints each new state. It outlasts a restart of the hub.
 func (s session) watchBundle(bundle string, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(s.cmd.Context(), cmp.Or(timeout, time.Duration(1<<62)))
@@ -126,7 +138,6 @@ func (s session) watchBundle(bundle string, timeout time.Duration) error {
 		var status restapi.BundleStatus
 		var frame bytes.Buffer
 		err := s.api.Do(ctx, http.MethodGet, bundlePath(bundle)+"?limit=1", nil, &status)
-		refusal, refused := errors.AsType[*httperr.Refusal](err)
 		switch next := (console.Printer{Out: &frame, Format: s.out.Format}); {
 		case err == nil:
 			status.Clusters, status.Next = []restapi.Delivery{}, ""
@@ -134,13 +145,13 @@ func (s session) watchBundle(bundle string, timeout time.Duration) error {
 				return err
 			}
 			shown = redraw(s.out, shown, frame.String())
-		case ctx.Err() == nil && (refused && refusal.Code < 500 && refusal.Code != http.StatusTooManyRequests || !refused && shown == ""):
+		case ctx.Err() == nil && endsWatch(err, shown != ""):
 			return err
 		}
 		switch rollout := cmp.Or(status.Rollout, &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutComplete}); {
 		case rollout.Phase == v1alpha1.RolloutHalted:
 			return fmt.Errorf("the rollout of %s has halted", bundle)
-		case status.Ready && (rollout.Phase == v1alpha1.RolloutComplete || rollout.Phase == v1alpha1.RolloutPaused):
+		case status.Ready && rollout.Phase == v1alpha1.RolloutComplete, status.Ready && rollout.Phase == v1alpha1.RolloutPaused:
 			return nil
 		}
 		select {

@@ -40,7 +40,8 @@ func NewClusterCommand() *cobra.Command {
 			Long: "Run all of a cluster's failed Helm hooks again, including the delete hooks of a Bundle that is gone.",
 		}, retryCluster),
 		f.idCommand(clusterPath, cobra.Command{
-			Use: "delete ID", Short: "Remove a cluster from the fleet, and leave its workloads running", Example: "  fairlead cluster delete c-edge-1",
+			Use: "delete ID", Short: "Remove a cluster from the fleet, and leave its workloads running",
+			Example: "  fairlead cluster delete c-edge-1",
 		}, func(s session, id string) error { return s.remove(clusterPath, id, "Its workloads keep running.") }),
 	)
 	return group
@@ -126,7 +127,8 @@ func (s session) clusterTable(clusters []restapi.Cluster, all bool) {
 	rows := [][]string{{"ID", "TENANT", "STATE", "VERSION", "NODES", "LABELS", "ORIGIN", "IMPORT"}}
 	for _, c := range clusters {
 		rows = append(rows, []string{
-			c.ID, c.Tenant, clusterState(c.Status), c.Status.KubernetesVersion, nodeCount(c.Status), joinPairs(c.Labels), origin(c.Status.Origin), waits[c.ID],
+			c.ID, c.Tenant, clusterState(c.Status), c.Status.KubernetesVersion, nodeCount(c.Status), joinPairs(c.Labels),
+			origin(c.Status.Origin), waits[c.ID],
 		})
 		delete(waits, c.ID)
 	}
@@ -199,7 +201,8 @@ func printInstallDocument(s session, id string) error {
 		return err
 	}
 	if cluster.InstallURL == "" {
-		return fmt.Errorf("%s has no install URL for you: it was used, revoked or has expired, or you may not update the cluster. Get a new one with 'fairlead cluster reissue %[1]s'", cluster.ID)
+		return fmt.Errorf("%s has no install URL for you: it was used, revoked or has expired, or you may not update the cluster. "+
+			"Get a new one with 'fairlead cluster reissue %[1]s'", cluster.ID)
 	}
 	doc, err := s.api.InstallDocument(s.cmd.Context(), cluster.InstallURL)
 	if err != nil {

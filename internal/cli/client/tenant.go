@@ -16,7 +16,9 @@ func NewTenantCommand() *cobra.Command {
 	f.add(group)
 	group.AddCommand(
 		newTenantCreateCommand(&f), newTenantTokenCommand(&f), newTenantRevokeCommand(&f),
-		f.idCommand(tenantPath, cobra.Command{Use: "tokens ID", Short: "List a tenant's tokens", Example: "  fairlead tenant tokens t-lab"}, listTenantTokens),
+		f.idCommand(tenantPath, cobra.Command{
+			Use: "tokens ID", Short: "List a tenant's tokens", Example: "  fairlead tenant tokens t-lab",
+		}, listTenantTokens),
 		&cobra.Command{
 			Use: "list", Short: "List tenants", Example: "  fairlead tenant list -o yaml", Args: cobra.NoArgs,
 			RunE: f.run(func(s session, _ []string) error {
@@ -27,13 +29,14 @@ func NewTenantCommand() *cobra.Command {
 				return s.out.Print(tenants, func() { printTenants(s.out, tenants...) })
 			}),
 		},
-		f.idCommand(tenantPath, cobra.Command{Use: "get ID", Short: "Show a tenant", Example: "  fairlead tenant get t-lab"}, func(s session, id string) error {
-			var tenant restapi.Tenant
-			if err := s.get(tenantPath.of(id), &tenant); err != nil {
-				return err
-			}
-			return s.out.Print(tenant, func() { printTenants(s.out, tenant) })
-		}),
+		f.idCommand(tenantPath, cobra.Command{Use: "get ID", Short: "Show a tenant", Example: "  fairlead tenant get t-lab"},
+			func(s session, id string) error {
+				var tenant restapi.Tenant
+				if err := s.get(tenantPath.of(id), &tenant); err != nil {
+					return err
+				}
+				return s.out.Print(tenant, func() { printTenants(s.out, tenant) })
+			}),
 		f.idCommand(tenantPath, cobra.Command{
 			Use: "delete ID", Short: "Delete a tenant that has no clusters", Example: "  fairlead tenant delete t-lab",
 		}, func(s session, id string) error {
@@ -63,7 +66,8 @@ func newTenantCreateCommand(f *clientFlags) *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&in.DisplayName, "display-name", "", "name shown to people")
-	cmd.Flags().StringSliceVar(&in.Namespaces, "namespace", nil, "hub namespace whose Bundles may target the tenant's clusters; may be repeated")
+	cmd.Flags().StringSliceVar(&in.Namespaces, "namespace", nil,
+		"hub namespace whose Bundles may target the tenant's clusters; may be repeated")
 	cmd.Flags().StringVar(&in.GitRepo.URL, "git-repo", "", "URL of the tenant's configuration repository, stored for other tools")
 	return cmd
 }

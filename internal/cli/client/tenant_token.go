@@ -26,7 +26,8 @@ alone, not with Kubernetes, and is not shown again.`,
 		}
 		return s.out.Print(token, func() {
 			s.out.Line("%s", token.Token)
-			console.Printer{Out: s.cmd.ErrOrStderr()}.Line("It works until %s, or until 'fairlead tenant revoke %s %s'.", token.Expires.Format(time.RFC3339), id, token.ID)
+			console.Printer{Out: s.cmd.ErrOrStderr()}.Line("It works until %s, or until 'fairlead tenant revoke %s %s'.",
+				token.Expires.Format(time.RFC3339), id, token.ID)
 		})
 	})
 	cmd.Flags().DurationVar(&ttl, "ttl", 90*24*time.Hour, "how long the token works")

@@ -13,7 +13,8 @@ import (
 
 func commandPage(root *cobra.Command) string {
 	var page strings.Builder
-	fmt.Fprintf(&page, notice+"# Commands\n\nEach also answers `--help`. `fairlead completion SHELL` prints a completion script.\n", "internal/cli")
+	fmt.Fprintf(&page, notice+"# Commands\n\nEach also answers `--help`. `fairlead completion SHELL` prints a completion script.\n",
+		"internal/cli")
 	describeCommands(&page, root)
 	return page.String()
 }

@@ -33,8 +33,12 @@ A length counts characters, items or keys. The kinds of %s are in the [hooks ref
 		}
 		for _, version := range crd.Spec.Versions {
 			root := version.Schema.OpenAPIV3Schema
-			scope := map[apiextensionsv1.ResourceScope]string{apiextensionsv1.ClusterScoped: "cluster-scoped", apiextensionsv1.NamespaceScoped: "namespaced"}[crd.Spec.Scope]
-			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n%s, %s, %s.\n", crd.Spec.Names.Kind, prose(root.Description), code(crd.Name), code(version.Name), scope)
+			scope := "namespaced"
+			if crd.Spec.Scope == apiextensionsv1.ClusterScoped {
+				scope = "cluster-scoped"
+			}
+			fmt.Fprintf(&page, "\n## %s\n\n%s\n\n%s, %s, %s.\n",
+				crd.Spec.Names.Kind, prose(root.Description), code(crd.Name), code(version.Name), scope)
 			table(&page, "Field", "Type", "Rules", "Meaning")
 			maps.DeleteFunc(root.Properties, func(field string, _ schema) bool { return field != "spec" && field != "status" })
 			describeFields(&page, "", root)

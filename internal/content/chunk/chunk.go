@@ -1,4 +1,7 @@
 // Package chunk stores content of any size in immutable Secrets, on hub and cluster alike.
+//
+// Split cuts content into pieces that fit a Secret, Pack gzips one, and Save creates its Secret. A reader passes what the
+// Secrets hold to Unpack, which never gives more than the limit that it is told.
 package chunk
 
 import (

@@ -39,11 +39,13 @@ func CheckName(name string) error {
 	switch {
 	case len(name) > MaxName:
 		return fmt.Errorf("the path %.80q... is longer than the limit of %d bytes", name, MaxName)
-	case !IsFile(name), slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." || part == ".." }):
+	case !IsFile(name), slices.ContainsFunc(strings.Split(name, "/"), isNoName):
 		return fmt.Errorf("the path %q leaves the source or is malformed", name)
 	}
 	return nil
 }
+
+func isNoName(part string) bool { return part == "" || part == "." || part == ".." }
 
 // Tree finds files by name. The root is ".".
 type Tree struct {
@@ -94,11 +96,11 @@ func (t Tree) Resolve(name string) (Entry, error) {
 			return Entry{}, fmt.Errorf("%s is a git submodule, which is not fetched: commit its files, or give it a Bundle of its own", next)
 		case isLink && path.IsAbs(string(target)):
 			return Entry{}, fmt.Errorf("%s leads out of the source: give the symbolic link a relative target inside it", next)
-		case isLink && (links == maxLinks || len(target) > MaxName):
+		case isLink && links == maxLinks, isLink && len(target) > MaxName:
 			return Entry{}, fmt.Errorf("%s is a loop of symbolic links, or too long a chain", name)
 		case isLink:
 			links, rest = links+1, append(strings.Split(string(target), "/"), rest...)
-		case !at.IsDir || !isFile && !isDir || !IsFile(next):
+		case !at.IsDir, !isFile && !isDir, !IsFile(next):
 			return Entry{}, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 		default:
 			at = Entry{next, isDir}

@@ -122,7 +122,8 @@ func (r *reader) readYAML(text []byte) (Document, error) {
 	}
 	line := root.Content[0].Line
 	if err := decoder.Decode(&yamlv3.Node{}); !errors.Is(err, io.EOF) {
-		return Document{}, fmt.Errorf("%s: more text follows the end of this document: check its indentation, or put --- between documents", r.at(line))
+		return Document{},
+			fmt.Errorf("%s: more text follows the end of this document: check its indentation, or put --- between documents", r.at(line))
 	}
 	if err := r.check(&root, 0, false); err != nil {
 		return Document{}, err

@@ -40,7 +40,9 @@ func TestFilesReadAlikeHoweverTheyWereSaved(t *testing.T) {
 			if rapid.Bool().Draw(t, "yaml") {
 				text, _ = yaml.Marshal(document)
 			}
-			file += rapid.SampledFrom([]string{"---\n", "--- # why\n", "---\n---\n", "---\n# only a comment\n--- \n", "...\n%YAML 1.1\n---\n", "---\nnull\n---\n"}).Draw(t, "separator")
+			file += rapid.SampledFrom([]string{
+				"---\n", "--- # why\n", "---\n---\n", "---\n# only a comment\n--- \n", "...\n%YAML 1.1\n---\n", "---\nnull\n---\n",
+			}).Draw(t, "separator")
 			file += strings.TrimSuffix(string(text), "\n") + "\n"
 		}
 		file = strings.ReplaceAll(file, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))

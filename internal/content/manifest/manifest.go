@@ -1,5 +1,8 @@
 // Package manifest turns a source's content into objects to apply. Hub and agent share it, so that they agree on what
 // is invalid. Its errors name the manifest and the field, and never quote a value, which may be a Secret's.
+//
+// Read splits a YAML or JSON file into Documents. Objects checks those, and Parse a stored JSON list: both unwrap Lists,
+// drop the fields that a server sets, and refuse an object that is named twice.
 package manifest
 
 import (
@@ -68,9 +71,11 @@ func Flatten(documents []Document) []Document {
 		fields, isObject := document.Value.(map[string]any)
 		if kind, _ := fields["kind"].(string); strings.HasSuffix(kind, "List") {
 			items, isList = fields["items"].([]any)
-			isList = isList || kind == "List" && fields["items"] == nil
+			emptyList := kind == "List" && fields["items"] == nil
+			isList = isList || emptyList
 		}
-		if !isList && document.Value != nil && (!isObject || len(fields) > 0) {
+		emptyObject := isObject && len(fields) == 0
+		if !isList && document.Value != nil && !emptyObject {
 			flat = append(flat, document)
 		}
 		for i, item := range items {

@@ -17,11 +17,14 @@ var SecretKind = schema.GroupKind{Kind: "Secret"}
 
 // serverFields come along when a manifest was exported with kubectl get.
 var serverFields = []string{
-	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
+	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields",
+	"selfLink",
 }
 
 // serverAnnotations come along too, and their writers would fight us for them.
-var serverAnnotations = []string{"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation", "kubectl.kubernetes.io/last-applied-configuration"}
+var serverAnnotations = []string{
+	"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation", "kubectl.kubernetes.io/last-applied-configuration",
+}
 
 var clusterRoleKind = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
 

@@ -43,8 +43,10 @@ func TestAnAPIThatDoesNotAnswerFailsNoChartAndKeepsEarlierAnswers(t *testing.T) 
 		return nil
 	})
 	chart := func(text string) []byte { return pack(t, chartWith(configMap("a", "k: is "+text)), "", Helm{}) }
-	const has = "{{ range list `down.example/v1` `down.example/v2` `apps/v1/Deployment` `apps/v1/Other` }}{{ ($.Capabilities.APIVersions).Has . }} {{ end }}"
-	expect(t, chart(has+"{{ hasPrefix `v1.` .Capabilities.KubeVersion.GitVersion }}"), in, `ConfigMap default/a {"k":"is false false true false true"}`)
+	const has = "{{ range list `down.example/v1` `down.example/v2` `apps/v1/Deployment` `apps/v1/Other` }}{{ " +
+		"($.Capabilities.APIVersions).Has . }} {{ end }}"
+	expect(t, chart(has+"{{ hasPrefix `v1.` .Capabilities.KubeVersion.GitVersion }}"), in,
+		`ConfigMap default/a {"k":"is false false true false true"}`)
 	for _, text := range []string{
 		"{{ .Capabilities.APIVersions.Has `down.example/v1/Thing` }}",
 		"{{ (deepCopy .).Capabilities.APIVersions.Has `down.example/v1/Thing` }}",

@@ -45,7 +45,9 @@ func renderChart(task job, helm Helm, ask askParent) ([]byte, error) {
 		return nil, err
 	}
 	helm.ReleaseName, helm.Namespace = cmp.Or(helm.ReleaseName, c.Name()), cmp.Or(helm.Namespace, "default")
-	run := chartRun{chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask), patcher: task.Patcher, ask: ask}
+	run := chartRun{
+		chart: c, helm: helm, capabilities: task.Capabilities, finder: newFinder(helm.Lookup, ask), patcher: task.Patcher, ask: ask,
+	}
 	if err := json.Unmarshal(task.Revision, &run.revision); err != nil {
 		return nil, err
 	}
@@ -87,7 +89,8 @@ func (r *chartRun) release() (*Release, error) {
 		return nil, err
 	}
 	if len(objects) == 0 && !r.revision.MayBeEmpty && !slices.ContainsFunc(all, isNoNamespace) {
-		return nil, errors.New("the chart renders to nothing, and delivering that would delete everything: check the values, or stop selecting this cluster")
+		return nil, errors.New("the chart renders to nothing, and delivering that would delete everything: " +
+			"check the values, or stop selecting this cluster")
 	}
 	release := &Release{
 		Format: releaseFormat, Namespace: r.helm.Namespace, Name: r.helm.ReleaseName,
@@ -110,7 +113,9 @@ func (r *chartRun) prerequisites() (documents []manifest.Document, err error) {
 	builtIn := []string{"default", "kube-system", "kube-public", "kube-node-lease"}
 	if name := r.helm.Namespace; r.helm.CreateNamespace && !slices.Contains(builtIn, name) {
 		metadata := map[string]any{"name": name, "labels": map[string]any{"name": name}}
-		documents = []manifest.Document{{At: "helm.createNamespace", Value: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}}}
+		documents = []manifest.Document{{
+			At: "helm.createNamespace", Value: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata},
+		}}
 	}
 	if r.helm.SkipCRDs {
 		return documents, nil
@@ -157,7 +162,8 @@ func (r *chartRun) runTemplates(revision Revision) (map[string]string, error) {
 		return nil, fmt.Errorf("the chart's kubeVersion is %s, and this cluster runs %s", want, capabilities.KubeVersion.Version)
 	}
 	options := common.ReleaseOptions{
-		Name: r.helm.ReleaseName, Namespace: r.helm.Namespace, Revision: max(revision.Number, 1), IsInstall: !revision.Upgrade, IsUpgrade: revision.Upgrade,
+		Name: r.helm.ReleaseName, Namespace: r.helm.Namespace, Revision: max(revision.Number, 1), IsInstall: !revision.Upgrade,
+		IsUpgrade: revision.Upgrade,
 	}
 	top, err := commonutil.ToRenderValuesWithSchemaValidation(r.chart, r.helm.Values, options, capabilities, true)
 	if err != nil {

@@ -20,7 +20,8 @@ var (
 // to its own controller, as Istio's does with a web hook's failurePolicy, and repairing it would start a fight.
 func (r *chartRun) installOnly(installed []manifest.Document, where placement) (fields []v1alpha1.IgnoredFields) {
 	// Stored output may be that of an install.
-	if freshUpgrade := r.revision.Upgrade && r.revision.Stored == nil; freshUpgrade || !r.mentions(asksForAction) {
+	freshUpgrade := r.revision.Upgrade && r.revision.Stored == nil
+	if freshUpgrade || !r.mentions(asksForAction) {
 		return nil
 	}
 	asUpgrade := r.revision

@@ -91,7 +91,8 @@ func refuseHooks(rendered map[string]string) error {
 		obj := object(document)
 		events, isHook, _ := unstructured.NestedString(obj.Object, "metadata", "annotations", helmrelease.HookAnnotation)
 		if isHook && !onlyTests(events) {
-			return fmt.Errorf("%s: %s %s is a %.100s hook, and helm.hooks is Refuse: remove that setting, or set helm.hooks to Skip to leave hooks out",
+			return fmt.Errorf("%s: %s %s is a %.100s hook, and helm.hooks is Refuse: "+
+				"remove that setting, or set helm.hooks to Skip to leave hooks out",
 				document.At, obj.GetKind(), obj.GetName(), events)
 		}
 	}

@@ -66,7 +66,8 @@ func checkChart(loaded *chart.Chart, helm Helm, ask askParent) error {
 		return fmt.Errorf("%s is a library chart, which cannot be installed: name a chart that uses it", loaded.Name())
 	}
 	if err := chartutil.ValidateReleaseName(helm.ReleaseName); helm.ReleaseName != "" && err != nil {
-		return fmt.Errorf("the release cannot be named %q: set helm.releaseName to at most 53 lower-case letters, digits and dashes", helm.ReleaseName)
+		return fmt.Errorf("the release cannot be named %q: set helm.releaseName to at most 53 lower-case letters, digits and dashes",
+			helm.ReleaseName)
 	}
 	if _, err := (&substitution{lookup: standIn}).apply(helm.Values); err != nil {
 		return err
@@ -156,7 +157,9 @@ func checkSyntax(c *chart.Chart) error {
 		parsed = true
 		return "", errors.New("parsed")
 	}}}
-	_, err := e.RenderWithContext(context.Background(), &chart.Chart{Metadata: c.Metadata, Templates: append(slices.Clone(c.Templates), stop)}, common.Values{})
+	_, err := e.RenderWithContext(context.Background(), &chart.Chart{
+		Metadata: c.Metadata, Templates: append(slices.Clone(c.Templates), stop),
+	}, common.Values{})
 	if parsed {
 		return nil
 	}

@@ -14,8 +14,9 @@ func TestValuesFilesComeFirstAndPrivateOnesStayOnTheHub(t *testing.T) {
 	t.Parallel()
 	f := files{
 		"app/Chart.yaml": chartOf("app"), "app/.helmignore": "ignored.yaml", "app/values.yaml": "{a: chart, b: chart, c: chart, d: chart}",
-		"app/templates/a.yaml": configMap("a", "k: {{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ hasKey .Values `d` }} {{ .Files.Get `read.yaml` | len }}"),
-		"app/ignored.yaml":     "\ufeffa: first\r\nb: first\r\nd: null\r\n", "env/second.yaml": "{b: '${vars.b}', c: second}",
+		"app/templates/a.yaml": configMap("a",
+			"k: {{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ hasKey .Values `d` }} {{ .Files.Get `read.yaml` | len }}"),
+		"app/ignored.yaml": "\ufeffa: first\r\nb: first\r\nd: null\r\n", "env/second.yaml": "{b: '${vars.b}', c: second}",
 		"app/prod.yaml": "a: hunter2", "app/read.yaml": "a: b", "app/list.yaml": "[hunter2]",
 	}
 	options := PackOptions{
@@ -23,7 +24,8 @@ func TestValuesFilesComeFirstAndPrivateOnesStayOnTheHub(t *testing.T) {
 		PrivateValuesFiles: []string{"./prod.yaml", "read.yaml", "values.yaml", "elsewhere.yaml"},
 	}
 	result := packWith(t, f, Helm{Values: values(t, "c: inline")}, options)
-	expect(t, result.Content, Input{Variables: map[string]string{"vars.b": "second"}}, `ConfigMap default/a {"k":"first second inline false 4"}`)
+	expect(t, result.Content, Input{Variables: map[string]string{"vars.b": "second"}},
+		`ConfigMap default/a {"k":"first second inline false 4"}`)
 	if diff := cmp.Diff([]string{"./prod.yaml", "read.yaml", "values.yaml"}, slices.Sorted(maps.Keys(result.PrivateValues))); diff != "" {
 		t.Error(diff)
 	}
@@ -57,9 +59,13 @@ func TestAChartAsksForTheDependenciesThatItsLockNames(t *testing.T) {
 		"an alias":  {files: files{"Chart.yaml": chartOf("app", aliased), "Chart.lock": lock}, want: locked},
 		"committed": {files: files{"Chart.yaml": chartOf("app", db), "charts/db/Chart.yaml": chartOf("db")}},
 		"nested": {want: locked, files: files{
-			"Chart.yaml": chartOf("app", "dependencies: [{name: lib, repository: 'file://lib'}]"), "lib/Chart.yaml": chartOf("lib", db), "lib/Chart.lock": lock,
+			"Chart.yaml": chartOf("app", "dependencies: [{name: lib, repository: 'file://lib'}]"), "lib/Chart.yaml": chartOf("lib", db),
+			"lib/Chart.lock": lock,
 		}},
-		"a stale lock":       {files: files{"Chart.yaml": chartOf("app", db), "Chart.lock": "dependencies: [null, {name: db, version: 0.9.0}]"}, error: "run helm dependency update"},
+		"a stale lock": {
+			files: files{"Chart.yaml": chartOf("app", db), "Chart.lock": "dependencies: [null, {name: db, version: 0.9.0}]"},
+			error: "run helm dependency update",
+		},
 		"an alias, unlocked": {files: files{"Chart.yaml": chartOf("app", aliased)}, error: "the dependency db names its repository by an alias"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -78,7 +84,8 @@ func TestTwoVersionsOfOneDependencyAreKeptApart(t *testing.T) {
 	t.Parallel()
 	f := files{
 		"Chart.yaml": chartOf("app", "dependencies:", "- {name: db, alias: old, version: 1.x, repository: 'oci://r.example'}",
-			"- {name: db, alias: new, version: 2.x, repository: 'oci://r.example'}", "- {name: db, alias: twin, version: 2.x, repository: 'oci://r.example'}"),
+			"- {name: db, alias: new, version: 2.x, repository: 'oci://r.example'}",
+			"- {name: db, alias: twin, version: 2.x, repository: 'oci://r.example'}"),
 	}
 	archive := func(version string) []byte {
 		return sourcetest.Archive(t, "db", version, files{"templates/a.yaml": configMap("{{ .Chart.Name }}", "k: v{{ .Chart.Version }}")})

@@ -35,21 +35,27 @@ func TestAChartWithSubchartsCRDsAndValues(t *testing.T) {
 	})
 	f := files{
 		"app/Chart.yaml": chartOf("app", "kubeVersion: '>=1.30.0'", "dependencies:",
-			"- {name: db, version: 1.x, alias: first, import-values: [data]}", "- {name: db, version: 1.x, alias: second, condition: second.enabled}",
+			"- {name: db, version: 1.x, alias: first, import-values: [data]}",
+			"- {name: db, version: 1.x, alias: second, condition: second.enabled}",
 			"- {name: db, version: 1.x, alias: third, tags: [extra]}", "- {name: lib, version: 1.0.0, repository: 'file://../lib'}"),
 		"app/charts/db-1.0.0.tgz": string(db),
 		"app/values.yaml":         "dropped: default\ntags: {extra: false}\nsecond: {enabled: false}",
 		"app/.helmignore":         "private/\r\n*.bak\r\n", "app/private/key": "x", "app/templates/a.bak": "{{", "app/script": "${facts.cloud}",
 		"app/templates/NOTES.txt": "Thanks: for: installing",
-		"app/templates/a.yaml": configMap("{{ include `lib.name` . }}", "values: {{ .Values.cloud }} {{ .Values.port }} {{ hasKey .Values `dropped` }}",
-			"cluster: {{ .Capabilities.KubeVersion.Version }} {{ .Capabilities.APIVersions.Has `example.com/v1/DB` }} {{ .Capabilities.APIVersions.Has `batch/v1` }}",
+		"app/templates/a.yaml": configMap("{{ include `lib.name` . }}",
+			"values: {{ .Values.cloud }} {{ .Values.port }} {{ hasKey .Values `dropped` }}",
+			"cluster: {{ .Capabilities.KubeVersion.Version }} {{ .Capabilities.APIVersions.Has `example.com/v1/DB` }} {{ "+
+				".Capabilities.APIVersions.Has `batch/v1` }}",
 			"files: {{ .Files.Get `script` }}{{ .Files.Get `private/key` }}{{ getHostByName `localhost` }}") +
 			"---\n{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: own, annotations: {helm.sh/resource-policy: keep}}}" +
 			"\n---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}}" +
 			"\n---\n{apiVersion: v1, kind: Pod, metadata: {name: test, annotations: {helm.sh/hook: test}}}",
 		"lib/Chart.yaml": chartOf("lib", "type: library"), "lib/templates/_name.tpl": "{{ define `lib.name` }}{{ .Release.Name }}{{ end }}",
 	}
-	helm := Helm{ReleaseName: "web", Namespace: "ns", CreateNamespace: true, Values: values(t, "cloud: ${facts.cloud}\nunused: ${facts.overridden}\ndropped: null")}
+	helm := Helm{
+		ReleaseName: "web", Namespace: "ns", CreateNamespace: true,
+		Values: values(t, "cloud: ${facts.cloud}\nunused: ${facts.overridden}\ndropped: null"),
+	}
 	result, err := Pack(t.Context(), f.bytes(), helm, PackOptions{Path: "app"})
 	content, isChart := result.Content, result.IsChart
 	if err != nil || !isChart || !slices.Equal(Variables(content), []string{"facts.cloud", "facts.overridden"}) {
@@ -82,7 +88,8 @@ func TestAChartWithSubchartsCRDsAndValues(t *testing.T) {
 
 func TestAChartEndsABlockScalarAsHelmDoesAndSparesBuiltInNamespaces(t *testing.T) {
 	t.Parallel()
-	content := pack(t, chartWith(strings.TrimSpace(configMap("a", "k: |", "  text"))), "", Helm{Namespace: "kube-system", CreateNamespace: true})
+	content := pack(t, chartWith(strings.TrimSpace(configMap("a", "k: |", "  text"))), "",
+		Helm{Namespace: "kube-system", CreateNamespace: true})
 	expect(t, content, Input{}, `ConfigMap kube-system/a {"k":"text\n"}`)
 }
 
@@ -100,12 +107,14 @@ func TestHooksAndLookupCanBeRefusedOrWaived(t *testing.T) {
 		_, err := Render(t.Context(), strict, Input{Values: values(t, text)})
 		wantError(t, err, want)
 	}
-	expect(t, pack(t, f, "", Helm{Hooks: "Skip", Lookup: "Empty"}), Input{Values: values(t, "{look: true, hook: pre-install}")}, `ConfigMap default/a {"found":"0"}`)
+	expect(t, pack(t, f, "", Helm{Hooks: "Skip", Lookup: "Empty"}), Input{Values: values(t, "{look: true, hook: pre-install}")},
+		`ConfigMap default/a {"found":"0"}`)
 }
 
 func TestAFactCannotChangeAChartsStructure(t *testing.T) {
 	t.Parallel()
-	content := pack(t, chartWith(configMap("a", "k: {{ tpl .Values.k . }}")), "", Helm{Values: values(t, "{k: '${facts.k:-}${vars.k:-}', password: hunter2}")})
+	content := pack(t, chartWith(configMap("a", "k: {{ tpl .Values.k . }}")), "",
+		Helm{Values: values(t, "{k: '${facts.k:-}${vars.k:-}', password: hunter2}")})
 	for _, fact := range []string{"x\n  added: y", "{{ .Values.password }}", "a: b", "[a]", "*a", "a #b", `a", "b`} {
 		_, err := Render(t.Context(), content, Input{Variables: map[string]string{"facts.k": fact}})
 		wantError(t, err, "the value of ${facts.k} could change the structure")

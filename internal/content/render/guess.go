@@ -52,11 +52,15 @@ func Claims(content []byte) func(manifest.ID) bool {
 	fits := func(pattern, text string) bool {
 		parts := strings.Split(pattern, unknown)
 		computed := len(parts) > 1 && strings.HasPrefix(text, parts[0]) && strings.HasSuffix(text, parts[len(parts)-1])
-		return pattern == text || computed && strings.Contains(text, release)
+		ofThisRelease := computed && strings.Contains(text, release)
+		return pattern == text || ofThisRelease
 	}
 	return func(id manifest.ID) bool {
 		return slices.ContainsFunc(claims, func(c claim) bool {
-			return c.kind == id.GroupKind.Kind && fits(c.name, id.Name) && (id.Namespace == "" || fits(c.namespace, id.Namespace))
+			if c.kind != id.GroupKind.Kind || !fits(c.name, id.Name) {
+				return false
+			}
+			return id.Namespace == "" || fits(c.namespace, id.Namespace)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -80,7 +81,8 @@ func (k *kustomizeFiles) refuse(err error) error {
 func (k *kustomizeFiles) resolve(name string) (filetree.Entry, error) {
 	inside, ok := strings.CutPrefix(path.Clean(name)+"/", mount+"/")
 	if !ok {
-		return filetree.Entry{}, k.refuse(fmt.Errorf("a kustomization names %s, which leads out of the source: use a relative path inside it", name))
+		return filetree.Entry{},
+			k.refuse(fmt.Errorf("a kustomization names %s, which leads out of the source: use a relative path inside it", name))
 	}
 	entry, err := k.source.tree.Resolve(path.Clean(inside))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -139,14 +141,17 @@ func (k *kustomizeFiles) ReadFile(name string) ([]byte, error) {
 		if fields["kind"] == manifest.SecretKind.Kind {
 			k.secrets = append(k.secrets, fields["data"], fields["stringData"])
 		}
-		if metadata, _ := fields["metadata"].(map[string]any); k.resources[name] && (fields["kind"] == nil || metadata["name"] == nil) {
+		metadata, _ := fields["metadata"].(map[string]any)
+		isManifest := fields["kind"] != nil && metadata["name"] != nil
+		if k.resources[name] && !isManifest {
 			return nil, k.refuse(fmt.Errorf("%s is not a manifest: give it apiVersion, kind and metadata.name", document.At))
 		}
 	}
 	if k.namespace != "" && isKustomization(name) && path.Dir(name) == k.root {
 		return withNamespace(data, k.namespace)
 	}
-	if k.resources[name] && len(documents) > 0 && (data[0] == '{' || data[0] == '[') {
+	looksLikeJSON := bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("["))
+	if k.resources[name] && len(documents) > 0 && looksLikeJSON {
 		return asYAMLStream(documents)
 	}
 	return data, nil
@@ -164,7 +169,7 @@ func asYAMLStream(documents []manifest.Document) (stream []byte, err error) {
 	return stream, nil
 }
 
-// checkKustomization gives a clear refusal of what the child could not do anyway, and notes the roles of files.
+// checkKustomization gives a clear refusal of what the child could not do anyway, and records the roles of files.
 func (k *kustomizeFiles) checkKustomization(dir, name string, data []byte) error {
 	var kustomization types.Kustomization
 	if err := kustomization.Unmarshal(data); err != nil {
@@ -177,7 +182,8 @@ func (k *kustomizeFiles) checkKustomization(dir, name string, data []byte) error
 	if len(kustomization.HelmCharts)+len(kustomization.HelmChartInflationGenerator) > 0 {
 		return fmt.Errorf("%s: helmCharts is not supported: give the chart a Bundle of its own", at("helmChart"))
 	}
-	resources := slices.Concat(kustomization.Resources, kustomization.Bases, kustomization.Components) //nolint:staticcheck // bases are still in use
+	//nolint:staticcheck // bases are still in use
+	resources := slices.Concat(kustomization.Resources, kustomization.Bases, kustomization.Components)
 	for _, named := range slices.Concat(resources, kustomization.Generators, kustomization.Transformers, kustomization.Validators) {
 		if remote.MatchString(named) {
 			return fmt.Errorf("%s: remote bases and files are not loaded: commit a copy to the repository", at(named))

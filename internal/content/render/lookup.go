@@ -67,7 +67,9 @@ var errLookupTooLarge = fmt.Errorf("the chart's lookups find more than the limit
 
 func (l *lookups) get(ctx context.Context, q query) ([]byte, error) {
 	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": q.APIVersion, "kind": q.Kind}}
-	if namespaced, err := l.namespaced(obj); err != nil || namespaced && q.Namespace == "" {
+	namespaced, err := l.namespaced(obj)
+	lacksNamespace := namespaced && q.Namespace == ""
+	if err != nil || lacksNamespace {
 		return []byte("{}"), err // Helm asks the server all the same, and is told that there is no such object
 	}
 	if err := l.cluster.Get(ctx, client.ObjectKey{Namespace: q.Namespace, Name: q.Name}, obj); err != nil {
@@ -138,7 +140,8 @@ func (f *finder) lookup(apiVersion, kind, namespace, name string) (found map[str
 	case "Empty":
 		return map[string]any{}, nil
 	case "Refuse":
-		f.refusal = fmt.Errorf("the chart calls lookup for a %.63s, and helm.lookup is Refuse: remove that setting, or give it values that avoid the call", kind)
+		f.refusal = fmt.Errorf("the chart calls lookup for a %.63s, and helm.lookup is Refuse: "+
+			"remove that setting, or give it values that avoid the call", kind)
 		return nil, errors.New("lookup is refused")
 	}
 	q := query{apiVersion, kind, namespace, name}

@@ -43,7 +43,8 @@ func TestATargetNamespaceMovesObjectsAndReferencesToThem(t *testing.T) {
 	}
 
 	// It takes the place of the kustomization's own, so what is copied from there follows.
-	copying := files{"base/a.yaml": configMap("a", "k: x"), "base/kustomization.yaml": "namespace: base\nresources: [a.yaml]", "kustomization.yaml": `
+	copying := files{"base/a.yaml": configMap("a", "k: x"), "base/kustomization.yaml": "namespace: base\nresources: [a.yaml]",
+		"kustomization.yaml": `
 namespace: own
 resources: [base]
 replacements: [{source: {kind: ConfigMap, fieldPath: metadata.namespace}, targets: [{select: {kind: ConfigMap}, fieldPaths: [data.k]}]}]`}

@@ -141,7 +141,8 @@ func (s *source) pack(helm Helm, options PackOptions) (result PackResult, err er
 	var documents []manifest.Document
 	switch {
 	case isChart && kustomized:
-		err = fmt.Errorf("%s holds both a chart and a kustomization: end the path with the name of Chart.yaml or of the kustomization's file", at.Name)
+		err = fmt.Errorf("%s holds both a chart and a kustomization: end the path with the name of Chart.yaml or of the "+
+			"kustomization's file", at.Name)
 	case isChart:
 		return s.packChart(at, helm, options)
 	case kustomized:
@@ -217,7 +218,8 @@ func (s *source) walkManifests(at filetree.Entry, add func(name string) error) e
 		case broken != nil:
 			return broken
 		case entry.IsDir && s.has(entry, append(konfig.RecognizedKustomizationFileNames(), chartFile)...):
-			return fmt.Errorf("%s holds a chart or a kustomization, which cannot be read as plain manifests: name it in the path, or add a kustomization.yaml to %s", name, at.Name)
+			return fmt.Errorf("%s holds a chart or a kustomization, which cannot be read as plain manifests: "+
+				"name it in the path, or add a kustomization.yaml to %s", name, at.Name)
 		case !entry.IsDir && hasManifestExtension(name):
 			return add(name)
 		}
@@ -229,7 +231,8 @@ func (s *source) walkManifests(at filetree.Entry, add func(name string) error) e
 func checkManifests(name string, documents []manifest.Document) ([]manifest.Document, error) {
 	documents = manifest.Flatten(documents)
 	if len(documents) == 0 {
-		return nil, fmt.Errorf("the path %q has no manifests, and delivering that would delete everything: check the path, or delete the Bundle", name)
+		return nil, fmt.Errorf("the path %q has no manifests, and delivering that would delete everything: "+
+			"check the path, or delete the Bundle", name)
 	}
 	trial, s := slices.Clone(documents), substitution{lookup: standIn}
 	for i, document := range documents {

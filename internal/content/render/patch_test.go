@@ -55,7 +55,8 @@ func TestPatchesDoWhatTheyDoInAKustomization(t *testing.T) {
 	for name, text := range map[string]string{
 		"merge keys": `[{patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop},
 			spec: {template: {spec: {containers: [{name: web, env: [{name: B, value: "1"}]}, {name: proxy, $patch: delete}]}}}}'}]`,
-		"a custom kind": `[{target: {group: example.com}, patch: '{apiVersion: x/v1, kind: Thing, metadata: {name: any}, spec: {list: [{name: b}]}}'}]`,
+		"a custom kind": `[{target: {group: example.com}, patch: '{apiVersion: x/v1, kind: Thing, metadata: {name: any}, spec: {list: ` +
+			`[{name: b}]}}'}]`,
 		"in order": `[{target: {kind: Deploy.*, name: web}, patch: '- {op: add, path: /metadata/labels/tier, value: back}'},
 			{target: {labelSelector: tier=back}, patch: '- {op: replace, path: /spec/replicas, value: 3}'}]`,
 		"selectors": `[{target: {annotationSelector: team, namespace: default}, patch: '- {op: remove, path: /spec/replicas}'},
@@ -104,8 +105,11 @@ func TestABadPatchFailsTheRenderAndQuotesNoValue(t *testing.T) {
 
 func TestTextStaysTextThroughAPatch(t *testing.T) {
 	t.Parallel()
-	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"yes", "on", "0644", "1e3", "null", "~", "", "2001-01-01", "1:30", "a: b\n", "0x1F", "<<"}))
-	both := patches(t, `[{target: {}, patch: 'data: {merged: "${vars.a}"}'}, {target: {}, patch: '[{op: add, path: /data/added, value: "${vars.a}"}]'}]`)
+	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
+		"yes", "on", "0644", "1e3", "null", "~", "", "2001-01-01", "1:30", "a: b\n", "0x1F", "<<",
+	}))
+	both := patches(t,
+		`[{target: {}, patch: 'data: {merged: "${vars.a}"}'}, {target: {}, patch: '[{op: add, path: /data/added, value: "${vars.a}"}]'}]`)
 	rapid.Check(t, func(t *rapid.T) {
 		old, given := text.Draw(t, "old"), text.Draw(t, "given")
 		list, _ := json.Marshal([]any{map[string]any{
@@ -149,7 +153,8 @@ func TestAChartsRecordHoldsItsPatchedObjectsAndHooks(t *testing.T) {
 	release, err := ParseRelease(data)
 	kubetest.Must(t, err)
 	record := release.Record
-	if !strings.Contains(record.Manifest, "k: aws") || !strings.Contains(record.Manifest, "# as written") || strings.Contains(record.Manifest, "gone") {
+	if !strings.Contains(record.Manifest, "k: aws") || !strings.Contains(record.Manifest, "# as written") ||
+		strings.Contains(record.Manifest, "gone") {
 		t.Errorf("got the manifest %s", record.Manifest)
 	}
 	if release.Hooks[0].Weight != 7 || !strings.Contains(record.Hooks[0].Manifest, `hook-weight: "7"`) {

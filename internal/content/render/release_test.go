@@ -25,10 +25,12 @@ func released(t *testing.T, f files, helm Helm, in Input) *Release {
 func TestOutputIsReadAsHelmReadsIt(t *testing.T) {
 	t.Parallel()
 	f := chartWith(configMap("a", "k: first") + "---\n# only a comment\n---\n" + configMap("a", "k: last") +
-		"---apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\n  labels:\n    version: {{ .Chart.AppVersion }}\n  ownerReferences: [{uid: u}]\ndata: {k: }").
+		"---apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\n  labels:\n    version: {{ .Chart.AppVersion }}\n" +
+		"  ownerReferences: [{uid: u}]\ndata: {k: }").
 		and(files{"values.schema.json": `{"$ref": "https://schemas.example/values.json"}`})
 	expect(t, pack(t, f, "", Helm{}), Input{}, `Secret default/s {"k":""}`, `ConfigMap default/a {"k":"last"}`)
-	if got := fmt.Sprint(released(t, f, Helm{}, Input{}).Objects[0]); !strings.Contains(got, "labels:map[version:]") || !strings.Contains(got, "uid:u") {
+	if got := fmt.Sprint(released(t, f, Helm{}, Input{}).Objects[0]); !strings.Contains(got, "labels:map[version:]") ||
+		!strings.Contains(got, "uid:u") {
 		t.Errorf("got %s", got)
 	}
 }
@@ -36,7 +38,8 @@ func TestOutputIsReadAsHelmReadsIt(t *testing.T) {
 func TestBlankLinesBeforeASeparatorAreNoPartOfABlock(t *testing.T) {
 	t.Parallel()
 	block := func(name, annotations string) string {
-		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {%s}}\ndata:\n  k: |+\n    text\n\n", name, annotations)
+		return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {%s}}\ndata:\n  k: |+\n    text\n\n",
+			name, annotations)
 	}
 	f := chartWith(block("first", "") + "---\n" + block("hook", "helm.sh/hook: pre-install") + "---\n" + block("last", ""))
 	expect(t, pack(t, f, "", Helm{}), Input{}, `ConfigMap default/first {"k":"text\n"}`, `ConfigMap default/last {"k":"text\n\n\n"}`)
@@ -47,7 +50,8 @@ func TestBlankLinesBeforeASeparatorAreNoPartOfABlock(t *testing.T) {
 
 func TestHooksAreKeptApartAndTestsOnlyOnRequest(t *testing.T) {
 	t.Parallel()
-	f := chartWith(`{apiVersion: batch/v1, kind: Job, metadata: {generateName: j-, annotations: {helm.sh/hook: 'pre-install,test', helm.sh/hook-weight: '-3'}}}`)
+	f := chartWith(`{apiVersion: batch/v1, kind: Job, metadata: {generateName: j-, annotations: {helm.sh/hook: ` +
+		`'pre-install,test', helm.sh/hook-weight: '-3'}}}`)
 	for want, helm := range map[string]Helm{"[pre-install]": {}, "[pre-install test]": {Test: true}, "[test]": {Test: true, Hooks: "Skip"}} {
 		hook := released(t, f, helm, Input{Revision: Revision{MayBeEmpty: true}}).Hooks[0]
 		name := hook.Object["metadata"].(map[string]any)["name"].(string)
@@ -59,16 +63,21 @@ func TestHooksAreKeptApartAndTestsOnlyOnRequest(t *testing.T) {
 
 func TestARevisionIsTrueToLifeAndCanBeReplayed(t *testing.T) {
 	t.Parallel()
-	f := chartWith(configMap("a", "k: {{ .Release.Revision }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Capabilities.APIVersions.Has `x/v1` }}",
+	f := chartWith(configMap("a",
+		"k: {{ .Release.Revision }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }} {{ .Capabilities.APIVersions.Has `x/v1` }}",
 		"{{ if not .Release.IsUpgrade }}a/b: once{{ end }}"))
 	first := released(t, f, Helm{}, Input{Capabilities: cluster("v1.34.0", "v1")})
-	if diff := cmp.Diff([]v1alpha1.IgnoredFields{{Kind: "ConfigMap", Name: "a", Paths: []string{"/data/a~1b"}}}, first.InstallOnly); diff != "" {
+	if diff := cmp.Diff([]v1alpha1.IgnoredFields{{Kind: "ConfigMap", Name: "a", Paths: []string{"/data/a~1b"}}},
+		first.InstallOnly); diff != "" {
 		t.Error(diff)
 	}
 	for _, c := range []struct {
 		now  Capabilities
 		want bool
-	}{{Capabilities{"v1.34.0", []string{"y/v1"}}, false}, {Capabilities{"v1.34.0", []string{"x/v1"}}, true}, {Capabilities{"v1.35.0", nil}, true}} {
+	}{
+		{Capabilities{"v1.34.0", []string{"y/v1"}}, false}, {Capabilities{"v1.34.0", []string{"x/v1"}}, true},
+		{Capabilities{"v1.35.0", nil}, true},
+	} {
 		if first.Basis.Outdated(c.now) != c.want {
 			t.Errorf("outdated by %v: want %v", c.now, c.want)
 		}
@@ -79,12 +88,14 @@ func TestARevisionIsTrueToLifeAndCanBeReplayed(t *testing.T) {
 	}
 	content := pack(t, f, "", Helm{})
 	expect(t, content, Input{Revision: Revision{Number: 2, Upgrade: true}}, `ConfigMap default/a {"k":"2 false true false"}`)
-	expect(t, content, Input{Revision: Revision{Number: 3, Upgrade: true, Stored: &first.Record}}, `ConfigMap default/a {"a/b":"once","k":"1 true false false"}`)
+	expect(t, content, Input{Revision: Revision{Number: 3, Upgrade: true, Stored: &first.Record}},
+		`ConfigMap default/a {"a/b":"once","k":"1 true false false"}`)
 }
 
 func TestOnlyWhatTheClusterChangesAffectsAChart(t *testing.T) {
 	t.Parallel()
-	f := chartWith(configMap("a", "k: {{ randAlphaNum 9 }} {{ now | date `05.000000` }} {{ (genCA `a` 1).Cert | sha1sum }} {{ .Release.Revision }}",
+	f := chartWith(configMap("a",
+		"k: {{ randAlphaNum 9 }} {{ now | date `05.000000` }} {{ (genCA `a` 1).Cert | sha1sum }} {{ .Release.Revision }}",
 		"minor: {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `x/v1` }}"))
 	was := Basis{"v1.34.0", map[string]bool{"x/v1": false}}
 	for _, c := range []struct {
@@ -101,7 +112,8 @@ func TestOnlyWhatTheClusterChangesAffectsAChart(t *testing.T) {
 func TestLookupReadsTheClusterAndLetsNoSecretOut(t *testing.T) {
 	t.Parallel()
 	kube := kubetest.Client(t, kubetest.Shared(t, "only"))
-	kubetest.Must(t, kube.Create(t.Context(), kubetest.Object(t, `{apiVersion: v1, kind: Secret, metadata: {namespace: kube-public, name: db}, stringData: {p: hunter2}}`)))
+	kubetest.Must(t, kube.Create(t.Context(),
+		kubetest.Object(t, `{apiVersion: v1, kind: Secret, metadata: {namespace: kube-public, name: db}, stringData: {p: hunter2}}`)))
 	in := Input{Cluster: kube}
 	const password = "(lookup `v1` `Secret` `kube-public` `db`).data.p"
 	for text, want := range map[string]string{

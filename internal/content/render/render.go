@@ -1,9 +1,12 @@
 // Package render turns a source's files into content, on the hub, and content into one cluster's manifests.
 //
 // Content holds only what its path needs, and equal input gives equal bytes. Files are parsed, and Helm and Kustomize
-// run, in a child process with limits on time and memory, which reads neither disk nor network, and asks its parent for each lookup. A cluster's variables
-// cannot change a manifest's structure. Errors quote no Secret data and no Helm values, unless a chart's own message
-// prints one in an altered form.
+// run, in a child process with limits on time and memory, which reads neither disk nor network, and asks its parent
+// for each lookup. A cluster's variables cannot change a manifest's structure. Errors quote no Secret data and no Helm
+// values, unless a chart's own message prints one in an altered form.
+//
+// The hub calls Pack once for a revision. Each agent then calls Render, or Chart.Render for a Helm release, with its
+// cluster's Input. The child is the calling program itself: see RunIfChild.
 package render
 
 import (
@@ -108,7 +111,8 @@ func Render(ctx context.Context, content []byte, in Input) ([]byte, error) {
 	}
 	list, err := renderManifests(p.Manifests, &substitution{lookup: fromMap(in.Variables)})
 	task := job{Limits: defaultLimits, Manifests: list, TargetNamespace: p.TargetNamespace, Patcher: newPatcher(p, in)}
-	if isFinal := task.TargetNamespace == "" && len(task.Patcher.Patches) == 0; err != nil || isFinal {
+	isFinal := task.TargetNamespace == "" && len(task.Patcher.Patches) == 0
+	if err != nil || isFinal {
 		return list, err
 	}
 	result, err := runChild(ctx, task, Helm{}, parent{})

@@ -104,9 +104,10 @@ func untouched(t *testing.T) string {
 func TestPlainManifestsAreThoseBelowThePath(t *testing.T) {
 	t.Parallel()
 	f := files{
-		"app/a.yaml":     "---\n" + configMap("a", "cloud: ${facts.cloud}") + "---\n",
-		"app/sub/b.JSON": `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${labels.example.com/team}"}, "data": {"k": "${vars.key}"}}`,
-		"app/README.md":  "words", "app/.github/ci.yaml": "on: push", "other/c.yaml": "not: [yaml",
+		"app/a.yaml": "---\n" + configMap("a", "cloud: ${facts.cloud}") + "---\n",
+		"app/sub/b.JSON": `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "${labels.example.com/team}"}, "data": {"k": ` +
+			`"${vars.key}"}}`,
+		"app/README.md": "words", "app/.github/ci.yaml": "on: push", "other/c.yaml": "not: [yaml",
 		filetree.Link("app/c.yml"): "../shared/c.yaml", "shared/c.yaml": configMap("c"),
 	}
 	content := pack(t, f, "/app/", Helm{})
@@ -130,7 +131,8 @@ func TestAFileThatHoldsNoManifestIsPassedOver(t *testing.T) {
 	if !cmp.Equal(got.PassedOver, []string{"renovate.json", "sub/list.yaml"}) || !bytes.Equal(got.Content, pack(t, f, "", Helm{})) {
 		t.Errorf("got %v and %s", got.PassedOver, got.Content)
 	}
-	for text, want := range map[string]string{configMap("b") + "---\ndata: {}": "b.yaml:8 is not a manifest", "kind: ConfigMap": "apiVersion is missing"} {
+	for text, want := range map[string]string{configMap("b") + "---\ndata: {}": "b.yaml:8 is not a manifest",
+		"kind: ConfigMap": "apiVersion is missing"} {
 		_, err := Pack(t.Context(), f.and(files{"b.yaml": text}).bytes(), Helm{}, PackOptions{})
 		wantError(t, err, want)
 	}
@@ -152,8 +154,10 @@ configMapGenerator: [{name: files, files: [k=raw.yaml], envs: [a.env], options: 
 	}
 	content := pack(t, f, "prod", Helm{})
 	expect(t, content, Input{Variables: map[string]string{"facts.cloud": "aws"}},
-		`ConfigMap prod/app {"cloud":"aws","env":"prod"}`, `ConfigMap prod/files {"A":"1","k":"{not yaml\r\n"}`, "ConfigMap prod/x", "ConfigMap prod/z")
-	if bytes.Contains(content, []byte("testonly")) || !bytes.Equal(content, pack(t, f.and(files{"test/kustomization.yaml": "broken"}), "prod/kustomization.yaml", Helm{})) {
+		`ConfigMap prod/app {"cloud":"aws","env":"prod"}`, `ConfigMap prod/files {"A":"1","k":"{not yaml\r\n"}`, "ConfigMap prod/x",
+		"ConfigMap prod/z")
+	if bytes.Contains(content, []byte("testonly")) ||
+		!bytes.Equal(content, pack(t, f.and(files{"test/kustomization.yaml": "broken"}), "prod/kustomization.yaml", Helm{})) {
 		t.Error("the content depends on another overlay")
 	}
 }
@@ -164,26 +168,30 @@ func TestABadSourceIsRefusedOnTheHub(t *testing.T) {
 	const secret = "apiVersion: v1\nkind: Secret\nstringData: {k: hunter2}\n"
 	url, half := untouched(t), configMap("a", "k: "+strings.Repeat("x", 12<<20))
 	for want, f := range map[string]files{
-		`no path "app"`:                                     {"other/a.yaml": configMap("a")},
-		`"app" has no manifests`:                            {"app/a.yaml": "---\n# nothing\n---\n{kind: List, items: []}", "app/README.md": "x"},
-		"app/a.yaml:9: not valid YAML":                      {"app/a.yaml": configMap("a") + "---\nk: v\nk2: a: hunter2\n"},
-		"app/values.yaml:1 is not a manifest":               {"app/values.yaml": "password: hunter2"},
-		"app/a.yaml:2 (Secret): metadata.name is missing":   {"app/a.yaml": "---\n" + secret},
-		"the same object as app/a.yaml:1":                   {"app/a.yaml": configMap("${vars.a}"), "app/b.yaml": configMap("${vars.a}")},
-		"app/a.yaml:1: the default of ${vars.a}":            {"app/a.yaml": configMap("${vars.a:-${vars.b}}")},
-		"app/base holds a chart or a kustomization":         {"app/base/kustomization.yaml": "resources: []"},
-		"both a chart and a kustomization":                  {k: "resources: []", "app/Chart.yaml": chart},
-		"Git LFS":                                           {"app/a.yaml": "version https://git-lfs.github.com/spec/v1\n"},
-		"limit of 16 MiB for a file":                        {"app/a.yaml": strings.Repeat("#", 16<<20+1)},
-		"limit of 32 MiB of files":                          {"app/Chart.yaml": chart, "app/a": half, "app/b": half, "app/c": half},
-		"a directory that contains it":                      {filetree.Link("app/self"): "."},
-		"loop of symbolic links":                            {filetree.Link("app/a.yaml"): "a.yaml"},
-		"kustomization.yaml:3: remote bases":                {k: "resources:\n- a.yaml\n- " + url + "/a.yaml", "app/a.yaml": configMap("a")},
-		"kustomization.yaml:1: remote bases":                {k: "components: ['" + url + "/org/repo//base?ref=v1']"},
-		"remote files are not loaded":                       {k: "configMapGenerator: [{name: a, files: ['k=" + url + "/a']}]"},
-		"remote files are not loaded: commit":               {k: "transformers: ['{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: \"" + url + "/p\"}']"},
+		`no path "app"`:                                   {"other/a.yaml": configMap("a")},
+		`"app" has no manifests`:                          {"app/a.yaml": "---\n# nothing\n---\n{kind: List, items: []}", "app/README.md": "x"},
+		"app/a.yaml:9: not valid YAML":                    {"app/a.yaml": configMap("a") + "---\nk: v\nk2: a: hunter2\n"},
+		"app/values.yaml:1 is not a manifest":             {"app/values.yaml": "password: hunter2"},
+		"app/a.yaml:2 (Secret): metadata.name is missing": {"app/a.yaml": "---\n" + secret},
+		"the same object as app/a.yaml:1":                 {"app/a.yaml": configMap("${vars.a}"), "app/b.yaml": configMap("${vars.a}")},
+		"app/a.yaml:1: the default of ${vars.a}":          {"app/a.yaml": configMap("${vars.a:-${vars.b}}")},
+		"app/base holds a chart or a kustomization":       {"app/base/kustomization.yaml": "resources: []"},
+		"both a chart and a kustomization":                {k: "resources: []", "app/Chart.yaml": chart},
+		"Git LFS":                                         {"app/a.yaml": "version https://git-lfs.github.com/spec/v1\n"},
+		"limit of 16 MiB for a file":                      {"app/a.yaml": strings.Repeat("#", 16<<20+1)},
+		"limit of 32 MiB of files":                        {"app/Chart.yaml": chart, "app/a": half, "app/b": half, "app/c": half},
+		"a directory that contains it":                    {filetree.Link("app/self"): "."},
+		"loop of symbolic links":                          {filetree.Link("app/a.yaml"): "a.yaml"},
+		"kustomization.yaml:3: remote bases":              {k: "resources:\n- a.yaml\n- " + url + "/a.yaml", "app/a.yaml": configMap("a")},
+		"kustomization.yaml:1: remote bases":              {k: "components: ['" + url + "/org/repo//base?ref=v1']"},
+		"remote files are not loaded":                     {k: "configMapGenerator: [{name: a, files: ['k=" + url + "/a']}]"},
+		"remote files are not loaded: commit": {k: "transformers: ['{apiVersion: builtin, kind: " +
+			"PatchTransformer, metadata: {name: p}, path: \"" + url + "/p\"}']"},
 		"kustomization.yaml:2: helmCharts is not supported": {k: "namespace: x\nhelmCharts: [{name: x}]"},
-		"plugins disabled":                                  {k: "generators: [g.yaml]", "app/g.yaml": "{apiVersion: example.com/v1, kind: Gen, metadata: {name: g, annotations: {config.kubernetes.io/function: 'exec: {path: ./gen}'}}}"},
+		"plugins disabled": {
+			k: "generators: [g.yaml]", "app/g.yaml": "{apiVersion: example.com/v1, kind: Gen, metadata: {name: g, annotations: " +
+				"{config.kubernetes.io/function: 'exec: {path: ./gen}'}}}",
+		},
 		"kustomization.yaml:1: a kustomization names /a.ya": {k: "resources: [../../a.yaml]", "a.yaml": configMap("a")},
 		"names /a, which leads out":                         {k: "secretGenerator: [{name: a, files: [/a]}]", "a": "x"},
 		"kustomization.yaml:2: app/gone.yaml: file does no": {k: "resources:\n- gone.yaml"},
@@ -196,8 +204,9 @@ func TestABadSourceIsRefusedOnTheHub(t *testing.T) {
 		"(app/templates/a.yaml:2): function \"env\" not":    {"app/Chart.yaml": chart, "app/templates/a.yaml": "a: b\nc: {{ env `HOME` }}"},
 		"app/crds/a.yaml:1: not valid YAML":                 {"app/Chart.yaml": chart, "app/crds/a.yaml": "a: b: c"},
 		"db is missing from charts/, and has no repository": {"app/Chart.yaml": chart + "dependencies: [{name: db, version: 1.0.0}]"},
-		"dependency db: app/../../db leads out":             {"app/Chart.yaml": chart + "dependencies: [{name: db, repository: 'file://../../db'}]"},
-		"depends on itself":                                 {"app/Chart.yaml": chart + "dependencies: [{name: app, repository: 'file://.'}]"},
+		"dependency db: app/../../db leads out": {"app/Chart.yaml": chart +
+			"dependencies: [{name: db, repository: 'file://../../db'}]"},
+		"depends on itself": {"app/Chart.yaml": chart + "dependencies: [{name: app, repository: 'file://.'}]"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

@@ -51,7 +51,10 @@ func Refused(err error, code int) bool {
 
 // TooMany returns a Refusal that tells the caller when to come back. The request must have had no effect.
 func TooMany(retryAfter time.Duration, format string, args ...any) error {
-	return &Refusal{Code: http.StatusTooManyRequests, RetryAfter: retryAfter, Reason: fmt.Sprintf(format, args...) + ": wait as Retry-After says, and try again"}
+	return &Refusal{
+		Code: http.StatusTooManyRequests, RetryAfter: retryAfter,
+		Reason: fmt.Sprintf(format, args...) + ": wait as Retry-After says, and try again",
+	}
 }
 
 // ReadRefusal turns an error reply back into a Refusal. The reply may also be a proxy's.

@@ -1,4 +1,5 @@
 // Package chartrepo serves unpacked charts as a Helm repository, for the demo and the race scenarios.
+// Handler packs a chart once, and then serves the index and the archive from memory.
 package chartrepo
 
 import (

@@ -1,5 +1,6 @@
 // Package child runs programs that cannot outlive this process, even when it is killed with SIGKILL.
 // That promise needs Linux; elsewhere Start refuses. It covers the program itself, not what the program forks.
+// Start returns a Process, through which the caller signals it and waits for its end.
 package child
 
 import (
@@ -76,7 +77,7 @@ func (p *Process) Signal(sig os.Signal) error { return p.cmd.Process.Signal(sig)
 // Kill ends the program's process group with SIGKILL and waits for the program.
 func (p *Process) Kill() {
 	select {
-	case <-p.done: // the id may belong to a stranger by now
+	case <-p.done: // the id may belong to another process by now
 	default:
 		killGroup(p.PID())
 		<-p.done

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// These lie below the ports that the kernel hands out itself, so that no stranger's socket lands on one before a
+// These lie below the ports that the kernel hands out itself, so that no other socket lands on one before a
 // program has bound it, or while the program restarts.
 const firstPort, ports = 20000, 10000
 

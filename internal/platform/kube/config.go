@@ -1,4 +1,5 @@
 // Package kube is the reading side of Kubernetes that all features share: schemes, client settings and informers.
+// LoadConfig finds the cluster, NewInformer keeps a cache of one kind, and Cached and Items read that cache, which may lag.
 // Writes go through package guard.
 package kube
 

@@ -10,7 +10,9 @@ import (
 )
 
 // ListAll reads all objects of a kind live, in pages.
-func ListAll(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, opts ...client.ListOption) (all []*unstructured.Unstructured, err error) {
+func ListAll(
+	ctx context.Context, c client.Reader, kind schema.GroupVersionKind, opts ...client.ListOption,
+) (all []*unstructured.Unstructured, err error) {
 	for next := ""; ; {
 		var page unstructured.UnstructuredList
 		page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))

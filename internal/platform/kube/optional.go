@@ -17,7 +17,8 @@ func FollowCRD(ctx context.Context, source Source, name string, pick func(*apiex
 ) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	crds := NewInformer(source, &apiextensionsv1.CustomResourceDefinition{}, &apiextensionsv1.CustomResourceDefinitionList{}, client.MatchingFields{"metadata.name": name})
+	crds := NewInformer(source, &apiextensionsv1.CustomResourceDefinition{}, &apiextensionsv1.CustomResourceDefinitionList{},
+		client.MatchingFields{"metadata.name": name})
 	crdChanged := NewSignal()
 	OnChange(crds, func(any) { crdChanged.Raise() })
 	running.Go(func() { crds.RunWithContext(ctx) })

@@ -40,15 +40,15 @@ func DefaultDataDir() (string, error) {
 	return filepath.Join(dir, "hub"), err
 }
 
-func noticeDir() (string, error) {
+func hubsDir() (string, error) {
 	dir, err := userDir("XDG_STATE_HOME", ".local/state")
 	return filepath.Join(dir, "hubs"), err
 }
 
-// Announce lets this user's commands find the hub. The notice counts only while this process holds its lock, so that
+// Announce lets this user's commands find the hub. Its file counts only while this process holds its lock, so that
 // after a crash no token is sent to whoever has the port by then.
-func Announce(hub Hub) (withdraw func(), err error) {
-	dir, err := noticeDir()
+func Announce(hub Hub) (remove func(), err error) {
+	dir, err := hubsDir()
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +74,13 @@ func Announce(hub Hub) (withdraw func(), err error) {
 
 // Find returns this user's running local hubs, the newest first.
 func Find() (hubs []Hub) {
-	dir, err := noticeDir()
+	dir, err := hubsDir()
 	if err != nil {
 		return nil
 	}
-	notices, _ := os.ReadDir(dir)
-	for _, notice := range slices.Backward(notices) {
-		path := filepath.Join(dir, notice.Name())
+	files, _ := os.ReadDir(dir)
+	for _, file := range slices.Backward(files) {
+		path := filepath.Join(dir, file.Name())
 		if filepath.Ext(path) != ".json" {
 			continue
 		}

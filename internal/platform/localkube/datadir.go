@@ -43,7 +43,8 @@ func (cp *ControlPlane) claimDir() error {
 		return err
 	}
 	if got := strings.TrimSpace(string(format)); got != dirFormat {
-		return fmt.Errorf("data directory %s has format %q and this version reads format %s: use the newer Fairlead that wrote it", dir, got, dirFormat)
+		return fmt.Errorf("data directory %s has format %q and this version reads format %s: use the newer Fairlead that wrote it",
+			dir, got, dirFormat)
 	}
 	return nil
 }

@@ -4,6 +4,9 @@
 // It listens on loopback only, authenticates every port, and keeps its files private to the user. Its data survives a
 // restart and a SIGKILL, no child outlives this process, and a directory serves one control plane at a time. There is
 // no scheduler and no kubelet, so Pods stay Pending.
+//
+// Start locks the directory, makes or reads the credentials there, starts the three in that order, and returns a
+// ControlPlane with an administrator's kubeconfig.
 package localkube
 
 import (

@@ -58,7 +58,8 @@ func TestAControlPlaneThroughItsLife(t *testing.T) {
 	cfg, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig"))
 	kubetest.Must(t, err)
 	core := kubernetes.NewForConfigOrDie(cfg).CoreV1()
-	stored, err := core.ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kept"}}, metav1.CreateOptions{})
+	stored, err := core.ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kept"}},
+		metav1.CreateOptions{})
 	kubetest.Must(t, err)
 	children := childrenOf(t, owner.PID())
 	if len(children) != 2 {
@@ -126,7 +127,8 @@ func TestAControlPlaneThroughItsLife(t *testing.T) {
 			}
 			kubetest.Start(t, localkube.Options{Dir: dir, NoControllers: true})
 			got, err := core.ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{})
-			if apierrors.IsNotFound(err) || err == nil && got.UID != stored.UID {
+			replaced := err == nil && got.UID != stored.UID
+			if apierrors.IsNotFound(err) || replaced {
 				t.Fatal("the ConfigMap is lost")
 			}
 			kubetest.Must(t, err)

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
-	"time"
 
 	"k8s.io/utils/lru"
 
@@ -48,7 +47,7 @@ func (s *AuthThrottle) Check(ctx context.Context, r *http.Request, check func() 
 	}
 	defer s.limit.finish(share)
 	if short := 1 - share.tokens.Tokens(); short > 0 {
-		return httperr.TooMany(time.Duration(short/float64(s.limit.Rate)*float64(time.Second)), "more than %d wrong tokens a second come from this address", s.limit.Rate)
+		return httperr.TooMany(s.limit.refillTime(short), "more than %d wrong tokens a second come from this address", s.limit.Rate)
 	}
 	switch err = check(); {
 	case err == nil:
@@ -64,7 +63,7 @@ func (s *AuthThrottle) address(r *http.Request) string {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
 	ip := peer.Addr()
 	if hops := strings.Join(r.Header.Values("X-Forwarded-For"), ","); s.behindProxy {
-		// Only the last hop is the proxy's own word.
+		// Only the last hop was written by the proxy itself.
 		if last, err := netip.ParseAddr(strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:])); err == nil {
 			ip = last
 		}

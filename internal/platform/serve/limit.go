@@ -88,7 +88,7 @@ func (l *Limiter) charge(caller string, cost int) (*share, error) {
 		return nil, httperr.TooMany(time.Second, "%s has %d requests under way, which is the limit", l.Who, s.inside)
 	case l.Rate > 0 && cost > 0 && !s.tokens.AllowN(now, cost):
 		short := float64(cost) - s.tokens.TokensAt(now)
-		return nil, httperr.TooMany(time.Duration(short/float64(l.Rate)*float64(time.Second)), "%s is over its limit of %d requests a second", l.Who, l.Rate)
+		return nil, httperr.TooMany(l.refillTime(short), "%s is over its limit of %d requests a second", l.Who, l.Rate)
 	}
 	s.inside++
 	return s, nil
@@ -103,4 +103,9 @@ func (l *Limiter) leave(s *share) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.inside--
+}
+
+// refillTime is how long a bucket takes to gain that many tokens.
+func (l *Limiter) refillTime(tokens float64) time.Duration {
+	return time.Duration(tokens / float64(l.Rate) * float64(time.Second))
 }

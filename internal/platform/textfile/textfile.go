@@ -1,4 +1,5 @@
 // Package textfile reads text as people save it: with a byte order mark, as UTF-16, or with CRLF line ends.
+// Read and ReadFrom refuse input over a limit, and pass the rest through Clean, which gives plain UTF-8.
 package textfile
 
 import (

@@ -95,7 +95,8 @@ func (a *Agent) receive(ctx context.Context, index *link.Index) error {
 			statuses[i] = a.statuses[was]
 			continue
 		}
-		if entry.Digest != "" && (was < 0 || known[was].Digest != entry.Digest) {
+		hasContent := was >= 0 && known[was].Digest == entry.Digest
+		if entry.Digest != "" && !hasContent {
 			if _, err := a.Link.Content(ctx, entry.Digest); err != nil {
 				return err
 			}
@@ -121,8 +122,11 @@ func (a *Agent) receive(ctx context.Context, index *link.Index) error {
 // same spares a fleet in one process the fingerprints of entries that have not changed. What it leaves out changes only
 // with the generation, which a paused Bundle does not show.
 func same(a, b *link.Entry) bool {
-	return a.UID == b.UID && a.Generation == b.Generation && a.Digest == b.Digest && a.Keep == b.Keep && a.Scope == b.Scope &&
-		(a.Generation != 0 && a.Values == b.Values || reflect.DeepEqual(a, b))
+	if a.UID != b.UID || a.Generation != b.Generation || a.Digest != b.Digest || a.Keep != b.Keep || a.Scope != b.Scope {
+		return false
+	}
+	sameValues := a.Generation != 0 && a.Values == b.Values
+	return sameValues || reflect.DeepEqual(a, b)
 }
 
 func (a *Agent) report(ctx context.Context) {

@@ -168,7 +168,8 @@ func (s *Site) ReadyOn(ctx context.Context, bundle *v1alpha1.Bundle, clusters in
 		return err
 	}
 	if live.Status.ObservedGeneration != bundle.Generation || int(live.Status.Summary.Ready) != clusters {
-		return fmt.Errorf("%s at generation %d: %+v, want generation %d ready on %d", live.Name, live.Status.ObservedGeneration, live.Status.Summary, bundle.Generation, clusters)
+		return fmt.Errorf("%s at generation %d: %+v, want generation %d ready on %d",
+			live.Name, live.Status.ObservedGeneration, live.Status.Summary, bundle.Generation, clusters)
 	}
 	return nil
 }

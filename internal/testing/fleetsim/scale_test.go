@@ -32,7 +32,9 @@ func noisyAgent(t *testing.T, site *fleetsim.Site) {
 		id.Seq++
 		statuses := make([]link.Status, 500)
 		for i := range statuses {
-			statuses[i] = link.Status{Source: link.BundleSource("gone", fmt.Sprint(i)), State: link.Progressing, Message: fmt.Sprint("round ", round)}
+			statuses[i] = link.Status{
+				Source: link.BundleSource("gone", fmt.Sprint(i)), State: link.Progressing, Message: fmt.Sprint("round ", round),
+			}
 		}
 		return noisy.Report(ctx, link.Report{ID: id, Deliveries: statuses})
 	}
@@ -78,7 +80,8 @@ func failuresEverywhere(t *testing.T, site *fleetsim.Site) {
 		}
 		return fmt.Errorf("the summary is %+v", bundle.Status.Summary)
 	})
-	if stored, _ := json.Marshal(bundle.Status); bundle.Status.Summary.Clusters != clusters || len(bundle.Status.Problems) != 10 || len(stored) > 4<<10 {
+	if stored, _ := json.Marshal(bundle.Status); bundle.Status.Summary.Clusters != clusters || len(bundle.Status.Problems) != 10 ||
+		len(stored) > 4<<10 {
 		t.Errorf("the status is not exact, or not bounded: %.5000s", stored)
 	}
 	for _, problem := range bundle.Status.Problems {
@@ -100,7 +103,8 @@ func failuresEverywhere(t *testing.T, site *fleetsim.Site) {
 	}
 	for i, d := range listed {
 		cause := fmt.Sprintf("ConfigMap default/o-0: denied by policy %d", i%causes)
-		if d.Cluster != agents[i].Link.Credentials.Cluster || d.FailedObjects != objects || len(d.Details) != link.MaxDetails || d.Details[0] != cause {
+		if d.Cluster != agents[i].Link.Credentials.Cluster || d.FailedObjects != objects || len(d.Details) != link.MaxDetails ||
+			d.Details[0] != cause {
 			t.Fatalf("row %d is %+v", i, d)
 		}
 	}

@@ -204,7 +204,9 @@ func (s *Site) writeKeyPair() error {
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(publicHost)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0)}
+	template := &x509.Certificate{
+		IPAddresses: []net.IP{net.ParseIP(publicHost)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
+	}
 	template.Subject.CommonName = "hub"
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

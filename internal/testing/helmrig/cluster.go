@@ -19,7 +19,7 @@ import (
 var controllers = []string{"namespace", "garbagecollector", "serviceaccount", "clusterrole-aggregation", "pvc-protection"}
 
 // noEgress sends every call to a web hook or an aggregated API to a socket that nobody opens. Pods without addresses are
-// not enough for a stranger's chart, which may give a web hook a URL, or a Service an external name.
+// not enough for an untrusted chart, which may give a web hook a URL, or a Service an external name.
 const noEgress = `apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:

@@ -9,5 +9,5 @@
 //   - As that process's child, it runs the tests. They reach pods and Services as any program on a node does.
 //
 // No image can be pulled: a test imports those that it needs. Pods get no more isolation than on any node, so this
-// keeps accidents in, and is no sandbox for a stranger's image.
+// keeps accidents in, and is no sandbox for an untrusted image.
 package realnode

@@ -51,7 +51,8 @@ func Large(dir, namespace string) map[string]string {
 	for i := range 20 {
 		_, _ = random.Read(data) // never fails
 		files[fmt.Sprintf("%s/large-%d.yaml", dir, i)] = fmt.Sprintf(
-			"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: large-%d, namespace: %s}\ndata:\n  text: %q\n", i, namespace, base64.StdEncoding.EncodeToString(data))
+			"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: large-%d, namespace: %s}\ndata:\n  text: %q\n", i, namespace,
+			base64.StdEncoding.EncodeToString(data))
 	}
 	return files
 }
@@ -77,7 +78,9 @@ type indexEntry struct {
 
 // NewHelmRepository serves a repository without charts.
 func NewHelmRepository(t testing.TB) *HelmRepository {
-	h := &HelmRepository{t: t, files: map[string][]byte{"/charts/index.yaml": []byte("apiVersion: v1\nentries: {}\n")}, entries: map[string][]indexEntry{}}
+	h := &HelmRepository{
+		t: t, files: map[string][]byte{"/charts/index.yaml": []byte("apiVersion: v1\nentries: {}\n")}, entries: map[string][]indexEntry{},
+	}
 	h.Server = newServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.mu.Lock()
 		data, ok := h.files[r.URL.Path]
@@ -120,18 +123,24 @@ func NewRegistry(t testing.TB) *Registry {
 	s := newServer(t, registry.New(registry.Logger(log.New(io.Discard, "", 0))), func(r *http.Request) bool {
 		return r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/blobs/")
 	})
-	return &Registry{Server: s, t: t, URL: fmt.Sprint("oci://", s.secure.Listener.Addr(), "/charts"), PlainURL: fmt.Sprint("oci://", s.plain.Listener.Addr(), "/charts")}
+	return &Registry{
+		Server: s, t: t, URL: fmt.Sprint("oci://", s.secure.Listener.Addr(), "/charts"),
+		PlainURL: fmt.Sprint("oci://", s.plain.Listener.Addr(), "/charts"),
+	}
 }
 
 // Push publishes a version of a chart as helm push does, or replaces it. The files are as for Archive.
 func (r *Registry) Push(name, version string, files map[string]string) {
 	r.t.Helper()
 	ctx, repository := context.Background(), r.repository(name)
-	config, err := oras.PushBytes(ctx, repository, "application/vnd.cncf.helm.config.v1+json", fmt.Appendf(nil, `{"name":%q,"version":%q}`, name, version))
+	config, err := oras.PushBytes(ctx, repository, "application/vnd.cncf.helm.config.v1+json",
+		fmt.Appendf(nil, `{"name":%q,"version":%q}`, name, version))
 	must(r.t, err)
 	layer, err := oras.PushBytes(ctx, repository, "application/vnd.cncf.helm.chart.content.v1.tar+gzip", Archive(r.t, name, version, files))
 	must(r.t, err)
-	manifest, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_0, "", oras.PackManifestOptions{ConfigDescriptor: &config, Layers: []ocispec.Descriptor{layer}})
+	manifest, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_0, "", oras.PackManifestOptions{
+		ConfigDescriptor: &config, Layers: []ocispec.Descriptor{layer},
+	})
 	must(r.t, err)
 	must(r.t, repository.Tag(ctx, manifest, strings.ReplaceAll(version, "+", "_")))
 }
@@ -142,7 +151,8 @@ func (r *Registry) PutBehindIndex(name, version string) {
 	ctx, repository := context.Background(), r.repository(name)
 	chart, err := repository.Resolve(ctx, version)
 	must(r.t, err)
-	other, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_1, "application/vnd.example.attestation", oras.PackManifestOptions{})
+	other, err := oras.PackManifest(ctx, repository, oras.PackManifestVersion1_1, "application/vnd.example.attestation",
+		oras.PackManifestOptions{})
 	must(r.t, err)
 	index := ocispec.Index{MediaType: ocispec.MediaTypeImageIndex, Manifests: []ocispec.Descriptor{other, chart}}
 	index.SchemaVersion = 2

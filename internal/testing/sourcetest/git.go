@@ -97,7 +97,8 @@ func (g *Git) Commit(files map[string]string) string {
 // Run runs git in the working tree and returns its output.
 func (g *Git) Run(args ...string) string {
 	g.t.Helper()
-	out, err := git(context.Background(), append([]string{"-C", g.Dir, "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...).CombinedOutput()
+	out, err := git(context.Background(),
+		append([]string{"-C", g.Dir, "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...).CombinedOutput()
 	if err != nil {
 		g.t.Fatalf("git %v: %v: %s", args, err, out)
 	}

@@ -14,7 +14,9 @@ import (
 )
 
 // Write never runs.
-func Write(ctx context.Context, c client.Client, w client.WithWatch, typed kubernetes.Interface, d dynamic.ResourceInterface, r *rest.RESTClient) {
+func Write(
+	ctx context.Context, c client.Client, w client.WithWatch, typed kubernetes.Interface, d dynamic.ResourceInterface, r *rest.RESTClient,
+) {
 	_ = c.Create(ctx, nil)                                                         // refused
 	_ = w.Delete(ctx, nil)                                                         // refused
 	_ = c.Status().Update(ctx, nil)                                                // refused

@@ -116,12 +116,17 @@ func pickVersion(versions []string, wanted string) (int, error) {
 	var best *semver.Version
 	var index int
 	for i, text := range versions {
-		if v, err := semver.NewVersion(text); err == nil && constraint.Check(v) && (best == nil || v.GreaterThan(best)) {
+		v, err := semver.NewVersion(text)
+		if err != nil || !constraint.Check(v) {
+			continue
+		}
+		if best == nil || v.GreaterThan(best) {
 			best, index = v, i
 		}
 	}
 	if best == nil {
-		return 0, fmt.Errorf("none of its %d versions matches %q (a range takes pre-releases only if it names one, as >=1.0.0-0 does)", len(versions), wanted)
+		return 0, fmt.Errorf("none of its %d versions matches %q (a range takes pre-releases only if it names one, as >=1.0.0-0 does)",
+			len(versions), wanted)
 	}
 	return index, nil
 }

@@ -34,7 +34,8 @@ func TestAnIndexMayPointToARegistryAndThatToAnImageIndex(t *testing.T) {
 			t.Fatalf("got %v, %v", got.Origin, err)
 		}
 		before := registry.Server.Downloads()
-		if again, err := anywhere.Chart(t.Context(), src, secret, got.Origin); err != nil || again.Origin != got.Origin || registry.Server.Downloads() != before {
+		if again, err := anywhere.Chart(t.Context(), src, secret, got.Origin); err != nil || again.Origin != got.Origin ||
+			registry.Server.Downloads() != before {
 			t.Errorf("when known: got %v, %v", again.Origin, err)
 		}
 	}
@@ -88,7 +89,8 @@ func TestADependencyGetsOnlyTheCredentialsThatAreMeantForItsHost(t *testing.T) {
 	}
 	plain := newSecond(t, proxyTo(repository.PlainURL))
 	secret := with(dockerConfig("me:hunter2", hostOf(plain.url)), "bearerToken", "hunter2")
-	if err := get(anywhere, plain.url+"/charts", "https://"+hostOf(plain.url)+"/fleet.git", secret); err != nil || plain.authorised.Load() > 0 {
+	if err := get(anywhere, plain.url+"/charts", "https://"+hostOf(plain.url)+"/fleet.git", secret); err != nil ||
+		plain.authorised.Load() > 0 {
 		t.Errorf("without TLS: %v, with %d authorised requests", err, plain.authorised.Load())
 	}
 }

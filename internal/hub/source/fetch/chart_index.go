@@ -198,11 +198,12 @@ func cutIndex(data []byte, name string) []byte {
 	for line := range bytes.Lines(data) {
 		text := bytes.TrimLeft(line, " ")
 		indent := len(line) - len(text)
+		atChartLevel := level == 0 || indent == level
 		switch text = bytes.TrimSpace(text); {
 		case len(text) == 0, text[0] == '#':
 		case indent == 0:
 			inEntries, inChart = string(text) == "entries:", false
-		case inEntries && text[0] != '-' && (level == 0 || indent == level):
+		case inEntries && text[0] != '-' && atChartLevel:
 			key, _, _ := bytes.Cut(text, []byte(":"))
 			level, inChart = indent, string(bytes.Trim(key, `"'`)) == name
 		}

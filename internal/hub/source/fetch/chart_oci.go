@@ -125,7 +125,8 @@ func pickTag(ctx context.Context, repository *remote.Repository, wanted string) 
 	err := repository.Tags(ctx, "", func(page []string) error {
 		for _, tag := range page {
 			version := strings.ReplaceAll(tag, "_", "+")
-			if eligible := IsVersion(version) || tag == wanted; eligible && len(tag) <= 128 {
+			eligible := IsVersion(version) || tag == wanted
+			if eligible && len(tag) <= 128 {
 				tags, versions = append(tags, tag), append(versions, version)
 			}
 		}
@@ -147,13 +148,16 @@ func pickTag(ctx context.Context, repository *remote.Repository, wanted string) 
 func openRepository(w *web, name string) (*remote.Repository, error) {
 	repository, err := remote.NewRepository(path.Join(w.home.Host, w.home.Path, name))
 	if err != nil || repository.Reference.Reference != "" || repository.Reference.Registry != w.home.Host {
-		return nil, errors.New("the repository and the name do not form an OCI reference: write oci://HOST/PATH in lower case, and the version apart")
+		return nil, errors.New("the repository and the name do not form an OCI reference: " +
+			"write oci://HOST/PATH in lower case, and the version apart")
 	}
 	logins, err := w.secret.dockerLogins()
 	if err != nil {
 		return nil, err
 	}
-	credential := auth.Credential{Username: w.secret.text("username"), Password: w.secret.text("password"), AccessToken: w.secret.text("bearerToken")}
+	credential := auth.Credential{
+		Username: w.secret.text("username"), Password: w.secret.text("password"), AccessToken: w.secret.text("bearerToken"),
+	}
 	guard := realmGuard{next: w.client.Transport, trusted: []string{origin(w.home)}}
 	if w.home.Host == dockerHub {
 		guard.trusted = append(guard.trusted, origin(&url.URL{Scheme: "https", Host: dockerHubTokens}))
@@ -185,7 +189,8 @@ type realmGuard struct {
 
 func (g realmGuard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("Authorization") != "" && !slices.Contains(g.trusted, origin(req.URL)) {
-		return nil, fmt.Errorf("the registry wants its credentials sent to %s: to allow that, list both hosts with the same login in the Secret's .dockerconfigjson", req.URL.Host)
+		return nil, fmt.Errorf("the registry wants its credentials sent to %s: "+
+			"to allow that, list both hosts with the same login in the Secret's .dockerconfigjson", req.URL.Host)
 	}
 	resp, err := g.next.RoundTrip(req)
 	if err == nil {

@@ -33,7 +33,8 @@ func TestChartVersionsFromRepositoryAndRegistry(t *testing.T) {
 		get := func(version, known string) (fetch.Result, error) {
 			return anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: url, Name: "app", Version: version}, s.Secret, known)
 		}
-		for version, want := range map[string]string{"": "1.10.0", "1.2.x": "1.2.3+build.4", "1.2.3+build.4": "1.2.3+build.4", "1.2.0": "1.2.0", ">=1.0.0-0": "2.0.0-rc.1"} {
+		for version, want := range map[string]string{"": "1.10.0", "1.2.x": "1.2.3+build.4", "1.2.3+build.4": "1.2.3+build.4",
+			"1.2.0": "1.2.0", ">=1.0.0-0": "2.0.0-rc.1"} {
 			got, err := get(version, "")
 			if err != nil || !strings.HasPrefix(got.Origin, want+"@sha256:") || string(got.Files["values.yaml"]) != want || len(got.Files) != 2 {
 				t.Fatalf("%s %s: got %q, %v", url, version, got, err)
@@ -183,7 +184,8 @@ func TestATokenRealmGetsCredentialsOnlyIfTheSecretNamesIt(t *testing.T) {
 	if _, err := anywhere.Chart(t.Context(), src, nil, ""); err != nil {
 		t.Errorf("without credentials: %v", err)
 	}
-	if _, err := anywhere.Chart(t.Context(), src, dockerConfig("me:hunter2", host, hostOf(realm.url)), ""); err != nil || realm.authorised.Load() == 0 {
+	if _, err := anywhere.Chart(t.Context(), src, dockerConfig("me:hunter2", host, hostOf(realm.url)), ""); err != nil ||
+		realm.authorised.Load() == 0 {
 		t.Errorf("with both hosts named: %v", err)
 	}
 }
@@ -194,9 +196,11 @@ func TestTheHostRuleHoldsForEveryProtocolAndForTheResolvedAddress(t *testing.T) 
 	g.Commit(map[string]string{"a": "a"})
 	byName := strings.Replace(g.PlainURL, "127.0.0.1", "localhost", 1)
 	for _, url := range []string{g.URL, g.PlainURL, g.SSHURL, g.DaemonURL, byName} {
-		_, err := fetch.Fetcher{AllowedHosts: []string{"*.example.com", "192.0.2.0/24"}}.Git(t.Context(), v1alpha1.GitSource{URL: url}, g.Server.Secret, "")
+		_, err := fetch.Fetcher{AllowedHosts: []string{"*.example.com", "192.0.2.0/24"}}.Git(t.Context(), v1alpha1.GitSource{URL: url},
+			g.Server.Secret, "")
 		wantError(t, err, "is not among the hosts")
-		if _, err := (fetch.Fetcher{AllowedHosts: []string{"127.0.0.0/8"}}).Git(t.Context(), v1alpha1.GitSource{URL: url}, g.Server.Secret, ""); err != nil {
+		if _, err := (fetch.Fetcher{AllowedHosts: []string{"127.0.0.0/8"}}).Git(t.Context(), v1alpha1.GitSource{URL: url},
+			g.Server.Secret, ""); err != nil {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
@@ -219,7 +223,10 @@ func TestABadRepositoryIsRefused(t *testing.T) {
 		{plain, good[:len(good)/2], "read the archive"},
 		{plain, make([]byte, 32<<20+1), "archive is larger than the limit of 32 MiB"},
 		{plain, sourcetest.Archive(t, "app", "1.0.0", map[string]string{"../../x": "x"}), "leaves the source"},
-		{plain, sourcetest.Archive(t, "app", "1.0.0", map[string]string{"x": strings.Repeat("0", 65<<20)}), "unpacked chart is larger than the limit of 64 MiB"},
+		{
+			plain, sourcetest.Archive(t, "app", "1.0.0", map[string]string{"x": strings.Repeat("0", 65<<20)}),
+			"unpacked chart is larger than the limit of 64 MiB",
+		},
 	} {
 		url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			_, _ = w.Write(map[string][]byte{"/index.yaml": []byte(c.index), "/app.tgz": c.archive}[r.URL.Path])
@@ -237,7 +244,8 @@ func TestAServerThatEchoesCredentialsDoesNotPutThemInTheError(t *testing.T) {
 		line := "ERR expired: " + password + " " + r.Header.Get("Authorization")
 		fmt.Fprintf(w, "%04x%s", len(line)+4, line)
 	})
-	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: url}, map[string][]byte{"username": []byte("me"), "password": []byte("hunter2")}, "")
+	_, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: url},
+		map[string][]byte{"username": []byte("me"), "password": []byte("hunter2")}, "")
 	wantError(t, err, "expired: *** Basic ***")
 }
 
@@ -252,7 +260,9 @@ func TestAClientCertificateIsShownAndTLSIsNotDropped(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	secret := map[string][]byte{"tls.crt": certificate, "tls.key": key, "ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}
+	secret := map[string][]byte{
+		"tls.crt": certificate, "tls.key": key, "ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}
 	_, err = anywhere.Chart(t.Context(), v1alpha1.ChartSource{Repository: server.URL, Name: "app"}, secret, "")
 	wantError(t, err, "redirects from HTTPS to plain HTTP")
 	if plain.requests.Load() > 0 {

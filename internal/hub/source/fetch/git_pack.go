@@ -35,7 +35,7 @@ func unpackCommit(pack []byte, id plumbing.Hash) (map[string][]byte, error) {
 	return c.files, c.tree("", commit.TreeHash)
 }
 
-// measure adds up the sizes that a pack declares, and keeps nothing. The library holds each object to its word.
+// measure adds up the sizes that a pack declares, and keeps nothing. The library refuses an object that is larger.
 func measure(pack []byte) error {
 	scanner := packfile.NewScanner(bytes.NewReader(pack))
 	_, count, err := scanner.Header()

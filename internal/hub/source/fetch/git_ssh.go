@@ -86,7 +86,8 @@ func sshConfig(address, user string, secret credentials) (*ssh.ClientConfig, err
 	host := knownhosts.Normalize(address)
 	keys := hostKeys(secret["known_hosts"], host)
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("the Secret's known_hosts has no key for %s: add the server's line from ssh-keyscan, once you have verified it", host)
+		return nil, fmt.Errorf("the Secret's known_hosts has no key for %s: "+
+			"add the server's line from ssh-keyscan, once you have verified it", host)
 	}
 	for _, key := range keys { // or the server may pick a key of its own that is not listed
 		if key.Type() == ssh.KeyAlgoRSA {

@@ -62,13 +62,15 @@ func TestEveryKindOfRefOverEveryProtocol(t *testing.T) {
 				t.Fatalf("%s %s: got %q, %v", url, ref, got, err)
 			}
 			before := g.Server.Downloads()
-			if got, err = anywhere.Git(t.Context(), src, g.Server.Secret, got.Origin); err != nil || got.Origin != want[0] || got.Files != nil || g.Server.Downloads() != before {
+			got, err = anywhere.Git(t.Context(), src, g.Server.Secret, got.Origin)
+			if err != nil || got.Origin != want[0] || got.Files != nil || g.Server.Downloads() != before {
 				t.Errorf("%s %s, when known: got %q, %v", url, ref, got, err)
 			}
 		}
 	}
 	g.Run("config", "uploadpack.allowAnySHA1InWant", "true")
-	if got, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL, Ref: old}, g.Server.Secret, ""); err != nil || string(got.Files["dir/a"]) != "old" {
+	if got, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: g.URL, Ref: old}, g.Server.Secret, ""); err != nil ||
+		string(got.Files["dir/a"]) != "old" {
 		t.Errorf("from a server that sends any commit: got %q, %v", got, err)
 	}
 }
@@ -172,10 +174,12 @@ func TestLinksAndSubmodulesMatterOnlyToThePathThatNeedsThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if packed, err := render.Pack(t.Context(), got.Files, render.Helm{}, render.PackOptions{Path: "good"}); err != nil || !strings.Contains(string(packed.Content), "shared") {
+	if packed, err := render.Pack(t.Context(), got.Files, render.Helm{}, render.PackOptions{Path: "good"}); err != nil ||
+		!strings.Contains(string(packed.Content), "shared") {
 		t.Errorf("got %s, %v", packed.Content, err)
 	}
-	for path, want := range map[string]string{"up": "up/a.yaml leads out", "absolute": "absolute/a.yaml leads out", "vendor": "vendor/module is a git submodule"} {
+	for path, want := range map[string]string{"up": "up/a.yaml leads out", "absolute": "absolute/a.yaml leads out",
+		"vendor": "vendor/module is a git submodule"} {
 		_, err := render.Pack(t.Context(), got.Files, render.Helm{}, render.PackOptions{Path: path})
 		wantError(t, err, want)
 	}
@@ -209,7 +213,8 @@ func TestTenMegabytesArriveWhole(t *testing.T) {
 			t.Fatalf("%d objects in %d bytes, %v", len(objects), len(list), err)
 		}
 		for _, obj := range objects {
-			if text := obj.Object["data"].(map[string]any)["text"].(string); !strings.HasSuffix(files["templates/"+obj.GetName()+".yaml"], `"`+text+"\"\n") {
+			if text := obj.Object["data"].(map[string]any)["text"].(string); !strings.HasSuffix(files["templates/"+obj.GetName()+".yaml"],
+				`"`+text+"\"\n") {
 				t.Errorf("%s: %s differs", source.Origin, obj.GetName())
 			}
 		}

@@ -43,7 +43,9 @@ func newWeb(rule netguard.Rule, home *url.URL, secret credentials) (*web, error)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	own := &http.Transport{DialContext: rule.Dial, TLSClientConfig: config, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 1 << 20}
+	own := &http.Transport{
+		DialContext: rule.Dial, TLSClientConfig: config, TLSHandshakeTimeout: 30 * time.Second, MaxResponseHeaderBytes: 1 << 20,
+	}
 	others := own.Clone()
 	others.TLSClientConfig.Certificates = nil
 	client := &http.Client{Transport: byHost{origin(home), own, others}, CheckRedirect: checkRedirect}
@@ -74,7 +76,8 @@ func (b byHost) CloseIdleConnections() {
 }
 
 func origin(u *url.URL) string {
-	return u.Scheme + "://" + net.JoinHostPort(netguard.Canonical(u.Hostname()), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	return u.Scheme + "://" + net.JoinHostPort(netguard.Canonical(u.Hostname()), port)
 }
 
 // checkRedirect is stricter than net/http, which passes credentials on to subdomains and other ports.

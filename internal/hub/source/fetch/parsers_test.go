@@ -39,12 +39,14 @@ func TestAPackIsRefusedForWhatItDeclares(t *testing.T) {
 		return out.Bytes()
 	}
 	delta := binary.AppendUvarint([]byte{1}, 1<<40)
-	for name, data := range map[string][]byte{"blob": pack(plumbing.BlobObject, 1<<30, nil), "delta": pack(plumbing.REFDeltaObject, len(delta), delta)} {
+	for name, data := range map[string][]byte{"blob": pack(plumbing.BlobObject, 1<<30, nil),
+		"delta": pack(plumbing.REFDeltaObject, len(delta), delta)} {
 		if _, err := unpackCommit(data, plumbing.ZeroHash); !errors.Is(err, errUnpacked) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if honest, lying := measure(pack(plumbing.BlobObject, 99, make([]byte, 99))), measure(pack(plumbing.BlobObject, 1, make([]byte, 99))); honest != nil || lying == nil {
+	if honest, lying := measure(pack(plumbing.BlobObject, 99, make([]byte, 99))),
+		measure(pack(plumbing.BlobObject, 1, make([]byte, 99))); honest != nil || lying == nil {
 		t.Errorf("got %v for an object of the declared size, and %v for a larger one", honest, lying)
 	}
 }
@@ -79,7 +81,8 @@ func TestAnIndexReadsTheSameWholeCutOrAsJSON(t *testing.T) {
 		index := map[string]any{"apiVersion": "v1", "entries": entries, "serverInfo": map[string]any{"app": 1}}
 		asYAML, _ := yaml.Marshal(index)
 		asJSON, _ := json.Marshal(index)
-		for _, form := range [][]byte{asYAML, asJSON, cutIndex(asYAML, name), cutIndex(bytes.ReplaceAll(asYAML, []byte("\n"), []byte("\r\n")), name)} {
+		for _, form := range [][]byte{asYAML, asJSON, cutIndex(asYAML, name),
+			cutIndex(bytes.ReplaceAll(asYAML, []byte("\n"), []byte("\r\n")), name)} {
 			if got, err := readIndex(bytes.NewReader(form), name); err != nil || !cmp.Equal(got, entries[name]) {
 				t.Fatalf("%s: got %q, %v", form, got, err)
 			}

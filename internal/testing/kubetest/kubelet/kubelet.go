@@ -52,7 +52,8 @@ func request(node, signer string, usage certificatesv1.KeyUsage, addresses []str
 	return &CSR{
 		ObjectMeta: metav1.ObjectMeta{Name: "csr-" + strings.ToLower(rand.Text()[:10])},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
-			Request: Sign(Content(node, addresses...), nil), SignerName: signer, Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, usage},
+			Request: Sign(Content(node, addresses...), nil), SignerName: signer,
+			Usages:   []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, usage},
 			Username: "system:node:" + node, Groups: []string{"system:nodes"},
 		},
 	}
@@ -121,7 +122,9 @@ func Connect(ctx context.Context, admin *rest.Config) (Cluster, error) {
 func (c Cluster) Ask(ctx context.Context, csr *CSR) error {
 	ctx = context.WithValue(ctx, requesterKey{}, transport.ImpersonationConfig{UserName: csr.Spec.Username, Groups: csr.Spec.Groups})
 	// The binding takes a moment to be in force.
-	return retry.OnError(wait.Backoff{Steps: 200, Duration: retry.DefaultBackoff.Duration * 5}, apierrors.IsForbidden, func() error { return c.Create(ctx, csr) })
+	return retry.OnError(wait.Backoff{Steps: 200, Duration: retry.DefaultBackoff.Duration * 5}, apierrors.IsForbidden, func() error {
+		return c.Create(ctx, csr)
+	})
 }
 
 // Register makes a Node that is Ready and reports those names and addresses.

@@ -37,7 +37,7 @@ func TestASilentHubIsGivenUpOnAndASlowOneStillGetsThrough(t *testing.T) {
 		}))
 		for _, want := range []time.Duration{12 * time.Second, 10 * time.Second} {
 			began := time.Now()
-			if _, err := c.Poll(t.Context(), Poll{}); !errors.Is(err, errSilent) || time.Since(began) != want {
+			if _, err := c.Poll(t.Context(), Poll{}); !errors.Is(err, errTimeout) || time.Since(began) != want {
 				t.Fatalf("got %v after %s, want silence after %s", err, time.Since(began), want)
 			}
 		}
@@ -61,7 +61,7 @@ func TestALargeFleetsHubIsGivenTheSlackThatItAsksFor(t *testing.T) {
 			}
 		}
 		began := time.Now()
-		if _, err := c.Poll(t.Context(), Poll{}); !errors.Is(err, errSilent) || time.Since(began) != 21*time.Second {
+		if _, err := c.Poll(t.Context(), Poll{}); !errors.Is(err, errTimeout) || time.Since(began) != 21*time.Second {
 			t.Errorf("got %v after %s", err, time.Since(began))
 		}
 	})
