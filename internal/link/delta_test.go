@@ -54,3 +54,33 @@ func TestDifferencesFromAnUnknownIndexAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// Each byte is a status: its high bits are the source, and the others its content. next may be in any order.
+func FuzzDeltas(f *testing.F) {
+	for _, seed := range [][2]string{{"", "A"}, {"AQa", "ARaq"}, {"AQ", "Q"}, {"A", "QA"}, {"A", "AB"}} {
+		f.Add([]byte(seed[0]), []byte(seed[1]))
+	}
+	statuses := func(data []byte) (all []Status) {
+		for _, b := range data {
+			all = append(all, Status{Source: Source(rune('a' + b>>4)), Objects: int(b & 15)})
+		}
+		return all
+	}
+	equal := func(a, b Status) bool { return a.Equal(&b) }
+	sameSource := func(a, b Status) bool { return a.Source == b.Source }
+	f.Fuzz(func(t *testing.T, baseBytes, nextBytes []byte) {
+		base, next := slices.CompactFunc(inOrder(statuses(baseBytes)), sameSource), statuses(nextBytes)
+		if changed, ok := Changes(base, next, statusKey, (*Status).Equal); ok {
+			if merged := Merge(base, changed, statusKey); !slices.EqualFunc(merged, next, equal) {
+				t.Fatalf("%v was rebuilt as %v", next, merged)
+			}
+		}
+		// Whatever arrives as differences, it withdraws nothing.
+		merged := Merge(base, next, statusKey)
+		for _, had := range base {
+			if !slices.ContainsFunc(merged, func(s Status) bool { return sameSource(s, had) }) {
+				t.Fatalf("%s is lost", had.Source)
+			}
+		}
+	})
+}

@@ -14,10 +14,15 @@ import (
 	"pgregory.net/rapid"
 )
 
-const secret = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "a", "name": "b"}, "data": {"k": "aHVudGVyMg=="}}`
+const (
+	secret      = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "a", "name": "b"}, "data": {"k": "aHVudGVyMg=="}}`
+	theLedger   = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "fairlead-system", "name": "fairlead-ledger"}}`
+	laterTenant = `{"apiVersion": "fairlead.io/v1alpha1", "kind": "Tenant", "metadata": {"name": "t"}, "spec": {"later": 1}}`
+)
 
 func file(objects ...string) string {
-	return `{"kind": "FairleadBackup", "format": 1, "taken": "2026-01-01T00:00:00Z",` + "\n" + `"objects": [` + strings.Join(objects, ",") + "]}"
+	return `{"kind": "FairleadBackup", "format": 1, "taken": "2026-01-01T00:00:00Z",` + "\n" + `"objects": [` + strings.Join(objects,
+		",") + "]}"
 }
 
 func sample(t *testing.T) (*Backup, []byte) {
@@ -38,11 +43,14 @@ func TestABadFileIsRefusedWithItsCauseAndWithoutItsData(t *testing.T) {
 		file("null"):                             "has no name",
 		file("7"):                                "is damaged",
 		file(secret, secret):                     "has Secret a/b twice",
-		strings.Replace(file("7"), `"format": 1`, `"format": 2, "fairlead": "v9"`, 1):                                              `restore it with Fairlead "v9" or later`,
-		file(strings.Replace(secret, "Secret", "Pod", 1)):                                                                          "does not restore the kind",
-		file(strings.Replace(secret, "aHVudGVyMg==", "hunter2!", 1)):                                                               "a field of the wrong type",
-		file(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "fairlead-system", "name": "fairlead-ledger"}}`): "the ledger is never restored",
-		file(`{"apiVersion": "fairlead.io/v1alpha1", "kind": "Tenant", "metadata": {"name": "t"}, "spec": {"later": 1}}`):          `unknown field "spec.later"`,
+		strings.Replace(file("7"), `"format": 1`, `"format": 2, "fairlead": "v9"`,
+			1): `restore it with Fairlead "v9" or later`,
+		file(strings.Replace(secret, "Secret", "Pod",
+			1)): "does not restore the kind",
+		file(strings.Replace(secret, "aHVudGVyMg==", "hunter2!",
+			1)): "a field of the wrong type",
+		file(theLedger):   "the ledger is never restored",
+		file(laterTenant): `unknown field "spec.later"`,
 	} {
 		_, err := Read(strings.NewReader(text), "f")
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "aHVu") || strings.Contains(got, "hunter2") {
@@ -95,4 +103,35 @@ func TestASaveIsPrivateAndAFailedOneKeepsTheEarlierFile(t *testing.T) {
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 || len(files) != 1 || !bytes.Equal(saved, packed) {
 		t.Fatal(info, err, files)
 	}
+}
+
+// What Read accepts is what a restore writes, so it must survive another backup unchanged.
+func FuzzRead(f *testing.F) {
+	var packed bytes.Buffer
+	zipper := gzip.NewWriter(&packed)
+	_, _ = zipper.Write([]byte(file(secret)))
+	_ = zipper.Close()
+	f.Add(packed.Bytes())
+	tenant := strings.Replace(laterTenant, `"later": 1`, `"namespaces": ["a"]`, 1)
+	for _, seed := range []string{file(), "\ufeff" + file(secret, tenant), file(theLedger), file(laterTenant), file("null"), secret} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		first, err := read(bytes.NewReader(data), "f", 1<<20)
+		if err != nil {
+			return
+		}
+		var written bytes.Buffer
+		if err := first.Write(&written); err != nil {
+			t.Fatal(err)
+		}
+		second, err := Read(&written, "f")
+		if err != nil {
+			t.Fatalf("what was read cannot be read again: %v", err)
+		}
+		before, _ := json.Marshal(first)
+		if after, _ := json.Marshal(second); !bytes.Equal(before, after) {
+			t.Fatalf("%s became %s", before, after)
+		}
+	})
 }

@@ -29,16 +29,17 @@ const good = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
 
 func TestABadManifestIsNamedWithItsCause(t *testing.T) {
 	for bad, want := range map[string]string{
-		`{kind: Pod, metadata: {name: x}}`:                                              "resources[1] (Pod x): apiVersion is missing",
-		`{apiVersion: v1, metadata: {name: x}}`:                                         "resources[1] (x): kind is missing",
-		`{apiVersion: v1, kind: Pod, metadata: {generateName: x-}}`:                     "resources[1] (Pod): metadata.name is missing",
-		`{apiVersion: v1, kind: Pod, metadata: {name: 7}}`:                              "metadata.name is not a string",
-		`{apiVersion: v1, kind: Pod, metadata: {name: x, namespace: ../y}}`:             "metadata.namespace is not a valid name",
-		`{apiVersion: v1, kind: Pod, metadata: {name: x, labels: {tier: 1}}}`:           `metadata.labels["tier"] is not a string`,
-		`{apiVersion: v1, kind: Secret, metadata: {name: x}, data: {k: "hunter2!"}}`:    `data["k"] is not base64`,
-		`{apiVersion: v1, kind: Secret, metadata: {name: x}, stringData: [hunter2]}`:    "stringData is not a map",
-		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default}}`:    "the same object as resources[0]",
-		`{apiVersion: v1, kind: List, items: [{}, {apiVersion: v1, kind: Pod}, words]}`: "resources[1].items[1] (Pod): metadata.name is missing (generateName cannot be kept applied) (and 1 more",
+		`{kind: Pod, metadata: {name: x}}`:                                           "resources[1] (Pod x): apiVersion is missing",
+		`{apiVersion: v1, metadata: {name: x}}`:                                      "resources[1] (x): kind is missing",
+		`{apiVersion: v1, kind: Pod, metadata: {generateName: x-}}`:                  "resources[1] (Pod): metadata.name is missing",
+		`{apiVersion: v1, kind: Pod, metadata: {name: 7}}`:                           "metadata.name is not a string",
+		`{apiVersion: v1, kind: Pod, metadata: {name: x, namespace: ../y}}`:          "metadata.namespace is not a valid name",
+		`{apiVersion: v1, kind: Pod, metadata: {name: x, labels: {tier: 1}}}`:        `metadata.labels["tier"] is not a string`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: x}, data: {k: "hunter2!"}}`: `data["k"] is not base64`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: x}, stringData: [hunter2]}`: "stringData is not a map",
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default}}`: "the same object as resources[0]",
+		`{apiVersion: v1, kind: List, items: [{}, {apiVersion: v1, kind: Pod}, words]}`: "resources[1].items[1] (Pod): " +
+			"metadata.name is missing (generateName cannot be kept applied) (and 1 more",
 	} {
 		objects, err := parse(t, "["+good+","+bad+"]")
 		if message := fmt.Sprint(err); !strings.Contains(message, want) || strings.Contains(message, "hunter2") {
@@ -53,11 +54,15 @@ func TestABadManifestIsNamedWithItsCause(t *testing.T) {
 func TestUntidyManifestsReadLikeCleanOnes(t *testing.T) {
 	for untidy, clean := range map[string]string{
 		"null, {}, " + good: good,
-		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, ownerReferences: [{uid: u}], annotations: {deployment.kubernetes.io/revision: '3', k: v}}}": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {k: v}}}",
-		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, aggregationRule: {}, rules: []}":                               "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, aggregationRule: {}}",
-		"{apiVersion: v1, kind: List, items: [" + good + "]}":                                                                                              good,
-		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: "1", labels: null}, status: {}}`:                                   good,
-		"{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eA==}, stringData: {b: z}}":                                                "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eg==}}",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: a, ownerReferences: [{uid: u}], annotations: " +
+			"{deployment.kubernetes.io/revision: '3', k: v}}}": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {k: v}}}",
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, aggregationRule: {}, rules: []}": "" +
+			"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, aggregationRule: {}}",
+		"{apiVersion: v1, kind: List, items: [" + good +
+			"]}": good,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: "1", labels: null}, status: {}}`: good,
+		"{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eA==}, stringData: {b: z}}": "" +
+			"{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: eA==, b: eg==}}",
 	} {
 		got, err := parse(t, "["+untidy+"]")
 		if want, _ := parse(t, "["+clean+"]"); err != nil || got != want {
@@ -77,7 +82,9 @@ func TestTooManyManifestsAreRefused(t *testing.T) {
 }
 
 func TestWhateverParsesCanBeAddressedAndParsesAgain(t *testing.T) {
-	junk := rapid.SampledFrom([]any{nil, "", "x", "a/b/c", 1.5, true, []any{}, []any{"x"}, map[string]any{}, map[string]any{"k": 1}, map[string]any{"k": "eA=="}})
+	junk := rapid.SampledFrom([]any{
+		nil, "", "x", "a/b/c", 1.5, true, []any{}, []any{"x"}, map[string]any{}, map[string]any{"k": 1}, map[string]any{"k": "eA=="},
+	})
 	mostly := func(values ...any) *rapid.Generator[any] {
 		return rapid.OneOf(append(slices.Repeat([]*rapid.Generator[any]{rapid.SampledFrom(values)}, 7), junk)...)
 	}
@@ -107,6 +114,35 @@ func TestWhateverParsesCanBeAddressedAndParsesAgain(t *testing.T) {
 		objects, err = manifest.Parse(once)
 		if twice, _ := json.Marshal(objects); err != nil || string(twice) != string(once) {
 			t.Fatalf("%s became %s, %v", once, twice, err)
+		}
+	})
+}
+
+// The hub reads files with Read and Objects, and the agent parses the hub's JSON: they must agree on what is valid.
+func FuzzWhatTheHubAcceptsTheAgentParsesUnchanged(f *testing.F) {
+	for _, seed := range []string{
+		good, "\ufeff---\r\n" + good + "\r\n...\r\n---\r\n", "[" + good + ", null]", "{kind: List, items: [" + good + "]}",
+		`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "uid": "u"}, "status": {}} {}`,
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: &n s, labels: {a: *n}}\ndata: {a: eA==}\nstringData: {b: z}\n",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		documents, err := manifest.Read("f.yaml", file)
+		if err != nil {
+			return
+		}
+		onHub, err := manifest.Objects(documents)
+		if err != nil || len(onHub) == 0 {
+			return
+		}
+		content, err := json.Marshal(onHub)
+		if err != nil {
+			t.Fatal(err)
+		}
+		onAgent, err := manifest.Parse(content)
+		if again, _ := json.Marshal(onAgent); err != nil || string(again) != string(content) {
+			t.Fatalf("%s became %s, %v", content, again, err)
 		}
 	})
 }
