@@ -67,7 +67,7 @@ screenshot: ## docs/guides/dashboard.png, and every other page in bin/pictures
 
 bench-dashboard: ## the grid and the hub's overview at 10,000 clusters
 	$(IN_BROWSER) -run '^$$' -bench Grid -benchtime 5x $(ARGS)
-	go test ./internal/hub/delivery -run '^$$' -bench Overview
+	go test ./internal/hub/status -run '^$$' -bench Overview
 
 bench-hooks: build ## ARGS takes flags and further implementations, as 'NAME=COMMAND --kubeconfig {kubeconfig}'
 	go run ./bench/hooks $(ARGS) 'fairlead=bin/fairlead hooks --workers 16 --kubeconfig {kubeconfig}'

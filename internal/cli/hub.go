@@ -60,6 +60,8 @@ starts a local control plane and writes DIR/kubeconfig and DIR/token. $KUBECONFI
 	flags.IntVar(&opts.AgentRate, "agent-rate", hub.DefaultAgentRate, "requests a second that one agent may keep up")
 	flags.IntVar(&opts.CallerRate, "caller-rate", hub.DefaultCallerRate, "REST calls a second that one user may keep up, on each replica")
 	flags.IntVar(&opts.AdmitRate, "admit-rate", hub.DefaultAdmitRate, "agents a second that may connect; the rest are told when to come back")
+	flags.DurationVar(&opts.AgentSilence, "agent-silence", hub.DefaultAgentSilence,
+		"how long an agent may be away before its cluster counts as disconnected")
 	flags.StringVar(&opts.Profiling, "profiling", "", "loopback address for Go's profiles under /debug/pprof/ (default: none)")
 	flags.StringVar(&opts.AgentImage, "agent-image", "",
 		"image that install documents name (default fairlead:VERSION, which is not published)")

@@ -1,11 +1,20 @@
-// Package hub wires the hub process: a control plane, the REST API, the link and delivery, on one port.
+// Package hub wires the hub process: a control plane, the REST API, the link and delivery, on one port. It guarantees that
+// only the replica with the Lease delivers, and that each term starts from caches of its own.
+//
+// A change passes through the subpackages in one direction, which term.go follows step by step:
+//
+//	source → rollout → index → (ledger) → gateway → the agents → gateway → status
+//
+// A stage imports only those before it. What the agents report comes back to rollout as a Publication's candidates.
 package hub
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -18,12 +27,13 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/hub/argocd"
 	"github.com/fairlead-io/fairlead/internal/hub/capi"
-	"github.com/fairlead-io/fairlead/internal/hub/delivery"
 	"github.com/fairlead-io/fairlead/internal/hub/gateway"
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
+	"github.com/fairlead-io/fairlead/internal/hub/replica"
+	"github.com/fairlead-io/fairlead/internal/hub/source"
 	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
 	"github.com/fairlead-io/fairlead/internal/hub/web"
 	"github.com/fairlead-io/fairlead/internal/platform/localhub"
 	"github.com/fairlead-io/fairlead/internal/platform/localkube"
@@ -32,10 +42,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/scheme"
 )
 
-const (
-	fieldManager = "fairlead-hub"
-	leaseName    = v1alpha1.HubLease
-)
+const fieldManager = "fairlead-hub"
 
 // Run serves until ctx ends, and then shuts down in order: requests, delivery, the local control plane.
 func Run(ctx context.Context, opts Options) error {
@@ -52,9 +59,11 @@ func Run(ctx context.Context, opts Options) error {
 		defer local.Stop()
 		opts.Config = local.Config()
 	}
-	own, err := newReplicaCertificate()
-	if err != nil {
-		return err
+	var own *tls.Certificate
+	if opts.TLSCert != "" {
+		if own, err = replica.NewCertificate(); err != nil {
+			return err
+		}
 	}
 	listener, err := opts.listen(ctx, own)
 	if err != nil {
@@ -83,7 +92,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return serve.HTTP(ctx, listener, h.handler, opts.Log) })
-	parts.Go(func() error { return h.lead(ctx, opts, opts.contact(bound, own)) })
+	parts.Go(func() error { return h.lead(ctx, opts.Log, replica.Contact(opts.Advertise, bound, own)) })
 	if opts.Profiling != "" {
 		parts.Go(func() error { return serve.Profiles(ctx, opts.Profiling, opts.Log) })
 	}
@@ -109,13 +118,11 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 type hub struct {
-	kube     *guard.Client
-	delivery *delivery.Service
-	importer *capi.Importer
-	registry *registry.Registry
-	handler  http.Handler
-	forward  *forwarder
-	standby  atomic.Bool
+	kube      *guard.Client
+	delivery  *delivery
+	handler   http.Handler
+	forwarder *replica.Forwarder
+	standby   atomic.Bool
 }
 
 func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPAddr) (*hub, error) {
@@ -128,58 +135,58 @@ func assemble(ctx context.Context, opts Options, agentCA []byte, bound *net.TCPA
 	}
 	image := cmp.Or(opts.AgentImage, "fairlead:"+version.String())
 	if opts.AgentImage == "" {
-		opts.Log.Warn("no --agent-image is set, so install documents name an image that clusters cannot pull; set it, or run 'fairlead agent' outside the cluster", "image", image)
+		opts.Log.Warn("no --agent-image is set, so install documents name an image that clusters cannot pull; "+
+			"set it, or run 'fairlead agent' outside the cluster", "image", image)
 	}
 	metrics := serve.NewMetrics()
-	h := &hub{kube: kube, delivery: delivery.New(delivery.Options{
-		Kube: kube, Log: opts.Log, Metrics: metrics, Silence: opts.AgentSilence,
-		Fetcher: fetch.Fetcher{AllowedHosts: opts.SourceHosts},
-		ArgoCD:  argocd.Options{Kube: kube, Log: opts.Log, Namespace: opts.ArgoCDNamespace}.Begin,
-	})}
-	h.forward = &forwarder{log: opts.Log}
+	d := &delivery{
+		kube: kube, log: opts.Log, silence: opts.AgentSilence, argoNamespace: opts.ArgoCDNamespace,
+		resolver: source.NewResolver(kube, fetch.Fetcher{AllowedHosts: opts.SourceHosts}),
+	}
+	d.metrics = newCounters(metrics, d.ready)
+	h := &hub{kube: kube, delivery: d, forwarder: &replica.Forwarder{Log: opts.Log}}
+	rechecker := replica.Rechecker{Gateway: d.gateway, Forwarder: h.forwarder}
 	var api *registry.Registry
-	h.importer = capi.New(capi.Options{
+	importer := capi.New(capi.Options{
 		Kube: kube, Log: opts.Log, Namespaces: opts.ImportNamespaces,
 		InstallDocument: func(ctx context.Context, cluster *v1alpha1.Cluster) ([]any, error) {
-			if opts.URL == "" && (bound.IP.IsUnspecified() || opts.BehindProxy) {
+			if isReachable := !bound.IP.IsUnspecified() && !opts.BehindProxy; opts.URL == "" && !isReachable {
 				return nil, errors.New("the hub does not know the address by which agents reach it: start it with --url")
 			}
 			return api.InstallDocument(ctx, cmp.Or(opts.URL, opts.address(bound)), cluster)
 		},
 	})
 	api, err = registry.New(ctx, registry.Options{
-		Config: opts.Config, Kube: kube, Fleet: fleet{h.delivery, h.forward}, Imports: h.importer.States, Log: opts.Log,
+		Config: opts.Config, Kube: kube, Log: opts.Log,
+		Fleet: &status.Queries{Current: d.current, Resolver: d.resolver}, CutOff: rechecker.CutOff, Imports: importer.States,
 		URL: opts.URL, BehindProxy: opts.BehindProxy, AgentImage: image, AgentCA: agentCA, InstallTTL: opts.InstallTTL,
 		Callers: registry.NewCallerLimit(opts.CallerRate), Syn: opts.Syn,
 	})
 	if err != nil {
 		return nil, err
 	}
-	h.registry = api
-	metrics.MustRegister(h.delivering())
+	d.importer, d.registry = importer, api
 	mux := serve.NewMux(metrics, h.ready)
 	api.Register(mux)
 	web.Register(mux)
-	gateway.Server{Enrol: api.Enrol, Authenticate: h.delivery.Authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
-	mux.Handle("POST "+recheckPath, rechecks(h.delivery))
-	h.handler = serve.Instrument(h.forward.around(mux), metrics, opts.Log)
+	gateway.Server{Enrol: api.Enrol, Authenticate: d.authenticate, AgentRate: opts.AgentRate, AdmitRate: opts.AdmitRate}.Register(mux)
+	rechecker.Register(mux)
+	h.handler = serve.Instrument(h.forwarder.Around(mux), metrics, opts.Log)
 	return h, nil
 }
 
-func (h *hub) lead(ctx context.Context, opts Options, contact string) error {
-	lease := guard.Lease{Namespace: v1alpha1.HubNamespace, Name: leaseName, OnStandby: func(holder string) {
-		h.standby.Store(true)
-		opts.Log.Info("another hub delivers; forwarding to it what only it can answer", "holder", holder)
-	}}
-	lease.Brisk, lease.Contact = true, contact
-	lease.OnContact = func(leader string) { h.forward.follow(ctx, leader) }
+func (h *hub) lead(ctx context.Context, log *slog.Logger, contact string) error {
+	lease := guard.Lease{
+		Namespace: v1alpha1.HubNamespace, Name: v1alpha1.HubLease, Brisk: true, Contact: contact,
+		OnContact: func(leader string) { h.forwarder.Follow(ctx, leader) },
+		OnStandby: func(holder string) {
+			h.standby.Store(true)
+			log.Info("another hub delivers; forwarding to it what only it can answer", "holder", holder)
+		},
+	}
 	return h.kube.Lead(ctx, lease, func(ctx context.Context) error {
 		h.standby.Store(false)
-		duties, ctx := errgroup.WithContext(ctx)
-		duties.Go(func() error { return h.delivery.Run(ctx) })
-		duties.Go(func() error { return h.importer.Run(ctx) })
-		duties.Go(func() error { return h.registry.RunTenantFinalizer(ctx) })
-		return duties.Wait()
+		return h.delivery.run(ctx)
 	})
 }
 
@@ -197,5 +204,5 @@ func (h *hub) ready(ctx context.Context) error {
 	case h.standby.Load():
 		return nil
 	}
-	return h.delivery.Ready()
+	return h.delivery.ready()
 }

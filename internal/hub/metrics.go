@@ -1,13 +1,35 @@
 package hub
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
-// delivering tells alerts whose counts of the fleet are current.
-func (h *hub) delivering() prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "fairlead_delivering", Help: "1 on the replica that delivers."}, func() float64 {
-		if h.delivery.Ready() == nil {
+	"github.com/fairlead-io/fairlead/internal/hub/status"
+)
+
+type counters struct {
+	terms, publications prometheus.Counter
+	verdicts            *prometheus.CounterVec
+	fleet               *status.Metrics
+}
+
+func newCounters(r prometheus.Registerer, ready func() error) *counters {
+	auto := promauto.With(r)
+	// This tells alerts whose counts of the fleet are current.
+	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "fairlead_delivering", Help: "1 on the replica that delivers."}, func() float64 {
+		if ready() == nil {
 			return 1
 		}
 		return 0
 	})
+	return &counters{
+		terms: auto.NewCounter(prometheus.CounterOpts{Name: "fairlead_ledger_terms_total", Help: "Terms that this process has led."}),
+		publications: auto.NewCounter(prometheus.CounterOpts{
+			Name: "fairlead_ledger_advances_total", Help: "Times that changed indexes were published.",
+		}),
+		verdicts: auto.NewCounterVec(prometheus.CounterOpts{
+			Name: "fairlead_withdrawal_verdicts_total", Help: "Answers to agents that asked whether to withdraw.",
+		}, []string{"finding"}),
+		fleet: status.NewMetrics(r),
+	}
 }

@@ -19,18 +19,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
-	"github.com/fairlead-io/fairlead/internal/platform/netguard"
+	"github.com/fairlead-io/fairlead/internal/hub/replica"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
 // Defaults for Options.
 const (
-	DefaultListen     = "127.0.0.1:8080"
-	DefaultInstallTTL = 24 * time.Hour
-	DefaultAgentRate  = 50
-	DefaultCallerRate = 2000
-	DefaultAdmitRate  = 2000
+	DefaultListen       = "127.0.0.1:8080"
+	DefaultInstallTTL   = 24 * time.Hour
+	DefaultAgentSilence = 20 * time.Second
+	DefaultAgentRate    = 50
+	DefaultCallerRate   = 2000
+	DefaultAdmitRate    = 2000
 )
 
 const (
@@ -66,7 +67,7 @@ type Options struct {
 	Syn registry.Syn
 	// ArgoCDNamespace has the hub's AppProjects and repository Secrets. Empty means argocd.
 	ArgoCDNamespace string
-	// AgentSilence is delivery.Options.Silence.
+	// AgentSilence is how long an agent may be away before its cluster counts as disconnected. Zero means the default.
 	AgentSilence time.Duration
 
 	Log      *slog.Logger
@@ -77,11 +78,10 @@ type Options struct {
 
 // check fills in defaults and refuses bad settings before anything starts. It returns the agents' CA bundle.
 func (o *Options) check() (agentCA []byte, err error) {
-	o.Listen, o.InstallTTL, o.URL = cmp.Or(o.Listen, DefaultListen), cmp.Or(o.InstallTTL, DefaultInstallTTL), strings.TrimRight(o.URL, "/")
-	o.AgentRate, o.CallerRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.CallerRate, DefaultCallerRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
-	if _, err := netguard.Parse(o.SourceHosts); err != nil {
-		return nil, fmt.Errorf("--source-host: %w", err)
-	}
+	o.Listen, o.URL = cmp.Or(o.Listen, DefaultListen), strings.TrimRight(o.URL, "/")
+	o.InstallTTL, o.AgentSilence = cmp.Or(o.InstallTTL, DefaultInstallTTL), cmp.Or(o.AgentSilence, DefaultAgentSilence)
+	o.AgentRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
+	o.CallerRate = cmp.Or(o.CallerRate, DefaultCallerRate)
 	if err := o.Syn.Check(); err != nil {
 		return nil, err
 	}
@@ -95,10 +95,12 @@ func (o *Options) check() (agentCA []byte, err error) {
 		return nil, errors.New("--tls-cert and --tls-key go together: give both")
 	case !IsLoopback(host) && o.TLSCert == "" && !o.BehindProxy:
 		return nil, fmt.Errorf("--listen %s would send tokens over the network in clear: give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS", o.Listen)
-	case o.Advertise != "" && withPort(o.Advertise, 1) == "":
+	case o.Advertise != "" && !replica.IsAddress(o.Advertise):
 		return nil, fmt.Errorf("--advertise %q is not the HOST or HOST:PORT of this replica, as in 10.0.0.7:8443", o.Advertise)
 	case min(o.AgentRate, o.CallerRate, o.AdmitRate) < 1, max(o.AgentRate, o.CallerRate, o.AdmitRate) > maxRate:
 		return nil, fmt.Errorf("--agent-rate, --caller-rate and --admit-rate must be from 1 to %d", maxRate)
+	case o.AgentSilence < time.Second:
+		return nil, errors.New("--agent-silence must be at least 1s")
 	case o.InstallTTL < time.Second:
 		return nil, errors.New("--install-ttl must be at least 1s")
 	case o.URL != "" && !restapi.IsBaseURL(o.URL):
@@ -125,7 +127,7 @@ func (o *Options) check() (agentCA []byte, err error) {
 func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // listen opens the hub's one port. A certificate that is renewed on disk is picked up until ctx ends.
-// Other replicas, which ask for replicaName, are shown the certificate own instead.
+// Other replicas, which ask for replica.ServerName, are shown the certificate own instead.
 func (o *Options) listen(ctx context.Context, own *tls.Certificate) (net.Listener, error) {
 	var certificate *certwatcher.CertWatcher
 	if o.TLSCert != "" {
@@ -149,7 +151,7 @@ func (o *Options) listen(ctx context.Context, own *tls.Certificate) (net.Listene
 	return tls.NewListener(listener, &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			if hello.ServerName == replicaName {
+			if hello.ServerName == replica.ServerName {
 				return own, nil
 			}
 			return certificate.GetCertificate(hello)

@@ -3,7 +3,6 @@ package link
 import (
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 )
@@ -46,30 +45,4 @@ func (e Entry) Input() string {
 		return e.Digest
 	}
 	return Fingerprint(e.Digest, e.Values)
-}
-
-// PastRevision is a line of a Bundle's history.
-type PastRevision struct {
-	v1alpha1.Revision
-	Created time.Time `json:"created"`
-	// Reached means that it was once offered to every cluster.
-	Reached bool `json:"reached,omitempty"`
-}
-
-// History is a Bundle's revisions, the newest first.
-type History struct {
-	Revisions []PastRevision
-	// Target is the number of the revision that clusters are to have, and Stable that of the last to reach them all.
-	Target, Stable int64
-}
-
-// Preview is what a cluster is offered of a Bundle and what it would be offered, each as a JSON list of manifests.
-type Preview struct {
-	Before, After []byte
-	// Selected says whether the Bundle would select the cluster.
-	Selected bool
-	// BeforeError is why what is offered now does not render.
-	BeforeError string
-	// IsChart says that After comes from a chart, which would render otherwise with its cluster at hand.
-	IsChart bool
 }

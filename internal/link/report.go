@@ -79,14 +79,6 @@ const (
 	Unknown     State = "Unknown"
 )
 
-// ClusterStatus is a Status with the cluster that it is from.
-type ClusterStatus struct {
-	Cluster string
-	// Wave is empty for a Bundle without a rollout.
-	Wave   string
-	Status Status
-}
-
 // Bound cuts a report down to the limits.
 func (r *Report) Bound() {
 	r.AgentVersion, r.KubernetesVersion = clip(r.AgentVersion, maxWord), clip(r.KubernetesVersion, maxWord)

@@ -137,6 +137,28 @@ func TestTheHubIsNotReadyWhileItCannotWatch(t *testing.T) {
 	eventually(t, func() error { return f.call("GET", "/readyz", "").is(200) })
 }
 
+func TestANewBundleThatCannotBeReadEndsNoTermAndStopsNoEdit(t *testing.T) {
+	f := newFleet(t)
+	m := f.join("a")
+	b := f.deliver(m.configMap("running", "1"))
+	late := f.bundle(m.configMap("late", "1"))
+	var refused atomic.Bool
+	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/bundles/"+late.Name) {
+			refused.Store(true)
+			return nil, kubetest.ErrReset
+		}
+		return send()
+	})
+	f.create(late)
+	eventually(t, func() error { return contains(fmt.Sprint(refused.Load()), "true") })
+	f.edit(b, m.configMap("running", "2"))
+	m.await(m.configMap("running", "2"))
+	f.wire.Set(nil)
+	m.await(m.configMap("late", "1"))
+	f.call("GET", "/metrics", "").want(200, "fairlead_ledger_terms_total 1\n")
+}
+
 func TestAServerThatNeverAnswersDelaysOnlyItsOwnBundles(t *testing.T) {
 	f, git := newFleet(t), sourcetest.NewGit(t)
 	f.puppets("c-a")

@@ -25,16 +25,14 @@ const (
 // errNeed means that a part of a state was left out, and the hub does not have it.
 var errNeed = errors.New("the hub lacks a part that was left out")
 
-// desk takes one agent's reports, one at a time and in order.
-type desk struct {
+// reportTurn takes one agent's reports, one at a time and in order.
+type reportTurn struct {
 	turn chan struct{}
 	last link.ReportID
 }
 
-func newDesk() *desk { return &desk{turn: make(chan struct{}, 1)} }
-
-// Accept answers only once the states are stored. So the hub holds one report per agent, and queues nothing.
-func (o *offer) Accept(ctx context.Context, read func() (link.ArgoReport, error)) (link.ArgoReceipt, error) {
+// Accept answers only once the states are stored. So the hub has one report per agent in memory, and queues nothing.
+func (o *Offer) Accept(ctx context.Context, read func() (link.ArgoReport, error)) (link.ArgoReceipt, error) {
 	receipt := link.ArgoReceipt{Failed: map[link.Source]string{}}
 	if o.index.Problem != "" {
 		return receipt, httperr.Refuse(http.StatusServiceUnavailable, "%s", o.index.Problem)
@@ -42,28 +40,28 @@ func (o *offer) Accept(ctx context.Context, read func() (link.ArgoReport, error)
 	select {
 	case <-ctx.Done():
 		return receipt, ctx.Err()
-	case o.desk.turn <- struct{}{}:
-		defer func() { <-o.desk.turn }()
+	case o.reports.turn <- struct{}{}:
+		defer func() { <-o.reports.turn }()
 	}
 	report, err := read()
 	if err != nil {
 		return receipt, err
 	}
-	if o.desk.last.Covers(report.ID) {
+	if o.reports.last.Covers(report.ID) {
 		return receipt, httperr.Refuse(http.StatusConflict, "a later report has overtaken this one")
 	}
-	o.desk.last = report.ID
+	o.reports.last = report.ID
 
 	var mu sync.Mutex
 	var items errgroup.Group
 	items.SetLimit(writersPerAgent)
 	for _, state := range report.Items {
 		items.Go(func() error {
-			if err := o.term.writers.Acquire(ctx, 1); err != nil {
+			if err := o.exchange.writers.Acquire(ctx, 1); err != nil {
 				return err
 			}
 			err := again(ctx, func() error { return o.store(ctx, state) })
-			o.term.writers.Release(1)
+			o.exchange.writers.Release(1)
 			mu.Lock()
 			defer mu.Unlock()
 			if errors.Is(err, errNeed) {
@@ -77,12 +75,12 @@ func (o *offer) Accept(ctx context.Context, read func() (link.ArgoReport, error)
 	return receipt, items.Wait()
 }
 
-func (o *offer) store(ctx context.Context, state link.ArgoState) error {
+func (o *Offer) store(ctx context.Context, state link.ArgoState) error {
 	key, ok := argo.ParseSource(state.Source)
 	if !ok || key.Kind == argo.Secret || state.UID == "" {
 		return errors.New("that names no Application or AppProject")
 	}
-	if o.Mode == v1alpha1.ArgoCDAutonomous {
+	if o.from.to.spec.Mode == v1alpha1.ArgoCDAutonomous {
 		return o.mirror(ctx, key, state)
 	}
 	// A state about anything but a source in this cluster's index is late, or none of its business.
@@ -90,12 +88,12 @@ func (o *offer) store(ctx context.Context, state link.ArgoState) error {
 	if !offered || key.Kind != argo.Application || entry.UID != state.UID {
 		return nil
 	}
-	app, err := o.term.store.Get(ctx, key)
+	app, err := o.exchange.store.Get(ctx, key)
 	switch {
 	case err != nil || app == nil || app.GetUID() != state.UID:
 		return err
 	case state.Gone && entry.Cascade:
-		return o.term.release(ctx, app)
+		return o.exchange.release(ctx, app)
 	case state.Gone:
 		return nil
 	}
@@ -103,7 +101,7 @@ func (o *offer) store(ctx context.Context, state link.ArgoState) error {
 }
 
 // settle puts a state into next, and stores that if it differs from before, which is nil for a new object.
-func (o *offer) settle(ctx context.Context, before, next *argo.Object, state link.ArgoState) error {
+func (o *Offer) settle(ctx context.Context, before, next *argo.Object, state link.ArgoState) error {
 	key := argo.KeyOf(next)
 	if key.Kind == argo.Application {
 		var status map[string]any
@@ -116,19 +114,19 @@ func (o *offer) settle(ctx context.Context, before, next *argo.Object, state lin
 				return err
 			}
 		}
-		asked := o.term.askedOf(next)
+		asked := o.exchange.refreshes.askedOf(next)
 		if err := asked.Settle(next, state, status); err != nil {
 			return err
 		}
 		if asked.Requests.RefreshID != "" && argo.Annotation(next, argo.RefreshKey) == "" {
-			o.term.refreshes.Delete(next.GetUID())
+			o.exchange.refreshes.nonceByUID.Delete(next.GetUID())
 		}
 	}
 	if before == nil {
 		delete(next.Object, "operation") // the agent reports again when its index has the mirror
 	} else if argo.NewOperation(before, next) {
 		// The mark must fit what the server stores. An operation that lost a field there would count as a request.
-		stored, err := o.term.store.Try(ctx, next)
+		stored, err := o.exchange.store.Try(ctx, next)
 		if err != nil {
 			return fmt.Errorf("write %s on the hub: %w", key, err)
 		}
@@ -137,7 +135,7 @@ func (o *offer) settle(ctx context.Context, before, next *argo.Object, state lin
 	if before != nil && reflect.DeepEqual(before.Object, next.Object) {
 		return nil
 	}
-	if err := o.term.store.Save(ctx, next, o.CreateNamespace && key.Kind == argo.Application); err != nil {
+	if err := o.exchange.store.Save(ctx, next, o.from.to.spec.CreateNamespace && key.Kind == argo.Application); err != nil {
 		return fmt.Errorf("write %s on the hub: %w", key, err)
 	}
 	return nil

@@ -2,6 +2,7 @@ package argocd
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -12,10 +13,11 @@ import (
 	"github.com/fairlead-io/fairlead/internal/content/argo"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 const (
-	// After news the catalog rests, longer in a larger fleet, so that a burst costs few indexes and ledger writes.
+	// After news the catalog pauses, longer in a larger fleet, so that a burst costs few indexes and ledger writes.
 	shortestRest  = 25 * time.Millisecond
 	restPerSource = 200 * time.Microsecond
 	longestRest   = 200 * time.Millisecond
@@ -27,7 +29,9 @@ const (
 
 // catalog turns the cached objects into sources. A change of status alone ends here.
 type catalog struct {
-	term      *term
+	store     *argo.Store
+	refreshes *refreshes
+	log       *slog.Logger
 	changed   func()
 	wake      kube.Signal
 	firstPass chan struct{}
@@ -39,18 +43,19 @@ type catalog struct {
 	// mu guards what follows against Offers. Only run changes it.
 	mu      sync.Mutex
 	sources map[argo.Key]*source
-	shelves map[shelf]map[argo.Key]*source
-	// versions has the clock at the last change of each shelf that is not empty.
-	versions map[shelf]int64
+	buckets map[bucket]map[argo.Key]*source
+	// versions has the clock at the last change of each bucket that is not empty.
+	versions map[bucket]int64
 	clock    int64
 	// problem says why the sources are not known.
 	problem string
 }
 
-func newCatalog(t *term, changed func()) *catalog {
+func newCatalog(store *argo.Store, refreshes *refreshes, log *slog.Logger, changed func()) *catalog {
 	return &catalog{
-		term: t, changed: changed, wake: kube.NewSignal(), firstPass: make(chan struct{}), touched: map[argo.Key]bool{}, problem: stillReading,
-		sources: map[argo.Key]*source{}, shelves: map[shelf]map[argo.Key]*source{}, versions: map[shelf]int64{},
+		store: store, refreshes: refreshes, log: log, changed: changed,
+		wake: kube.NewSignal(), firstPass: make(chan struct{}), touched: map[argo.Key]bool{}, problem: stillReading,
+		sources: map[argo.Key]*source{}, buckets: map[bucket]map[argo.Key]*source{}, versions: map[bucket]int64{},
 	}
 }
 
@@ -74,7 +79,7 @@ func (c *catalog) takeTouched() map[argo.Key]bool {
 	c.touched, c.shifted = map[argo.Key]bool{}, false
 	c.touchedMu.Unlock()
 	if shifted {
-		for _, key := range slices.AppendSeq(c.term.store.Keys(), maps.Keys(c.sources)) {
+		for _, key := range slices.AppendSeq(c.store.Keys(), maps.Keys(c.sources)) {
 			touched[key] = true
 		}
 	}
@@ -92,7 +97,7 @@ func (c *catalog) run(ctx context.Context) {
 		var news map[argo.Key]*source
 		var problem string
 		var rest time.Duration
-		filled, err := c.term.store.State()
+		filled, err := c.store.State()
 		if filled {
 			news, err = c.read(ctx, c.takeTouched())
 		}
@@ -100,38 +105,37 @@ func (c *catalog) run(ctx context.Context) {
 		case err != nil:
 			problem, rest = "the hub cannot "+err.Error(), retryPause
 			if problem != c.problem && ctx.Err() == nil {
-				c.term.Log.Warn("nothing of Argo CD's is delivered for now", "cause", err)
+				c.log.Warn("nothing of Argo CD's is delivered for now", "cause", err)
 			}
 			c.touchAll()
 		case !filled:
 			problem = stillReading
 		}
 		if len(news) > 0 || problem != c.problem {
-			c.file(news, problem)
+			c.update(news, problem)
 			c.changed()
 			rest = max(rest, min(shortestRest+time.Duration(len(c.sources))*restPerSource, longestRest))
 		}
 		if problem != stillReading {
 			passed()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(rest):
-		}
+		worker.Sleep(ctx, rest)
 	}
 }
 
-// read returns the sources that differ from those on file, and nil for those that are gone.
+// read returns the sources that differ from those in the catalog, and nil for those that are gone.
 func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Key]*source, error) {
 	news, unseen := map[argo.Key]*source{}, map[argo.Key][]*argo.Object{}
 	for key := range keys {
-		obj, known := c.term.store.Cached(key), c.sources[key]
-		s := c.term.sourceOf(obj)
-		if known != nil && known.requests.RefreshID != "" && (s == nil || s.uid != known.uid || argo.Annotation(obj, argo.RefreshKey) == "") {
-			c.term.refreshes.Delete(known.uid)
+		obj, known := c.store.Cached(key), c.sources[key]
+		s := sourceOf(obj, c.refreshes)
+		if known != nil && known.requests.RefreshID != "" {
+			if s == nil || s.uid != known.uid || argo.Annotation(obj, argo.RefreshKey) == "" {
+				c.refreshes.nonceByUID.Delete(known.uid)
+			}
 		}
 		switch {
-		case s == nil && known == nil, s != nil && known != nil && s.facts == known.facts:
+		case s.same(known):
 			continue
 		case s == nil:
 		case s.mirror.Cluster != "":
@@ -151,7 +155,7 @@ func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Ke
 			scope, known := c.scopeBeside(place)
 			first := 0
 			if !known {
-				scope, first, err = c.term.store.ReadScope(ctx, objects...)
+				scope, first, err = c.store.ReadScope(ctx, objects...)
 			}
 			for _, obj := range objects[first:] {
 				news[argo.KeyOf(obj)].scope = scope
@@ -170,12 +174,12 @@ func (c *catalog) read(ctx context.Context, keys map[argo.Key]bool) (map[argo.Ke
 	return news, nil
 }
 
-// scopeBeside saves new Applications two live reads. One on file that the cache still has was there together with
-// them, and so stands on the same scope. One that is terminating may have outlived a namespace removed by force.
+// scopeBeside saves new Applications two live reads. One in the catalog that the cache still has was there together with
+// them, and so has the same scope. One that is terminating may have outlived a namespace removed by force.
 func (c *catalog) scopeBeside(place argo.Key) (link.Scope, bool) {
 	if place.Kind == argo.Application {
-		for key, s := range c.shelves[shelf{byNamespace, place.Namespace}] {
-			if obj := c.term.store.Cached(key); obj != nil && obj.GetUID() == s.uid && !argo.Terminating(obj) {
+		for key, s := range c.buckets[bucket{byNamespace, place.Namespace}] {
+			if obj := c.store.Cached(key); obj != nil && obj.GetUID() == s.uid && !argo.Terminating(obj) {
 				return s.scope, true
 			}
 		}
@@ -183,25 +187,25 @@ func (c *catalog) scopeBeside(place argo.Key) (link.Scope, bool) {
 	return link.Scope{}, false
 }
 
-func (c *catalog) file(news map[argo.Key]*source, problem string) {
+func (c *catalog) update(news map[argo.Key]*source, problem string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.problem = problem
 	c.clock++
 	for key, s := range news {
-		for _, shelf := range c.sources[key].shelves() {
-			c.versions[shelf] = c.clock
-			if delete(c.shelves[shelf], key); len(c.shelves[shelf]) == 0 {
-				delete(c.shelves, shelf)
-				delete(c.versions, shelf)
+		for _, bucket := range c.sources[key].buckets() {
+			c.versions[bucket] = c.clock
+			if delete(c.buckets[bucket], key); len(c.buckets[bucket]) == 0 {
+				delete(c.buckets, bucket)
+				delete(c.versions, bucket)
 			}
 		}
 		delete(c.sources, key)
-		for _, shelf := range s.shelves() {
-			if c.shelves[shelf] == nil {
-				c.shelves[shelf] = map[argo.Key]*source{}
+		for _, bucket := range s.buckets() {
+			if c.buckets[bucket] == nil {
+				c.buckets[bucket] = map[argo.Key]*source{}
 			}
-			c.sources[key], c.shelves[shelf][key], c.versions[shelf] = s, s, c.clock
+			c.sources[key], c.buckets[bucket][key], c.versions[bucket] = s, s, c.clock
 		}
 	}
 }

@@ -17,16 +17,16 @@ import (
 const maxIdentity = 128
 
 // mirrorKey says where a mirror goes. The agent chooses nothing but the name.
-func (o *offer) mirrorKey(kind argo.Kind, name string) argo.Key {
+func (o *Offer) mirrorKey(kind argo.Kind, name string) argo.Key {
 	if kind == argo.Project {
-		return argo.Key{Kind: kind, Namespace: o.term.Namespace, Name: o.name + "-" + name}
+		return argo.Key{Kind: kind, Namespace: o.exchange.namespace, Name: o.from.to.name + "-" + name}
 	}
-	return argo.Key{Kind: kind, Namespace: o.name, Name: name}
+	return argo.Key{Kind: kind, Namespace: o.from.to.name, Name: name}
 }
 
 // mirror stores one state of an autonomous cluster.
-func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoState) error {
-	store, key := o.term.store, o.mirrorKey(source.Kind, source.Name)
+func (o *Offer) mirror(ctx context.Context, source argo.Key, state link.ArgoState) error {
+	store, key := o.exchange.store, o.mirrorKey(source.Kind, source.Name)
 	scope := link.Scope{NamespaceUID: state.Scope.NamespaceUID, CRDUID: state.Scope.CRDUID}
 	if !store.Serves(key.Kind) {
 		return fmt.Errorf("the hub lacks CustomResourceDefinition %s: install Argo CD's CRDs there", key.Kind.CRD())
@@ -39,9 +39,10 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 		return err
 	}
 	was, err := argo.StampOf(obj)
-	own := was != nil && was.Cluster == o.name
+	own := was != nil && was.Cluster == o.from.to.name
 	stamp := argo.Stamp{
-		Source: state.Source, UID: state.UID, Identity: cmp.Or(state.Identity, string(state.UID)), Digest: state.Content.Digest, Scope: scope, Cluster: o.name,
+		Source: state.Source, UID: state.UID, Identity: cmp.Or(state.Identity, string(state.UID)),
+		Digest: state.Content.Digest, Scope: scope, Cluster: o.from.to.name,
 	}
 	switch {
 	case err != nil:
@@ -50,10 +51,10 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 		return store.DeleteAlone(ctx, obj)
 	case state.Gone:
 		return nil
-	case obj != nil && !own && (was != nil || !o.leftByArgoCDAgent(obj, stamp.Identity)):
+	case obj != nil && !own && !o.mayTakeOver(obj, was, stamp.Identity):
 		return fmt.Errorf("%s exists on the hub and is not this cluster's mirror: rename one of the two", key)
 	case obj != nil && argo.Terminating(obj):
-		return cmp.Or(o.term.release(ctx, obj), fmt.Errorf("%s is being deleted on the hub, and is made again once it is gone", key))
+		return cmp.Or(o.exchange.release(ctx, obj), fmt.Errorf("%s is being deleted on the hub, and is made again once it is gone", key))
 	case obj == nil && len(o.index.Entries) >= link.MaxArgoObjects:
 		return fmt.Errorf("this cluster has %d mirrors, which is the limit: remove some", link.MaxArgoObjects)
 	case own && was.UID == stamp.UID && was.Digest == stamp.Digest && was.Rendered == argo.ContentOf(obj).Digest():
@@ -74,7 +75,7 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 	}
 	next := key.New()
 	switch {
-	// On other scope the cluster was rebuilt or restored, and nobody replaced anything.
+	// In another scope the cluster was rebuilt or restored, and nobody replaced anything.
 	case own && was.Identity != stamp.Identity && was.Scope == scope && !content.Upserts():
 		if err := store.DeleteAlone(ctx, obj); err != nil {
 			return fmt.Errorf("delete the previous %s on the hub before creating its replacement: %w", key, err)
@@ -92,35 +93,36 @@ func (o *offer) mirror(ctx context.Context, source argo.Key, state link.ArgoStat
 	return o.settle(ctx, obj, next, state)
 }
 
-// leftByArgoCDAgent reports whether an object with no stamp is argocd-agent's mirror of that very source on this cluster.
-func (o *offer) leftByArgoCDAgent(obj *argo.Object, identity string) bool {
-	if argo.Annotation(obj, argo.SourceUIDKey) != identity || argo.Ignored(obj) {
+// mayTakeOver reports whether an object has no stamp, and is argocd-agent's mirror of that very source on this cluster.
+func (o *Offer) mayTakeOver(obj *argo.Object, stamp *argo.Stamp, identity string) bool {
+	if stamp != nil || argo.Annotation(obj, argo.SourceUIDKey) != identity || argo.Ignored(obj) {
 		return false
 	}
 	if argo.KeyOf(obj).Kind == argo.Project {
 		namespaces := argo.Field[[]any](obj.Object, "spec", "sourceNamespaces")
-		return len(namespaces) == 1 && namespaces[0] == o.name
+		return len(namespaces) == 1 && namespaces[0] == o.from.to.name
 	}
-	return argo.Field[string](obj.Object, "spec", "destination", "name") == o.name
+	return argo.Field[string](obj.Object, "spec", "destination", "name") == o.from.to.name
 }
 
 // rename turns a cluster's content into its mirror's.
-func (o *offer) rename(source argo.Key, content *argo.Content) error {
-	content.Labels, content.Finalizers = labels.Merge(content.Labels, labels.Set{argo.MirrorLabel: o.name}), nil
+func (o *Offer) rename(source argo.Key, content *argo.Content) error {
+	content.Labels, content.Finalizers = labels.Merge(content.Labels, labels.Set{argo.MirrorLabel: o.from.to.name}), nil
 	if source.Kind == argo.Project {
-		renameProject(content.Body, o.name, source.Name)
+		renameProject(content.Body, o.from.to.name, source.Name)
 		return nil
 	}
 	// Cluster a with project b-c, and cluster a-b with project c, both ask for a-b-c.
 	key := o.mirrorKey(argo.Project, argo.ProjectOf(content.Body))
-	if project := o.term.store.Cached(key); project != nil {
+	if project := o.exchange.store.Cached(key); project != nil {
 		stamp, _ := argo.StampOf(project)
-		if stamp != nil && stamp.Cluster != o.name || stamp == nil && !o.leftByArgoCDAgent(project, cmp.Or(argo.Annotation(project, argo.SourceUIDKey), "none")) {
+		own := stamp != nil && stamp.Cluster == o.from.to.name
+		if !own && !o.mayTakeOver(project, stamp, cmp.Or(argo.Annotation(project, argo.SourceUIDKey), "none")) {
 			return fmt.Errorf("its project would be %s on the hub, which is not this cluster's mirror: rename the project", key)
 		}
 	}
 	content.Body["project"] = key.Name
-	content.AimAt(o.name)
+	content.AimAt(o.from.to.name)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
 	"github.com/fairlead-io/fairlead/internal/link"
 )
 
@@ -32,7 +33,7 @@ type project struct {
 }
 
 type destination struct {
-	pattern
+	name   pattern
 	fields map[string]any
 }
 
@@ -91,40 +92,41 @@ func anyMatches(patterns []pattern, name string) bool {
 	return slices.ContainsFunc(patterns, func(p pattern) bool { return p.matches(name) })
 }
 
-func (p *project) goesTo(to target, r *rules) (a answer) {
+func (p *project) goesTo(to target, r *rules) (a tenancy.Answer) {
 	defer func() {
 		if recover() != nil { // the glob library accepts some malformed patterns, and panics on them later
-			a = frozen
+			a = tenancy.Frozen
 		}
 	}()
 	switch tenant := p.content.Labels[TenantLabel]; {
 	case tenant != "" && tenant != to.tenant:
-		return no
+		return tenancy.No
 	case p.invalid:
-		return frozen
+		return tenancy.Frozen
 	case anyMatches(p.denials, to.name), len(p.destinationsOn(to)) == 0:
-		return no
-	case to.Mapping == v1alpha1.ArgoCDByNamespace && !anyMatches(p.namespaces, to.name):
-		return no
-	case to.Mapping == v1alpha1.ArgoCDByNamespace && r.home(to) != yes:
+		return tenancy.No
+	case to.spec.Mapping == v1alpha1.ArgoCDByNamespace && !anyMatches(p.namespaces, to.name):
+		return tenancy.No
+	case to.spec.Mapping == v1alpha1.ArgoCDByNamespace && r.home(to) != tenancy.Yes:
 		return r.home(to)
 	case tenant == "" && p.belongsToOthers(to, r):
-		return no
+		return tenancy.No
 	}
-	return yes
+	return tenancy.Yes
 }
 
 // belongsToOthers reports whether the project is for the namespaces of some Tenants, and the cluster's is not one of them.
 func (p *project) belongsToOthers(to target, r *rules) (others bool) {
-	if slices.ContainsFunc(p.namespaces, func(p pattern) bool { return p.text == "*" || p.text == to.name && r.home(to) == yes }) {
+	isOwnHome := func(p pattern) bool { return p.text == to.name && r.home(to) == tenancy.Yes }
+	if slices.ContainsFunc(p.namespaces, func(p pattern) bool { return p.text == "*" || isOwnHome(p) }) {
 		return false
 	}
 	// A namespace that no Tenant lists reaches no cluster by destination. Its Tenant may have left, and nobody inherits.
-	others = to.Mapping == v1alpha1.ArgoCDByDestination &&
+	others = to.spec.Mapping == v1alpha1.ArgoCDByDestination &&
 		slices.ContainsFunc(p.namespaces, func(p pattern) bool { return p.text != r.namespace && p.text != v1alpha1.HubNamespace })
-	for namespace, owners := range r.owners {
+	for namespace := range r.owners {
 		if anyMatches(p.namespaces, namespace) {
-			if slices.Contains(owners, to.tenant) {
+			if r.owners.Reaches(namespace, to.tenant, tenancy.No) != tenancy.No {
 				return false
 			}
 			others = true
@@ -135,7 +137,7 @@ func (p *project) belongsToOthers(to target, r *rules) (others bool) {
 
 func (p *project) destinationsOn(to target) (kept []any) {
 	for _, d := range p.destinations {
-		if d.matches(to.name) {
+		if d.name.matches(to.name) {
 			fields := maps.Clone(d.fields)
 			fields["name"], fields["server"] = inCluster, inClusterServer
 			kept = append(kept, fields)
@@ -152,7 +154,7 @@ func (p *project) contentFor(to target) link.ArgoPart {
 	delete(content.Body, "roles")
 	localiseWindows(content.Body, to.name)
 	localiseServiceAccounts(content.Body, to.name)
-	if to.Mapping == v1alpha1.ArgoCDByNamespace {
+	if to.spec.Mapping == v1alpha1.ArgoCDByNamespace {
 		delete(content.Body, "sourceNamespaces")
 	}
 	return argo.Encode(content)

@@ -1,107 +1,81 @@
 package argocd
 
 import (
-	"slices"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
 	"github.com/fairlead-io/fairlead/internal/link"
-)
-
-// answer says whether a source goes to a cluster.
-type answer int
-
-const (
-	no answer = iota
-	// frozen is neither offered nor withdrawn, because the rules are at odds or cannot be read.
-	frozen
-	yes
 )
 
 // target is all that routing knows of a Cluster.
 type target struct {
 	name, tenant string
-	v1alpha1.ArgoCD
+	spec         v1alpha1.ArgoCD
 }
 
 func targetOf(cluster *v1alpha1.Cluster) target {
 	return target{cluster.Name, cluster.Spec.Tenant, cluster.Spec.ArgoCD.WithDefaults()}
 }
 
-// rules is the Tenant rule, for one set of Tenants.
+// rules routes sources by the rule of package tenancy, for one set of Tenants.
 type rules struct {
 	// namespace is the hub's Argo CD namespace.
 	namespace string
-	// owners has the living Tenants that list each namespace.
-	owners      map[string][]string
+	owners    tenancy.Owners
+	// tenants has the UID of each living Tenant.
 	tenants     map[string]types.UID
 	fingerprint string
 }
 
 func newRules(namespace string, tenants []*v1alpha1.Tenant) *rules {
-	r := &rules{namespace: namespace, owners: map[string][]string{}, tenants: map[string]types.UID{}}
-	for _, tenant := range slices.SortedFunc(slices.Values(tenants), func(a, b *v1alpha1.Tenant) int { return strings.Compare(a.Name, b.Name) }) {
+	r := &rules{namespace: namespace, owners: tenancy.OwnersOf(tenants), tenants: map[string]types.UID{}}
+	namespaces := map[string][]string{}
+	for _, tenant := range tenants {
 		if tenant.DeletionTimestamp == nil {
-			r.tenants[tenant.Name] = tenant.UID
-			for _, namespace := range tenant.Spec.Namespaces {
-				r.owners[namespace] = append(r.owners[namespace], tenant.Name)
-			}
+			r.tenants[tenant.Name], namespaces[tenant.Name] = tenant.UID, tenant.Spec.Namespaces
 		}
 	}
-	r.fingerprint = link.Fingerprint(r.owners, r.tenants)
+	r.fingerprint = link.Fingerprint(namespaces, r.tenants)
 	return r
-}
-
-// reach says whether a namespace's objects may go to a cluster, given the answer for one that no Tenant lists.
-func (r *rules) reach(namespace string, to target, unlisted answer) answer {
-	switch owners := r.owners[namespace]; {
-	case len(owners) == 0:
-		return unlisted
-	case !slices.Contains(owners, to.tenant):
-		return no
-	case len(owners) > 1:
-		return frozen
-	}
-	return yes
 }
 
 // home says whether the namespace of a cluster's name is that cluster's. Tenants choose their clusters' names, so a name
 // alone opens neither another Tenant's namespace nor the hub's.
-func (r *rules) home(to target) answer {
+func (r *rules) home(to target) tenancy.Answer {
 	if to.name == r.namespace || to.name == v1alpha1.HubNamespace {
-		return no
+		return tenancy.No
 	}
-	return r.reach(to.name, to, yes)
+	return r.owners.Reaches(to.name, to.tenant, tenancy.Yes)
 }
 
 // route says whether a source goes to a managed cluster. A Secret goes where its project does, so ask about that.
-func (r *rules) route(s *source, to target) answer {
+func (r *rules) route(s *source, to target) tenancy.Answer {
 	switch {
 	case s == nil, s.mirror.Cluster != "":
-		return no
+		return tenancy.No
 	case s.key.Kind == argo.Project:
-		return min(r.reach(s.key.Namespace, to, yes), s.project.goesTo(to, r))
-	case to.Mapping == v1alpha1.ArgoCDByNamespace && s.key.Namespace == to.name:
+		return min(r.owners.Reaches(s.key.Namespace, to.tenant, tenancy.Yes), s.project.goesTo(to, r))
+	case to.spec.Mapping == v1alpha1.ArgoCDByNamespace && s.key.Namespace == to.name:
 		return r.home(to)
-	case to.Mapping == v1alpha1.ArgoCDByNamespace, s.aim != to.name:
-		return no
+	case to.spec.Mapping == v1alpha1.ArgoCDByNamespace, s.aim != to.name:
+		return tenancy.No
 	case s.key.Namespace == r.namespace:
-		return r.reach(s.key.Namespace, to, yes)
-	case s.key.Namespace == to.Namespace:
-		return frozen // its copy would take the place of one from the hub's Argo CD namespace
+		return r.owners.Reaches(s.key.Namespace, to.tenant, tenancy.Yes)
+	case s.key.Namespace == to.spec.Namespace:
+		return tenancy.Frozen // its copy would take the place of one from the hub's Argo CD namespace
 	case s.key.Namespace == v1alpha1.HubNamespace:
-		return yes
+		return tenancy.Yes
 	}
-	return r.reach(s.key.Namespace, to, no)
+	return r.owners.Reaches(s.key.Namespace, to.tenant, tenancy.No)
 }
 
 // scope adds the cluster's Tenant to a source's scope, if the route depends on it.
 func (r *rules) scope(s *source, to target) link.Scope {
 	scope := s.scope
-	if uid := r.tenants[to.tenant]; uid != "" && (s.key.Kind != argo.Application || len(r.owners[s.key.Namespace]) > 0) {
+	dependsOnTenant := s.key.Kind != argo.Application || len(r.owners[s.key.Namespace]) > 0
+	if uid := r.tenants[to.tenant]; uid != "" && dependsOnTenant {
 		scope.Tenant, scope.TenantUID = to.tenant, uid
 	}
 	return scope

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/content/argo"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
 )
 
 func tenant(name string, namespaces ...string) *v1alpha1.Tenant {
@@ -29,39 +30,39 @@ func TestRoutes(t *testing.T) {
 		why, cluster, mapping string
 		kind                  argo.Kind
 		namespace, spec       string
-		want                  answer
+		want                  tenancy.Answer
 	}{
-		{"the namespace of its name", "c-1", byName, app, "c-1", `{}`, yes},
-		{"a destination means nothing by default", "c-1", byName, app, "team-a", aimed, no},
-		{"named like another Tenant's namespace", "team-b", byName, app, "team-b", `{}`, no},
-		{"named like the hub's Argo CD", "argocd", byName, app, "argocd", `{}`, no},
-		{"named like the hub", "fairlead-system", byName, app, "fairlead-system", `{}`, no},
-		{"its Tenant's namespace", "c-1", byAim, app, "team-a", aimed, yes},
-		{"another Tenant's", "c-1", byAim, app, "team-b", aimed, no},
-		{"nobody's", "c-1", byAim, app, "other", aimed, no},
-		{"two Tenants'", "c-1", byAim, app, "both", aimed, frozen},
-		{"the administrators'", "c-1", byAim, app, "argocd", aimed, yes},
-		{"another destination", "c-2", byAim, app, "argocd", aimed, no},
+		{"the namespace of its name", "c-1", byName, app, "c-1", `{}`, tenancy.Yes},
+		{"a destination means nothing by default", "c-1", byName, app, "team-a", aimed, tenancy.No},
+		{"named like another Tenant's namespace", "team-b", byName, app, "team-b", `{}`, tenancy.No},
+		{"named like the hub's Argo CD", "argocd", byName, app, "argocd", `{}`, tenancy.No},
+		{"named like the hub", "fairlead-system", byName, app, "fairlead-system", `{}`, tenancy.No},
+		{"its Tenant's namespace", "c-1", byAim, app, "team-a", aimed, tenancy.Yes},
+		{"another Tenant's", "c-1", byAim, app, "team-b", aimed, tenancy.No},
+		{"nobody's", "c-1", byAim, app, "other", aimed, tenancy.No},
+		{"two Tenants'", "c-1", byAim, app, "both", aimed, tenancy.Frozen},
+		{"the administrators'", "c-1", byAim, app, "argocd", aimed, tenancy.Yes},
+		{"another destination", "c-2", byAim, app, "argocd", aimed, tenancy.No},
 
-		{"globs", "c-1", byName, project, "argocd", `{destinations: [{name: "c-{1,2}"}], sourceNamespaces: [c-*]}`, yes},
-		{"any server, and an expression", "c-1", byName, project, "argocd", `{destinations: [{server: "*"}], sourceNamespaces: ["/^c-\\d$/"]}`, yes},
-		{"the proxy's URL", "c-1", byAim, project, "argocd", `{destinations: [{server: "https://proxy:9090?agentName=c-*"}]}`, yes},
-		{"a name outranks the server", "c-1", byAim, project, "argocd", `{destinations: [{name: c-2, server: "*"}]}`, no},
-		{"a denial wins", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}, {name: "!c-?"}]}`, no},
-		{"no source namespace", "c-1", byName, project, "argocd", `{destinations: [{name: "*"}]}`, no},
-		{"a malformed denial", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}, {name: "![c"}]}`, frozen},
-		{"another Tenant's project", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-b]}`, no},
-		{"the project of a Tenant that left", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [argocd, team-c]}`, no},
-		{"the administrators' project", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [argocd]}`, yes},
-		{"a project of both", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-*]}`, yes},
-		{"named to fit another Tenant's glob", "prod-a", byName, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [prod-*]}`, no},
-		{"named like its source namespace", "team-b", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-b]}`, no},
+		{"globs", "c-1", byName, project, "argocd", `{destinations: [{name: "c-{1,2}"}], sourceNamespaces: [c-*]}`, tenancy.Yes},
+		{"any server, and an expression", "c-1", byName, project, "argocd", `{destinations: [{server: "*"}], sourceNamespaces: ["/^c-\\d$/"]}`, tenancy.Yes},
+		{"the proxy's URL", "c-1", byAim, project, "argocd", `{destinations: [{server: "https://proxy:9090?agentName=c-*"}]}`, tenancy.Yes},
+		{"a name outranks the server", "c-1", byAim, project, "argocd", `{destinations: [{name: c-2, server: "*"}]}`, tenancy.No},
+		{"a denial wins", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}, {name: "!c-?"}]}`, tenancy.No},
+		{"no source namespace", "c-1", byName, project, "argocd", `{destinations: [{name: "*"}]}`, tenancy.No},
+		{"a malformed denial", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}, {name: "![c"}]}`, tenancy.Frozen},
+		{"another Tenant's project", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-b]}`, tenancy.No},
+		{"the project of a Tenant that left", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [argocd, team-c]}`, tenancy.No},
+		{"the administrators' project", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [argocd]}`, tenancy.Yes},
+		{"a project of both", "c-1", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-*]}`, tenancy.Yes},
+		{"named to fit another Tenant's glob", "prod-a", byName, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [prod-*]}`, tenancy.No},
+		{"named like its source namespace", "team-b", byAim, project, "argocd", `{destinations: [{name: "*"}], sourceNamespaces: [team-b]}`, tenancy.No},
 	} {
 		obj := argo.Key{Kind: c.kind, Namespace: c.namespace, Name: "x"}.New()
 		if err := yaml.Unmarshal([]byte("spec: "+c.spec), &obj.Object); err != nil {
 			t.Fatal(err)
 		}
-		if got := twoTenants.route((&term{}).sourceOf(obj), clusterOfA(c.cluster, c.mapping)); got != c.want {
+		if got := twoTenants.route(sourceOf(obj, &refreshes{}), clusterOfA(c.cluster, c.mapping)); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.why, got, c.want)
 		}
 	}
@@ -73,7 +74,7 @@ func TestNoPatternOverridesADenial(t *testing.T) {
 		p := newProject(&argo.Content{Body: map[string]any{"sourceNamespaces": []any{text}, "destinations": []any{
 			map[string]any{"name": text}, map[string]any{"name": "!" + text}, map[string]any{"server": text, "name": "!c-1"},
 		}}})
-		if p.goesTo(clusterOfA("c-1", v1alpha1.ArgoCDByDestination), twoTenants) == yes {
+		if p.goesTo(clusterOfA("c-1", v1alpha1.ArgoCDByDestination), twoTenants) == tenancy.Yes {
 			t.Fatal("the project goes to a cluster that it denies")
 		}
 	})

@@ -21,18 +21,6 @@ const (
 
 // source is an object on the hub, without its status. It does not change once it is in the catalog.
 type source struct {
-	facts
-	scope   link.Scope
-	content link.ArgoPart
-	// remapped is an Application's content for a cluster whose Argo CD has another namespace than the hub's.
-	remapped func() link.ArgoPart
-	project  *project
-	// ordered is set once the source is in an offer and its chore in the queue.
-	ordered atomic.Bool
-}
-
-// facts are all that offers depend on.
-type facts struct {
 	key      argo.Key
 	uid      types.UID
 	identity string
@@ -41,27 +29,44 @@ type facts struct {
 	aim      string
 	cascade  bool
 	requests link.ArgoRequests
-	// chore is the object's version, if the hub has something to do to it.
-	chore string
+	// needsWrite is the object's version, if the hub has something to do to it.
+	needsWrite string
 	// mirror is the stamp of a mirror.
 	mirror argo.Stamp
+
+	scope   link.Scope
+	content link.ArgoPart
+	// remapped is an Application's content for a cluster whose Argo CD has another namespace than the hub's.
+	remapped func() link.ArgoPart
+	project  *project
+	// queued is set once the source is in an offer and its write in the queue.
+	queued atomic.Bool
+}
+
+// same reports whether two states of one object, either of which may be nil, give the same offers.
+func (s *source) same(other *source) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	sameObject := s.uid == other.uid && s.identity == other.identity && s.digest == other.digest && s.mirror == other.mirror
+	return sameObject && s.aim == other.aim && s.cascade == other.cascade && s.requests == other.requests && s.needsWrite == other.needsWrite
 }
 
 // sourceOf returns nil for an object that is in no index.
-func (t *term) sourceOf(obj *argo.Object) *source {
+func sourceOf(obj *argo.Object, refreshes *refreshes) *source {
 	if obj == nil {
 		return nil
 	}
-	s := &source{facts: facts{key: argo.KeyOf(obj), uid: obj.GetUID(), identity: argo.Annotation(obj, argo.SourceUIDKey)}}
+	s := &source{key: argo.KeyOf(obj), uid: obj.GetUID(), identity: argo.Annotation(obj, argo.SourceUIDKey)}
 	terminating, content := argo.Terminating(obj), argo.ContentOf(obj)
 	if s.key.Kind == argo.Application {
-		asked := t.askedOf(obj)
+		asked := refreshes.askedOf(obj)
 		if s.requests = asked.Requests; asked.NeedsMark() {
-			s.chore = obj.GetResourceVersion()
+			s.needsWrite = obj.GetResourceVersion()
 		}
 	}
 	if terminating {
-		s.chore = obj.GetResourceVersion()
+		s.needsWrite = obj.GetResourceVersion()
 	}
 	if stamp, _ := argo.StampOf(obj); stamp != nil && stamp.Cluster != "" {
 		s.mirror, s.digest = *stamp, content.Digest()
@@ -96,14 +101,18 @@ func (t *term) sourceOf(obj *argo.Object) *source {
 	return s
 }
 
-func (t *term) askedOf(app *argo.Object) argo.Asked {
-	remembered, _ := t.refreshes.Load(app.GetUID())
+// refreshes has the nonce of each refresh under way. The ApplicationSet controller removes annotations that it does not
+// know, and marking again would start a fight.
+type refreshes struct{ nonceByUID sync.Map }
+
+func (r *refreshes) askedOf(app *argo.Object) argo.Asked {
+	remembered, _ := r.nonceByUID.Load(app.GetUID())
 	nonce, _ := remembered.(string)
 	return argo.AskedOf(app, nonce)
 }
 
-// shelf is a set of sources that an offer may depend on.
-type shelf struct{ by, name string }
+// bucket is a set of sources that an offer may depend on.
+type bucket struct{ by, name string }
 
 const (
 	byNamespace   = "namespace"
@@ -111,17 +120,17 @@ const (
 	byMirrored    = "mirrored cluster"
 )
 
-// sharedShelf has all projects and Secrets.
-var sharedShelf = shelf{}
+// sharedBucket has all projects and Secrets.
+var sharedBucket = bucket{}
 
-func (s *source) shelves() []shelf {
+func (s *source) buckets() []bucket {
 	switch {
 	case s == nil:
 		return nil
 	case s.mirror.Cluster != "":
-		return []shelf{{byMirrored, s.mirror.Cluster}}
+		return []bucket{{byMirrored, s.mirror.Cluster}}
 	case s.key.Kind == argo.Application:
-		return []shelf{{byNamespace, s.key.Namespace}, {byDestination, s.aim}}
+		return []bucket{{byNamespace, s.key.Namespace}, {byDestination, s.aim}}
 	}
-	return []shelf{sharedShelf}
+	return []bucket{sharedBucket}
 }

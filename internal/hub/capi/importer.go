@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
@@ -53,21 +54,21 @@ type Importer struct {
 // New returns an Importer that is not yet running.
 func New(opts Options) *Importer { return &Importer{opts: opts} }
 
-// Run imports until ctx ends. The caller holds the hub's Lease. Without Cluster API's CRDs it waits for them.
-func (i *Importer) Run(ctx context.Context) error {
+// Run imports until ctx ends. The caller leads, and has filled the caches. Without Cluster API's CRDs it waits for them.
+func (i *Importer) Run(ctx context.Context, clusters, tenants cache.SharedInformer) {
 	kube, log := i.opts.Kube, i.opts.Log
 	queue := worker.NewQueue[types.NamespacedName](20*time.Millisecond, 30*time.Second)
 	defer queue.ShutDown()
 	tasks := &tasks{done: queue.Add, byKey: map[types.NamespacedName]*task{}}
 	defer tasks.running.Wait()
 	states := &states{byKey: map[types.NamespacedName]v1alpha1.ImportState{}}
-	observer := newObserver(kube, i.opts.Namespaces, tasks)
+	observer := newObserver(kube, clusters, tenants, i.opts.Namespaces, tasks)
 	observer.notify(queue.Add, states.keys)
 
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	if !observer.start(ctx, &watching) {
-		return nil
+		return
 	}
 	i.states.Store(states)
 	context.AfterFunc(ctx, func() { i.states.CompareAndSwap(states, nil) }) // without waiting for the last reconcile
@@ -84,7 +85,6 @@ func (i *Importer) Run(ctx context.Context) error {
 			}
 		},
 	}.Run(ctx)
-	return nil
 }
 
 // States says where each import stands, by origin.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
@@ -100,12 +101,7 @@ func (ob *observer) completed(o observation, tenants []*v1alpha1.Tenant) observa
 	if kubeSystem := kube.Cached[metav1.PartialObjectMetadata](ob.namespaces, metav1.NamespaceSystem); kubeSystem != nil {
 		o.hub = kubeSystem.UID
 	}
-	for _, tenant := range tenants {
-		if tenant.DeletionTimestamp == nil && slices.Contains(tenant.Spec.Namespaces, o.key.Namespace) {
-			o.tenants = append(o.tenants, tenant.Name)
-		}
-	}
-	slices.Sort(o.tenants)
+	o.tenants = tenancy.OwnersOf(tenants).Names(o.key.Namespace)
 	o.allowed = slices.Contains(ob.allowed, o.key.Namespace) || slices.Contains(ob.allowed, "*")
 	if machines, complete := ob.machines.of(o.key); complete && o.source != nil {
 		o.machines = expectations(o.source, machines)

@@ -24,13 +24,13 @@ type observer struct {
 
 	sources                      *optionalKind[*source]
 	machines                     *optionalKind[*machine]
-	records, tenants, namespaces cache.SharedIndexInformer
+	records, tenants, namespaces cache.SharedInformer
 
 	mu          sync.Mutex
 	seenDeleted map[types.NamespacedName]types.UID
 }
 
-func newObserver(hub *guard.Client, allowed []string, tasks *tasks) *observer {
+func newObserver(hub *guard.Client, records, tenants cache.SharedInformer, allowed []string, tasks *tasks) *observer {
 	namespaces := &metav1.PartialObjectMetadataList{}
 	namespaces.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
 	return &observer{
@@ -39,8 +39,8 @@ func newObserver(hub *guard.Client, allowed []string, tasks *tasks) *observer {
 		machines: &optionalKind[*machine]{
 			kube: hub, kind: "Machine", crd: "machines." + group, read: readMachine, cluster: (*machine).cluster,
 		},
-		records:    kube.NewInformer(hub, &v1alpha1.Cluster{}, &v1alpha1.ClusterList{}),
-		tenants:    kube.NewInformer(hub, &v1alpha1.Tenant{}, &v1alpha1.TenantList{}),
+		records:    records,
+		tenants:    tenants,
 		namespaces: kube.NewInformer(hub, &metav1.PartialObjectMetadata{}, namespaces),
 	}
 }
@@ -92,10 +92,8 @@ func (ob *observer) origins() (keys []types.NamespacedName) {
 // start runs the watches until ctx ends. It waits for the caches of the kinds that always exist, and reports false if
 // ctx ends first.
 func (ob *observer) start(ctx context.Context, running *sync.WaitGroup) bool {
-	for _, informer := range []cache.SharedIndexInformer{ob.records, ob.tenants, ob.namespaces} {
-		running.Go(func() { informer.RunWithContext(ctx) })
-	}
-	if !cache.WaitFor(ctx, "", ob.records.HasSyncedChecker(), ob.tenants.HasSyncedChecker(), ob.namespaces.HasSyncedChecker()) {
+	running.Go(func() { ob.namespaces.RunWithContext(ctx) })
+	if !cache.WaitFor(ctx, "", ob.namespaces.HasSyncedChecker()) {
 		return false
 	}
 	running.Go(func() { ob.sources.run(ctx) })

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlead-io/fairlead/internal/hub/argocd"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
@@ -24,7 +25,8 @@ type Session interface {
 	Confirm(ctx context.Context, question link.Confirmation) (link.Verdict, error)
 	// Report may return ErrNoBase.
 	Report(report link.Report) error
-	ArgoSession
+	ArgoOffer() (*argocd.Offer, error)
+	ArgoConfirm(ctx context.Context, question link.Confirmation) (link.Verdict, error)
 }
 
 // Server routes the link's requests.

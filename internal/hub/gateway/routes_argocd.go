@@ -10,13 +10,6 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 )
 
-// ArgoSession is the part of a Session that is about Argo CD.
-type ArgoSession interface {
-	// ArgoOffer returns what the agent's own index was made from.
-	ArgoOffer() (link.ArgoOffer, error)
-	ArgoConfirm(ctx context.Context, question link.Confirmation) (link.Verdict, error)
-}
-
 func (s Server) registerArgo(mux *http.ServeMux) {
 	s.route(mux, "POST "+link.ArgoConfirmPath, func(w http.ResponseWriter, r *http.Request, session Session) {
 		answer(w, r, maxRequestBytes, inTurn(s.limits.confirmations, session.ArgoConfirm))

@@ -20,7 +20,7 @@ import (
 type enroller struct {
 	kube   *guard.Client
 	log    *slog.Logger
-	fleet  Fleet
+	cutOff func(before *v1alpha1.Cluster)
 	tokens tokens
 	// uses limits the uses of each cluster's install tokens, dead ones included.
 	uses       *serve.Limiter
@@ -104,7 +104,7 @@ func (e *enroller) enrolAgent(ctx context.Context, request link.Enrolment) error
 	}
 	if before != nil {
 		name, uid := cluster.Name, request.Agent.KubeSystemUID
-		e.fleet.CutOff(before)
+		e.cutOff(before)
 		e.log.Info("an agent enrolled", "cluster", name, "kubeSystemUID", uid)
 		e.log.Info("audit", "caller", "install-token:"+name, "route", "POST /link/v1/enrol", "cluster", name)
 		e.kube.Event(ctx, cluster, corev1.EventTypeNormal, "Enrolled",

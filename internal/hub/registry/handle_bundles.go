@@ -14,7 +14,8 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
-	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/hub/rollout"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -27,7 +28,7 @@ const (
 // bundleHandlers serve /bundles.
 type bundleHandlers struct {
 	kube  *guard.Client
-	fleet Fleet
+	fleet *status.Queries
 }
 
 // bundleFor returns a Bundle with nothing but its name, once the caller's right to it is checked.
@@ -90,7 +91,7 @@ func (h bundleHandlers) bundleStatus(c *call, namespace, name string, params res
 	return ok(out, nil)
 }
 
-func revisionOutput(history link.History, r link.PastRevision) restapi.PastRevision {
+func revisionOutput(history status.History, r rollout.PastRevision) restapi.PastRevision {
 	return restapi.PastRevision{
 		Number: r.Number, ID: r.ID, Origin: r.Origin, Created: r.Created,
 		Current: r.Number == history.Target, Stable: r.Number == history.Stable,
@@ -164,8 +165,8 @@ func (h bundleHandlers) rollBack(c *call, namespace, name string, number int64) 
 }
 
 // rollbackTarget picks the same revision however often it is asked, so that a repeated call goes no further back.
-func rollbackTarget(history link.History, number int64, given bool) (link.PastRevision, error) {
-	i := slices.IndexFunc(history.Revisions, func(r link.PastRevision) bool {
+func rollbackTarget(history status.History, number int64, given bool) (rollout.PastRevision, error) {
+	i := slices.IndexFunc(history.Revisions, func(r rollout.PastRevision) bool {
 		newest := history.Revisions[0]
 		switch {
 		case given:
@@ -181,10 +182,10 @@ func rollbackTarget(history link.History, number int64, given bool) (link.PastRe
 	case i >= 0:
 		return history.Revisions[i], nil
 	case given:
-		return link.PastRevision{}, httperr.Refuse(http.StatusUnprocessableEntity,
+		return rollout.PastRevision{}, httperr.Refuse(http.StatusUnprocessableEntity,
 			"the history has no revision %d: see 'fairlead bundle history'", number)
 	}
-	return link.PastRevision{}, httperr.Refuse(http.StatusUnprocessableEntity,
+	return rollout.PastRevision{}, httperr.Refuse(http.StatusUnprocessableEntity,
 		"no earlier revision has reached every cluster: name one from 'fairlead bundle history' with --to")
 }
 

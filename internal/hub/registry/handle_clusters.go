@@ -6,6 +6,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
 )
 
 // clusterHandlers serve /clusters, /inventory and /imports, except for what concerns a cluster's deliveries.
@@ -15,7 +16,8 @@ type clusterHandlers struct {
 	tokens   tokens
 	kube     *guard.Client
 	log      *slog.Logger
-	fleet    Fleet
+	fleet    *status.Queries
+	cutOff   func(before *v1alpha1.Cluster)
 	imports  func() ([]v1alpha1.ImportState, error)
 }
 
@@ -42,7 +44,7 @@ func (h clusterHandlers) patchCluster(c *call, id string) (reply, error) {
 func (h clusterHandlers) deleteCluster(c *call, id string) (reply, error) {
 	cluster, err := h.clusters.remove(c, id, nil)
 	if err == nil {
-		h.fleet.CutOff(cluster)
+		h.cutOff(cluster)
 	}
 	return reply{code: http.StatusNoContent}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -17,7 +18,7 @@ import (
 type deliveryHandlers struct {
 	clusters *clusterCollection
 	kube     *guard.Client
-	fleet    Fleet
+	fleet    *status.Queries
 }
 
 func deliveryOutput(cluster string, s link.Status) restapi.Delivery {

@@ -34,7 +34,7 @@ func (h clusterHandlers) revoke(c *call, id string) (reply, error) {
 		return nil
 	})
 	if err == nil {
-		h.fleet.CutOff(before)
+		h.cutOff(before)
 		h.log.Info("access was revoked", "cluster", id, "by", c.caller.name())
 	}
 	return h.clusters.reply(c, http.StatusOK, cluster, updater, err)

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -19,18 +21,11 @@ import (
 // unlistedTTL is how long a new right to list Bundles may take to show.
 const unlistedTTL = 30 * time.Second
 
-// FleetViews is what the dashboard's routes need from delivery. None of it asks Kubernetes.
-type FleetViews interface {
-	Overview() ([]restapi.FleetRow, error)
-	StateOf(*v1alpha1.Cluster) (restapi.FleetState, error)
-	Bundles() ([]restapi.FleetBundle, error)
-}
-
 // fleetHandlers serve /fleet, which the dashboard polls.
 type fleetHandlers struct {
 	clusters *clusterCollection
 	view     clusterView
-	fleet    Fleet
+	fleet    *status.Queries
 	// unlisted has the namespaces in which a caller was found not to list Bundles.
 	unlisted *cache.Expiring
 }
@@ -66,7 +61,9 @@ func (h fleetHandlers) getFleet(c *call, params restapi.GetFleetParams) (reply, 
 		out.Clusters = make([]restapi.FleetMember, 0, len(states))
 		for _, row := range rows {
 			if seen.has(row.Cluster) {
-				out.Clusters = append(out.Clusters, row.Member)
+				spec := &row.Cluster.Spec
+				member := restapi.FleetMember{ID: row.Cluster.Name, Tenant: spec.Tenant, DisplayName: spec.DisplayName, Facts: row.Facts}
+				out.Clusters = append(out.Clusters, member)
 			}
 		}
 	}
@@ -86,9 +83,11 @@ func (h fleetHandlers) getFleetCluster(c *call, id string) (reply, error) {
 		return reply{}, err
 	}
 	out.Cluster = h.view.output(c, cluster, out.MayUpdate)
-	if out.State, err = h.fleet.StateOf(cluster); err != nil {
+	state, err := h.fleet.StateOf(cluster)
+	if err != nil {
 		return reply{}, err
 	}
+	out.State = restapi.FleetState(state)
 	statuses, err := h.fleet.OnCluster(cluster)
 	for _, status := range statuses {
 		out.Deliveries = append(out.Deliveries, deliveryOutput(id, status))
@@ -97,9 +96,13 @@ func (h fleetHandlers) getFleetCluster(c *call, id string) (reply, error) {
 }
 
 func (h fleetHandlers) listFleetBundles(c *call) (reply, error) {
-	all, err := h.fleet.Bundles()
+	bundles, err := h.fleet.Bundles()
 	if err != nil {
 		return reply{}, err
+	}
+	all := make([]restapi.FleetBundle, len(bundles))
+	for i, bundle := range bundles {
+		all[i] = fleetBundleOutput(bundle)
 	}
 	if everywhere, err := h.mayListBundles(c, ""); err != nil || everywhere {
 		return ok(all, err)
@@ -113,6 +116,18 @@ func (h fleetHandlers) listFleetBundles(c *call) (reply, error) {
 		}
 	}
 	return ok(slices.DeleteFunc(all, func(b restapi.FleetBundle) bool { return !allowed[b.Namespace] }), nil)
+}
+
+func fleetBundleOutput(bundle *v1alpha1.Bundle) restapi.FleetBundle {
+	out := restapi.FleetBundle{
+		Namespace: bundle.Namespace, Name: bundle.Name, Summary: bundle.Status.Summary,
+		Reason: v1alpha1.ReasonProgressing, Message: "The hub has not reported on this generation yet.",
+	}
+	ready := meta.FindStatusCondition(bundle.Status.Conditions, v1alpha1.ConditionReady)
+	if ready != nil && ready.ObservedGeneration == bundle.Generation {
+		out.Reason, out.Message = ready.Reason, ready.Message
+	}
+	return out
 }
 
 // mayListBundles remembers a refusal for longer than may does. Otherwise each poll by a viewer with few rights would

@@ -27,11 +27,6 @@ func TestMain(m *testing.M) { os.Exit(kubetest.Main(m)) }
 
 var must = kubetest.Must
 
-// noDelivery is a Fleet with no agents to cut off. A route that asks it for more panics.
-type noDelivery struct{ Fleet }
-
-func (noDelivery) CutOff(*v1alpha1.Cluster) {}
-
 // fixture is a Registry on the package's control plane, which has the CRDs but no admission policies.
 type fixture struct {
 	t        *testing.T
@@ -55,7 +50,7 @@ func newFixture(t *testing.T) *fixture {
 		must(t, hub.AwaitCRD(ctx, plural+"."+v1alpha1.Group))
 	}
 	f.registry, err = New(ctx, Options{
-		Config: cp.Config(), Kube: hub, Fleet: noDelivery{}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Config: cp.Config(), Kube: hub, CutOff: func(*v1alpha1.Cluster) {}, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		InstallTTL: time.Hour, Callers: NewCallerLimit(1000),
 	})
 	must(t, err)

@@ -26,38 +26,28 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/yaml"
 
 	"github.com/fairlead-io/fairlead/api"
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/platform/serve"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
 
-// Fleet is what the registry needs from delivery.
-type Fleet interface {
-	FleetViews
-	OnCluster(*v1alpha1.Cluster) ([]link.Status, error)
-	// Offered returns the UID of a source in the cluster's index, and none if the index lacks it.
-	Offered(*v1alpha1.Cluster, link.Source) (types.UID, error)
-	OfBundle(*v1alpha1.Bundle) (v1alpha1.BundleStatus, []link.ClusterStatus, error)
-	History(context.Context, *v1alpha1.Bundle) (link.History, error)
-	Preview(ctx context.Context, bundle *v1alpha1.Bundle, cluster string, apiVersions []string) (link.Preview, error)
-	// CutOff is told of a Cluster as it was before it lost its agent.
-	CutOff(before *v1alpha1.Cluster)
-}
-
 // Options configure a Registry.
 type Options struct {
 	Config *rest.Config
 	Kube   *guard.Client
-	Fleet  Fleet
+	Fleet  *status.Queries
+	// CutOff is told of a Cluster as it was before it lost its agent.
+	CutOff func(before *v1alpha1.Cluster)
 	// Imports lists where each import stands.
 	Imports func() ([]v1alpha1.ImportState, error)
 	Log     *slog.Logger
@@ -100,7 +90,7 @@ func New(ctx context.Context, opts Options) (*Registry, error) {
 	}
 	tokens := tokens{key: key, ttl: opts.InstallTTL}
 	enroller := &enroller{
-		kube: kube, log: log, fleet: fleet, tokens: tokens, agentImage: opts.AgentImage, agentCA: opts.AgentCA,
+		kube: kube, log: log, cutOff: opts.CutOff, tokens: tokens, agentImage: opts.AgentImage, agentCA: opts.AgentCA,
 		uses: &serve.Limiter{Who: "this cluster's install URL", Rate: 20, Burst: 500, Running: 32, Waiting: 256},
 	}
 	finalizer := tenantFinalizer{kube: kube, log: log}
@@ -114,7 +104,7 @@ func New(ctx context.Context, opts Options) (*Registry, error) {
 		},
 		tenants: tenantHandlers{tenants: newTenants(kube), kube: kube, log: log, finalizer: finalizer},
 		clusters: clusterHandlers{
-			clusters: clusters, view: view, tokens: tokens, kube: kube, log: log, fleet: fleet, imports: opts.Imports,
+			clusters: clusters, view: view, tokens: tokens, kube: kube, log: log, fleet: fleet, cutOff: opts.CutOff, imports: opts.Imports,
 		},
 		deliveries: deliveryHandlers{clusters: clusters, kube: kube, fleet: fleet},
 		bundles:    bundleHandlers{kube: kube, fleet: fleet},
@@ -146,7 +136,6 @@ func (r *Registry) InstallDocument(ctx context.Context, hubURL string, cluster *
 }
 
 // RunTenantFinalizer gives the finalizer to Tenants made with kubectl, and releases those that are deleted, until ctx ends.
-func (r *Registry) RunTenantFinalizer(ctx context.Context) error {
-	r.finalizer.run(ctx)
-	return nil
+func (r *Registry) RunTenantFinalizer(ctx context.Context, tenants toolscache.SharedInformer) {
+	r.finalizer.run(ctx, tenants)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
 	"github.com/fairlead-io/fairlead/internal/link"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 	"github.com/fairlead-io/fairlead/internal/testing/kubetest"
 )
@@ -113,7 +114,9 @@ func TestATenantDeletedWithKubectlGoesAfterItsLastCluster(t *testing.T) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	running.Go(func() { f.registry.finalizer.run(ctx) })
+	tenants := kube.NewInformer(f.registry.finalizer.kube, &v1alpha1.Tenant{}, &v1alpha1.TenantList{})
+	running.Go(func() { tenants.RunWithContext(ctx) })
+	running.Go(func() { f.registry.RunTenantFinalizer(ctx, tenants) })
 
 	get := func(tenant *v1alpha1.Tenant) error {
 		return f.kube.Get(ctx, client.ObjectKeyFromObject(tenant), tenant)

@@ -3,11 +3,11 @@ package registry
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -17,8 +17,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
-// finalizerPeriod is how often a deleted Tenant that has clusters is looked at. That is rare, and cheaper than one
-// more cache of all Clusters.
+// finalizerPeriod is how often a deleted Tenant that has clusters is looked at.
 const finalizerPeriod = time.Second
 
 // tenantFinalizer is the controller that keeps a deleted Tenant in place for as long as it has clusters.
@@ -27,13 +26,9 @@ type tenantFinalizer struct {
 	log  *slog.Logger
 }
 
-func (f tenantFinalizer) run(ctx context.Context) {
-	informer := kube.NewInformer(f.kube, &v1alpha1.Tenant{}, &v1alpha1.TenantList{})
+func (f tenantFinalizer) run(ctx context.Context, informer cache.SharedInformer) {
 	queue := worker.NewQueue[string](finalizerPeriod, finalizerPeriod)
 	kube.OnChange(informer, func(tenant *v1alpha1.Tenant) { queue.Add(tenant.Name) })
-	var background sync.WaitGroup
-	defer background.Wait()
-	background.Go(func() { informer.RunWithContext(ctx) })
 	worker.Runner[string]{
 		Queue: queue, Pool: worker.FixedPool(1), Log: f.log,
 		Sync: func(ctx context.Context, name string) error {

@@ -1,0 +1,146 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+)
+
+// gatherPerCluster is how long changes to Clusters collect, for each cluster in the fleet. A snapshot costs time in
+// proportion to the fleet, so this keeps a wave of registrations from taking a whole core.
+const gatherPerCluster = 20 * time.Microsecond
+
+// caches are the hub's only ones of its own kinds. Each term has new ones, since an old one may outlive a restore.
+type caches struct {
+	bundles, clusters, tenants cache.SharedIndexInformer
+	watches                    []*watchedSource
+	// fleetSize is the number of clusters at the last publication.
+	fleetSize atomic.Int64
+}
+
+// newCaches raises inputsChanged for what can change an index, and statusChanged for a change of a Cluster's status alone.
+func newCaches(from kube.Source, onBundle cache.TransformFunc, inputsChanged, statusChanged kube.Signal) *caches {
+	c := &caches{}
+	watched := func(kind string) kube.Source {
+		w := &watchedSource{from: from, kind: kind}
+		c.watches = append(c.watches, w)
+		return w
+	}
+	c.bundles = kube.NewInformer(watched("Bundle"), &v1alpha1.Bundle{}, &v1alpha1.BundleList{})
+	c.clusters = kube.NewInformer(watched("Cluster"), &v1alpha1.Cluster{}, &v1alpha1.ClusterList{})
+	c.tenants = kube.NewInformer(watched("Tenant"), &v1alpha1.Tenant{}, &v1alpha1.TenantList{})
+	kube.OnChange(c.bundles, func(any) { inputsChanged.Raise() })
+	kube.OnChange(c.tenants, func(any) { inputsChanged.Raise() })
+
+	var gathering atomic.Bool
+	changed := func(any) {
+		if !gathering.Swap(true) {
+			time.AfterFunc(time.Duration(c.fleetSize.Load())*gatherPerCluster, func() {
+				gathering.Store(false)
+				inputsChanged.Raise()
+			})
+		}
+	}
+	updated := func(before, after any) {
+		was, is := before.(*v1alpha1.Cluster), after.(*v1alpha1.Cluster)
+		if was.UID == is.UID && was.Generation == is.Generation && maps.Equal(was.Labels, is.Labels) && is.DeletionTimestamp == nil {
+			statusChanged.Raise()
+		} else {
+			changed(after)
+		}
+	}
+	// None of these fails on an informer that has yet to run.
+	_, _ = c.clusters.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: changed, DeleteFunc: changed, UpdateFunc: updated})
+	_ = c.bundles.SetTransform(onBundle)
+	_ = c.clusters.SetTransform(func(obj any) (any, error) {
+		if cluster, ok := obj.(*v1alpha1.Cluster); ok {
+			cluster.ManagedFields = nil // a write without them leaves them as they are
+		}
+		return obj, nil
+	})
+	return c
+}
+
+// start returns once the caches are filled. They run until ctx ends.
+func (c *caches) start(ctx context.Context, running *sync.WaitGroup) error {
+	for _, informer := range []cache.SharedIndexInformer{c.bundles, c.clusters, c.tenants} {
+		running.Go(func() { informer.RunWithContext(ctx) })
+	}
+	cache.WaitFor(ctx, "", c.bundles.HasSyncedChecker(), c.clusters.HasSyncedChecker(), c.tenants.HasSyncedChecker())
+	return ctx.Err()
+}
+
+// stale returns an error once changes have not been reaching a cache for a while.
+func (c *caches) stale() error {
+	for _, w := range c.watches {
+		if err := w.stale(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// watchGrace is how long a cache may be without its watch before the hub says that it does not deliver.
+const watchGrace = 5 * time.Second
+
+// watchedSource is the source of one informer. An informer retries for ever and tells nobody, while its cache ages.
+type watchedSource struct {
+	from kube.Source
+	kind string
+
+	mu sync.Mutex
+	// failure is that of the last request that failed since the last watch was opened, and since is the time of the first.
+	failure error
+	since   time.Time
+}
+
+func (w *watchedSource) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	err := w.from.List(ctx, list, opts...)
+	if err != nil {
+		w.record(err)
+	}
+	return err
+}
+
+func (w *watchedSource) Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
+	opened, err := w.from.Watch(ctx, list, opts...)
+	if reflect.TypeOf(opened) == emptyWatch {
+		w.record(errors.New("the connection was reset or timed out"))
+	} else {
+		w.record(err)
+	}
+	return opened, err
+}
+
+// emptyWatch is what client-go returns, with no error, for a watch that it could not open.
+var emptyWatch = reflect.TypeOf(watch.NewEmptyWatch())
+
+func (w *watchedSource) record(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure == nil {
+		w.since = time.Now()
+	}
+	w.failure = err
+}
+
+func (w *watchedSource) stale() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.failure == nil || time.Since(w.since) < watchGrace {
+		return nil
+	}
+	return fmt.Errorf("the hub delivers no changes, since it cannot watch %ss: %w", w.kind, w.failure)
+}

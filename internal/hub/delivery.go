@@ -1,0 +1,143 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/argocd"
+	"github.com/fairlead-io/fairlead/internal/hub/capi"
+	"github.com/fairlead-io/fairlead/internal/hub/gateway"
+	"github.com/fairlead-io/fairlead/internal/hub/index/ledger"
+	"github.com/fairlead-io/fairlead/internal/hub/registry"
+	"github.com/fairlead-io/fairlead/internal/hub/rollout"
+	"github.com/fairlead-io/fairlead/internal/hub/source"
+	"github.com/fairlead-io/fairlead/internal/hub/status"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
+)
+
+// delivery leads one term after another, and has what outlasts them. Between terms it refuses agents with 503.
+type delivery struct {
+	kube     *guard.Client
+	log      *slog.Logger
+	metrics  *counters
+	resolver *source.Resolver
+	policies rollout.Policies
+	// silence and argoNamespace are from the Options.
+	silence       time.Duration
+	argoNamespace string
+	// These run during each term, on its caches of Clusters and Tenants.
+	importer *capi.Importer
+	registry *registry.Registry
+
+	term atomic.Pointer[term]
+}
+
+// run returns when ctx ends. The caller has the hub's Lease.
+func (d *delivery) run(ctx context.Context) error {
+	const shortest, longest = 100 * time.Millisecond, 5 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		err := d.lead(ctx)
+		if errors.Is(err, ledger.ErrNewer) {
+			return err
+		}
+		if ctx.Err() == nil {
+			d.log.Warn("delivery stopped, and starts afresh under a new term", "cause", err)
+		}
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		if !worker.Sleep(ctx, pause) {
+			return nil
+		}
+	}
+}
+
+// lead wires the stages of one term, and runs them until the ledger is lost or ctx ends.
+func (d *delivery) lead(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+
+	// The term comes first, so that the caches have all that an earlier leader may have published.
+	led, err := ledger.BeginTerm(ctx, d.kube)
+	if err != nil {
+		return err
+	}
+	inputsChanged, statusChanged, reported := kube.NewSignal(), kube.NewSignal(), kube.NewSignal()
+	d.policies.BeginTerm()
+	caches := newCaches(d.kube, d.policies.Observe, inputsChanged, statusChanged)
+	if err := caches.start(ctx, &running); err != nil {
+		return err
+	}
+	running.Go(func() { d.importer.Run(ctx, caches.clusters, caches.tenants) })
+	running.Go(func() { d.registry.RunTenantFinalizer(ctx, caches.tenants) })
+	argo := argocd.New(d.kube, d.log, d.argoNamespace, inputsChanged.Raise)
+	running.Go(func() { argo.Run(ctx) })
+	rollouts := &rollout.Controller{
+		Kube: d.kube, Log: d.log, Resolver: d.resolver, Bundles: caches.bundles, Policies: &d.policies,
+		Reported: reported, Changed: inputsChanged.Raise,
+	}
+	if err := rollouts.Load(ctx); err != nil {
+		return err
+	}
+	agents := &gateway.Gateway{
+		Kube: d.kube, Silence: d.silence, Ended: ctx.Done(), WasOrphaned: rollouts.WasOrphaned,
+		Reported: func() { reported.Raise(); statusChanged.Raise() },
+		Judged:   func(finding link.Finding) { d.metrics.verdicts.WithLabelValues(string(finding)).Inc() },
+	}
+	t := &term{
+		kube: d.kube, log: d.log, publications: d.metrics.publications, inputsChanged: inputsChanged, statusChanged: statusChanged,
+		caches: caches, catalog: source.Catalog{Kube: d.kube}, rollouts: rollouts, argo: argo, ledger: led, gateway: agents,
+	}
+	if err := t.publishFirst(ctx); err != nil {
+		return err
+	}
+	d.term.Store(t)
+	defer d.term.Store(nil)
+	d.metrics.terms.Inc()
+	first := agents.Snapshot()
+	d.log.Info("delivering", "term", first.Timeline.Term, "clusters", len(first.Members), "bundles", len(first.Plans))
+
+	statuses := &status.Writer{Kube: d.kube, Log: d.log, Metrics: d.metrics.fleet, Fleet: t.fleet(), Changed: statusChanged}
+	running.Go(func() { rollouts.Run(ctx) })
+	running.Go(func() { statuses.Run(ctx) })
+	return t.keepPublishing(ctx)
+}
+
+// current returns what the running term knows.
+func (d *delivery) current() (status.Fleet, error) {
+	if t := d.term.Load(); t != nil {
+		return t.fleet(), nil
+	}
+	return status.Fleet{}, gateway.ErrNotLeading
+}
+
+func (d *delivery) gateway() (*gateway.Gateway, error) {
+	fleet, err := d.current()
+	return fleet.Gateway, err
+}
+
+func (d *delivery) authenticate(ctx context.Context, caller gateway.Caller) (gateway.Session, error) {
+	g, err := d.gateway()
+	if err != nil {
+		return nil, err
+	}
+	return g.Authenticate(ctx, caller)
+}
+
+// ready returns nil while indexes are being served, and follow their inputs.
+func (d *delivery) ready() error {
+	if t := d.term.Load(); t != nil {
+		return t.caches.stale()
+	}
+	return gateway.ErrNotLeading
+}

@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/guard"
+	"github.com/fairlead-io/fairlead/internal/hub/index"
+	"github.com/fairlead-io/fairlead/internal/hub/index/ledger"
+	"github.com/fairlead-io/fairlead/internal/hub/source"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/link/httperr"
+)
+
+// Confirm says, from live reads, whether a source was removed from the agent's cluster.
+func (s session) Confirm(ctx context.Context, q link.Confirmation) (link.Verdict, error) {
+	key, ok := q.Source.Bundle()
+	if !ok {
+		return link.Verdict{}, httperr.Refuse(http.StatusBadRequest, "this hub knows no source like %.100q", q.Source)
+	}
+	return s.confirm(ctx, q, func(cluster *v1alpha1.Cluster) (link.Verdict, error) { return s.judge(ctx, key, cluster, q) })
+}
+
+// ArgoConfirm is Confirm for Argo CD's objects.
+func (s session) ArgoConfirm(ctx context.Context, q link.Confirmation) (link.Verdict, error) {
+	offer, err := s.ArgoOffer()
+	if err != nil {
+		return link.Verdict{}, err
+	}
+	return s.confirm(ctx, q, func(cluster *v1alpha1.Cluster) (link.Verdict, error) { return offer.Judge(ctx, cluster, q) })
+}
+
+// confirm has a source of either kind judged against the live Cluster, within the published term.
+func (s session) confirm(ctx context.Context, q link.Confirmation, judge func(*v1alpha1.Cluster) (link.Verdict, error),
+) (link.Verdict, error) {
+	published := s.gateway.Snapshot().Timeline
+	if q.Term != published.Term || q.ClusterUID != s.credential.ClusterUID {
+		return link.Verdict{}, httperr.Refuse(http.StatusServiceUnavailable, "the question is about an earlier index")
+	}
+	cluster, err := s.liveCluster(ctx)
+	if err != nil {
+		return link.Verdict{}, err
+	}
+	verdict, err := judge(cluster)
+	if err != nil {
+		return link.Verdict{}, err
+	}
+	// Last of all: had etcd been restored at any point before this, the reads above would be of another past.
+	if err := ledger.Check(ctx, s.gateway.Kube, published); err != nil {
+		return link.Verdict{}, err
+	}
+	s.gateway.Judged(verdict.Finding)
+	return verdict, nil
+}
+
+// liveCluster reads the agent's Cluster, and refuses an agent that is no longer that Cluster's.
+func (s session) liveCluster(ctx context.Context) (*v1alpha1.Cluster, error) {
+	var cluster v1alpha1.Cluster
+	if err := s.gateway.Kube.Get(ctx, client.ObjectKey{Name: s.cluster}, &cluster); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("read Cluster %s: %w", s.cluster, err)
+	}
+	if index.CredentialOf(&cluster) != s.credential {
+		return nil, link.ErrNotEnrolled
+	}
+	return &cluster, nil
+}
+
+func (s session) judge(ctx context.Context, key client.ObjectKey, cluster *v1alpha1.Cluster, q link.Confirmation) (link.Verdict, error) {
+	bundle, wanted, err := s.liveBundle(ctx, key, cluster, q)
+	if err != nil {
+		return link.Verdict{}, err
+	}
+	// A namesake that is to adopt the objects must find them, however late it reaches the index.
+	heir := bundle.Spec.OnSourceReplaced == v1alpha1.ReplaceAdopt && bundle.UID != q.Offered
+	// A release covers the absence of any Bundle of the name, since a restored one has another UID.
+	standsIn := bundle.UID == q.UID || q.Scope == nil || heir
+	if wanted && standsIn && bundle.DeletionTimestamp == nil {
+		return link.Verdict{Finding: link.Wanted, Reason: "the Bundle still exists, and may select this cluster"}, nil
+	}
+	// The scope is read after the source: whatever took the source with it was marked for deletion before that.
+	if q.Scope != nil {
+		if lost, err := q.Scope.Lost(ctx, s.gateway.Kube, key.Namespace, source.BundleCRD); err != nil || lost != "" {
+			return link.Verdict{Finding: link.ScopeGone, Reason: lost + " was deleted on the hub"}, err
+		}
+	}
+	orphaned, err := s.isOrphaned(ctx, bundle, q)
+	if err != nil {
+		return link.Verdict{}, err
+	}
+	verdict := link.Verdict{Finding: link.Removed}
+	if orphaned {
+		verdict = link.Verdict{Finding: link.Orphaned, Reason: "the Bundle's deletionPolicy is Orphan"}
+	}
+	if bundle.UID != "" {
+		verdict.Policy = &bundle.Spec.DeliveryPolicy
+	}
+	return verdict, nil
+}
+
+// isOrphaned reports whether the objects in question are to stay. live is the Bundle that has their source's name now, if any.
+func (s session) isOrphaned(ctx context.Context, live *v1alpha1.Bundle, q link.Confirmation) (bool, error) {
+	switch {
+	case live.UID != "" && live.UID == q.UID:
+		return source.Orphans(live), nil
+	case q.Scope == nil && source.Orphans(live): // after a restore, this is the same Bundle under another UID
+		return true, nil
+	}
+	return s.gateway.WasOrphaned(ctx, q.Source, q.UID)
+}
+
+// liveBundle reads the Bundle of a name, and says whether it may target the cluster. The agent chooses the name, so a
+// Bundle that is none of its business comes back empty, just like a missing one.
+func (s session) liveBundle(ctx context.Context, key client.ObjectKey, cluster *v1alpha1.Cluster, q link.Confirmation,
+) (*v1alpha1.Bundle, bool, error) {
+	bundle := &v1alpha1.Bundle{}
+	switch err := s.gateway.Kube.Get(ctx, key, bundle); {
+	case apierrors.IsNotFound(err):
+		return bundle, false, nil
+	case err != nil && !errors.Is(err, guard.ErrUnreadable):
+		return nil, false, fmt.Errorf("read Bundle %s: %w", key, err)
+	}
+	inReach, err := s.mayReach(ctx, key.Namespace, cluster)
+	if err != nil {
+		return nil, false, err
+	}
+	wanted := inReach && source.MaySelect(bundle, cluster)
+	released := inReach && q.Scope == nil && len(cluster.Spec.ReleasedHolds) > 0
+	if given := bundle.UID == q.UID; given || wanted || released {
+		return bundle, wanted, nil
+	}
+	return &v1alpha1.Bundle{}, false, nil
+}
+
+// mayReach is true unless a namespace's Bundles clearly may not target the cluster.
+func (s session) mayReach(ctx context.Context, namespace string, cluster *v1alpha1.Cluster) (bool, error) {
+	if everywhere := namespace == v1alpha1.HubNamespace; everywhere || cluster.Spec.Tenant == "" {
+		return everywhere, nil
+	}
+	var tenant v1alpha1.Tenant
+	if err := s.gateway.Kube.Get(ctx, client.ObjectKey{Name: cluster.Spec.Tenant}, &tenant); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read Tenant %s: %w", cluster.Spec.Tenant, err)
+	}
+	return tenancy.OwnersOf([]*v1alpha1.Tenant{&tenant}).Reaches(namespace, tenant.Name, tenancy.No) != tenancy.No, nil
+}

@@ -1,0 +1,214 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// admission has the clusters that were offered a rollout's revision, by admissionID.
+type admission map[string]mark
+
+// mark is what became of an admitted cluster. It is a letter, so that a journal has room for 50,000 of them.
+type mark string
+
+const (
+	inFlight mark = "i"
+	passed   mark = "p"
+	// failed stays until the cluster passes, so that no retry or restart hides a failure from the gate.
+	failed mark = "f"
+)
+
+// admissionID is the random end of a Cluster's UID, so a namesake is not admitted.
+func admissionID(uid types.UID) string { return string(uid[max(0, len(uid)-12):]) }
+
+// Candidate is a selected cluster, as a rollout sees it.
+type Candidate struct {
+	Name    string
+	UID     types.UID
+	Visible labels.Set
+	// State is that of what the cluster is offered. It is Unknown without a report.
+	State link.State
+	// Awaited means that the report may still come.
+	Awaited bool
+}
+
+func (c Candidate) id() string { return admissionID(c.UID) }
+
+// Wave is the clusters that get a revision together.
+type Wave struct {
+	Name     string
+	Clusters []Candidate
+}
+
+// Waves deals the clusters out.
+func (p *Plan) Waves(left []Candidate) (waves []Wave) {
+	total := len(left)
+	for i, spec := range p.Bundle.Rollout().Waves {
+		w := Wave{Name: cmp.Or(spec.Name, strconv.Itoa(i+1))}
+		if spec.Percent != nil {
+			// The percentage counts the earlier waves too, and is rounded up.
+			upToHere, earlier := (total*int(*spec.Percent)+99)/100, total-len(left)
+			share := max(0, upToHere-earlier)
+			w.Clusters, left = left[:share], left[share:]
+		} else {
+			left = slices.DeleteFunc(slices.Clone(left), func(c Candidate) bool {
+				taken := p.Bundle.WaveSelectors[i].Matches(c.Visible)
+				if taken {
+					w.Clusters = append(w.Clusters, c)
+				}
+				return taken
+			})
+		}
+		waves = append(waves, w)
+	}
+	switch {
+	case len(waves) == 0:
+		return []Wave{{"all", left}}
+	case len(left) > 0:
+		return append(waves, Wave{"rest", left})
+	}
+	return waves
+}
+
+// Status says where the rollout stands.
+func (p *Plan) Status(clusters []Candidate) v1alpha1.RolloutStatus {
+	return p.nextStep(clusters, func(string) bool { return false }).status
+}
+
+// step is where a rollout stands, and where it may go from there.
+type step struct {
+	status v1alpha1.RolloutStatus
+	// admitted is the next admission, in which admits clusters are new.
+	admitted admission
+	admits   int
+	// reachedAll means that every gate is passed, and over that no offline cluster is still to come either.
+	reachedAll, over bool
+}
+
+// waveState sorts one wave's clusters by what they mean for the gate.
+type waveState struct {
+	status v1alpha1.WaveStatus
+	// due are connected and not admitted. busy are admitted and not ready. unheard are either, and may yet report.
+	due, busy, unheard, failures []Candidate
+}
+
+// nextStep decides the next step. steady is asked about each cluster that is ready and has not passed yet.
+func (p *Plan) nextStep(clusters []Candidate, steady func(id string) bool) step {
+	s := step{admitted: admission{}}
+	var waves []waveState
+	for _, w := range p.Waves(clusters) {
+		state := waveState{status: v1alpha1.WaveStatus{Name: w.Name, Clusters: int32(len(w.Clusters))}}
+		for _, c := range w.Clusters {
+			if next := state.add(c, p.markOf(c), steady); next != "" {
+				s.admitted[c.id()] = next
+			}
+		}
+		waves, s.status.Waves = append(waves, state), append(s.status.Waves, state.status)
+	}
+	s.status.Phase, s.status.Message = s.decide(p, waves)
+	if len(clusters) == 0 {
+		s.admitted = p.admitted() // a frozen Bundle selects nothing, and must not lose its place
+	}
+	return s
+}
+
+func (p *Plan) markOf(c Candidate) mark {
+	if p.Rolling() || c.State == link.Unknown {
+		return p.admitted()[c.id()]
+	}
+	return passed
+}
+
+// add counts a cluster, and returns its next mark.
+func (w *waveState) add(c Candidate, m mark, steady func(id string) bool) mark {
+	if m != "" {
+		w.status.Admitted++
+	}
+	switch silent := c.State == link.Unknown && !c.Awaited; {
+	case m == "" && silent:
+		w.status.Offline++
+	case c.Awaited && m != failed:
+		w.unheard = append(w.unheard, c)
+	case m == "":
+		w.due = append(w.due, c)
+	case m == passed && silent, m == passed && c.State == link.Ready, c.State == link.Ready && steady(c.id()):
+		w.status.Ready++
+		return passed
+	case c.State == link.Failed, c.State == link.Held, silent, m == failed:
+		// Silence counts, since the revision may be what cut the cluster off.
+		w.status.Failed, w.failures = w.status.Failed+1, append(w.failures, c)
+		return failed
+	default:
+		w.busy = append(w.busy, c)
+	}
+	return m
+}
+
+// open reports whether the next wave may begin. One that is wholly offline has shown nothing, and stops the rest.
+func (w *waveState) open() bool {
+	isProven := w.status.Ready > 0 || w.status.Clusters == 0
+	return isProven && len(w.due)+len(w.busy)+len(w.unheard) == 0
+}
+
+func (s *step) decide(p *Plan, waves []waveState) (v1alpha1.RolloutPhase, string) {
+	spec := p.Bundle.Rollout()
+	var busy, failures, unheard []Candidate
+	var clusters, offline int32
+	for _, w := range waves {
+		busy, failures = append(busy, w.busy...), append(failures, w.failures...)
+		clusters, offline = clusters+w.status.Clusters, offline+w.status.Offline
+		unheard = append(unheard, slices.DeleteFunc(slices.Clone(w.unheard), func(c Candidate) bool { return s.admitted[c.id()] == "" })...)
+	}
+	at := slices.IndexFunc(waves, func(w waveState) bool { return !w.open() })
+	switch {
+	case p.Bundle.Object.Spec.Paused:
+		return v1alpha1.RolloutPaused, "No further cluster gets a new revision until 'fairlead bundle resume'."
+	case !p.Rolling():
+		return v1alpha1.RolloutComplete, ""
+	case p.Target == nil:
+		return v1alpha1.RolloutWaiting, "There is no revision to roll out yet."
+	case clusters == 0:
+		return v1alpha1.RolloutWaiting, "The Bundle selects no cluster."
+	case len(failures) > int(spec.MaxFailures):
+		return v1alpha1.RolloutHalted, fmt.Sprintf(
+			"Failed on %s, and maxFailures is %d. Mend the cause, or run 'fairlead bundle rollback'.", some(failures), spec.MaxFailures)
+	case at < 0 && offline > 0:
+		s.reachedAll = true
+		return v1alpha1.RolloutComplete, fmt.Sprintf("Offline clusters get the revision in turn once they are back: %d.", offline)
+	case at < 0:
+		s.reachedAll, s.over = true, true
+		return v1alpha1.RolloutComplete, ""
+	case len(unheard) > 0:
+		return v1alpha1.RolloutProgressing, fmt.Sprintf("Waiting to hear from %s.", some(unheard))
+	}
+	w, room := waves[at], math.MaxInt
+	if spec.MaxInFlight != nil {
+		room = max(0, int(*spec.MaxInFlight)-len(busy))
+	}
+	for _, c := range w.due[:min(room, len(w.due))] {
+		s.admitted[c.id()], s.admits = inFlight, s.admits+1
+	}
+	switch awaited := slices.Concat(w.busy, w.unheard, w.due); {
+	case len(awaited) > 0:
+		return v1alpha1.RolloutProgressing, fmt.Sprintf("Wave %s waits for %s.", w.status.Name, some(awaited))
+	case w.status.Failed > 0:
+		return v1alpha1.RolloutHalted, fmt.Sprintf("No cluster of wave %s is ready: failed on %s.", w.status.Name, some(w.failures))
+	}
+	return v1alpha1.RolloutWaiting, fmt.Sprintf("Every cluster of wave %s is offline, and the rollout needs one of them.", w.status.Name)
+}
+
+func some(clusters []Candidate) string {
+	if len(clusters) == 1 {
+		return clusters[0].Name
+	}
+	return fmt.Sprintf("%s and %d more", clusters[0].Name, len(clusters)-1)
+}

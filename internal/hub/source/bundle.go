@@ -1,0 +1,183 @@
+// Package source is the first stage of delivery: it turns Bundles into revisions. It guarantees that the same input gives
+// a revision of the same id, and that a slow or broken server delays only the Bundles that name it.
+//
+// A Catalog parses each generation of a Bundle once, and adds its reach and scope. An inline Bundle has its Revision
+// then. For a git or chart Bundle a Poller asks the Resolver, which downloads through package fetch and packs through
+// content/render, within the tenant's quota. hub/rollout takes the revisions from there.
+//
+// A new kind of source needs its field in the API, its inputs in Parse, its download in fetch, and a case in variants.go.
+package source
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/healthcheck"
+	"github.com/fairlead-io/fairlead/internal/hub/condition"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/kube"
+)
+
+// Bundle is what one generation of a Bundle asks for. It does not change once made.
+type Bundle struct {
+	Key    link.Source
+	Object *v1alpha1.Bundle
+	Reach  tenancy.Reach
+	// Entry has all that an index says of the Bundle, but for its content. EntryBytes is no less than its size as JSON.
+	Entry      link.Entry
+	EntryBytes int
+	// Selector and WaveSelectors match nothing while the Bundle is frozen.
+	Selector      labels.Selector
+	WaveSelectors []labels.Selector
+	// Inputs is a fingerprint of the part of the spec that revisions are made from.
+	Inputs string
+	// Inline is nil for a git or chart Bundle.
+	Inline *Revision
+	// Problem is what is wrong with the Bundle on any cluster.
+	Problem condition.Cause
+}
+
+// Parse reads a Bundle's spec. It does no I/O.
+func Parse(obj *v1alpha1.Bundle, reach tenancy.Reach, scope link.Scope) *Bundle {
+	spec := &obj.Spec
+	scope.Tenant, scope.TenantUID = reach.Tenant, reach.TenantUID
+	b := &Bundle{Key: KeyOf(obj), Object: obj, Reach: reach, Entry: entryOf(obj, scope)}
+	b.EntryBytes = entryBytes(b.Entry)
+	switch {
+	case spec.Git != nil:
+		b.Inputs = link.Fingerprint(spec.Git.URL, spec.Git.Ref, spec.Git.Path, spec.Helm, spec.Variables, spec.Overrides)
+	case spec.Chart != nil:
+		b.Inputs = link.Fingerprint(spec.Chart.Repository, spec.Chart.Name, spec.Chart.Version, spec.Helm, spec.Variables, spec.Overrides)
+	default:
+		var err error
+		if b.Inline, err = inlineRevision(spec); err != nil {
+			b.Selector, b.Problem = labels.Nothing(), condition.Because(v1alpha1.ReasonUnreadable, "The Bundle is frozen: %.500v", err)
+			b.WaveSelectors = slices.Repeat([]labels.Selector{b.Selector}, len(b.Rollout().Waves))
+			return b
+		}
+		// Bad content is still offered: each agent then keeps its last good content, and says so.
+		b.Inputs, b.Problem = b.Inline.ID, b.Inline.check()
+	}
+	// These count only where they are used, so that other Bundles keep the fingerprint that their journals have.
+	if len(spec.Patches) > 0 || spec.TargetNamespace != "" {
+		b.Inputs = link.Fingerprint(b.Inputs, spec.Patches, spec.TargetNamespace)
+	}
+	b.Problem = cmp.Or(b.parseSelectors(), b.Problem, reach.Problem, checkHealthChecks(spec))
+	return b
+}
+
+// KeyOf names a Bundle in an index.
+func KeyOf(obj *v1alpha1.Bundle) link.Source { return link.BundleSource(obj.Namespace, obj.Name) }
+
+// Orphans reports whether a Bundle's objects are to stay when it goes.
+func Orphans(obj *v1alpha1.Bundle) bool { return obj.Spec.DeletionPolicy == v1alpha1.DeletionOrphan }
+
+func entryOf(obj *v1alpha1.Bundle, scope link.Scope) link.Entry {
+	spec := &obj.Spec
+	entry := link.Entry{Source: KeyOf(obj), UID: obj.UID, Generation: obj.Generation, Policy: spec.DeliveryPolicy, Scope: scope}
+	entry.Directives = link.Directives{HealthChecks: spec.HealthChecks, Recreate: spec.Recreate, Orphan: Orphans(obj), Retries: spec.Retries}
+	if spec.Paused {
+		entry.Generation = 0 // a later generation ends a hold, and a pause must set nothing off
+	}
+	for _, dependency := range spec.DependsOn {
+		entry.DependsOn = append(entry.DependsOn, link.BundleSource(cmp.Or(dependency.Namespace, obj.Namespace), dependency.Name))
+	}
+	return entry
+}
+
+// entryBytes is the size of an entry as JSON, or a little more, without its values.
+func entryBytes(entry link.Entry) int {
+	const filledInLater = 200
+	data, _ := json.Marshal(entry) // it came from JSON
+	return len(data) + filledInLater
+}
+
+// checkHealthChecks stops no delivery: each agent fails the objects whose check does not compile.
+func checkHealthChecks(spec *v1alpha1.BundleSpec) condition.Cause {
+	if _, err := healthcheck.Compile(spec.HealthChecks); err != nil {
+		return condition.Because(v1alpha1.ReasonInvalidCheck, "%v", err)
+	}
+	return condition.Cause{}
+}
+
+// parseSelectors has the Bundle select nothing if any of its selectors is malformed, or its spec could not be read whole.
+func (b *Bundle) parseSelectors() (first condition.Cause) {
+	if problem := kube.Unreadable(b.Object); problem != "" {
+		first = condition.Because(v1alpha1.ReasonUnreadable, "The Bundle is frozen, since %s.", problem)
+	}
+	parse := func(field string, s *metav1.LabelSelector) labels.Selector {
+		selector, err := parseSelector(s)
+		if hasEmptyField(s) {
+			err = errors.New("matchLabels or matchExpressions is empty, perhaps because a value is missing: " +
+				"to select every cluster, write clusterSelector: {}")
+		}
+		if err != nil && first.Reason == "" {
+			first = condition.Because(v1alpha1.ReasonInvalidSelector,
+				"The Bundle is frozen until its %sclusterSelector is corrected: %.500v", field, err)
+		}
+		return selector
+	}
+	b.Selector = parse("", &b.Object.Spec.ClusterSelector)
+	for i, o := range b.Object.Spec.Overrides {
+		parse(fmt.Sprintf("overrides[%d].", i), &o.ClusterSelector)
+	}
+	for i, w := range b.Rollout().Waves {
+		b.WaveSelectors = append(b.WaveSelectors, parse(fmt.Sprintf("rollout.waves[%d].", i), w.ClusterSelector))
+	}
+	if first.Reason != "" {
+		b.Selector = labels.Nothing()
+	}
+	return first
+}
+
+// hasEmptyField reports whether a selector spells a field out and leaves it empty, as a template does that lacks a value.
+func hasEmptyField(s *metav1.LabelSelector) bool {
+	if s == nil {
+		return false
+	}
+	noLabels := s.MatchLabels != nil && len(s.MatchLabels) == 0
+	noExpressions := s.MatchExpressions != nil && len(s.MatchExpressions) == 0
+	return noLabels || noExpressions
+}
+
+// MaySelect is true unless a Bundle's selector clearly does not match the cluster.
+func MaySelect(obj *v1alpha1.Bundle, cluster *v1alpha1.Cluster) bool {
+	b := &Bundle{Object: obj}
+	isFrozen := b.parseSelectors().Reason != ""
+	return isFrozen || b.Selector.Matches(tenancy.Selectable(cluster))
+}
+
+// Targets reports whether the Bundle is for a cluster, of which selectors see the given labels.
+func (b *Bundle) Targets(cluster *v1alpha1.Cluster, visible labels.Set) bool {
+	return b.Reach.Covers(cluster) && b.Selector.Matches(visible)
+}
+
+// Dormant means that nothing is fetched or stored for the Bundle, since it may reach no cluster or its spec is not whole.
+func (b *Bundle) Dormant() bool {
+	return b.Reach.Problem.Reason != "" || b.Problem.Reason == v1alpha1.ReasonUnreadable
+}
+
+// Direct means that the spec alone says what every cluster is to have, so that an edit need not wait for the journal.
+func (b *Bundle) Direct() bool {
+	if b.Inline == nil || b.Staged() {
+		return false
+	}
+	rollback := b.Object.Spec.Rollback
+	return rollback == nil || rollback.From != b.Inline.ID
+}
+
+// Staged means that the Bundle has a rollout or is paused.
+func (b *Bundle) Staged() bool { return b.Object.Spec.Rollout != nil || b.Object.Spec.Paused }
+
+// Rollout is never nil.
+func (b *Bundle) Rollout() *v1alpha1.Rollout {
+	return cmp.Or(b.Object.Spec.Rollout, &v1alpha1.Rollout{})
+}

@@ -1,0 +1,177 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub/condition"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
+	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
+)
+
+const (
+	defaultInterval = time.Minute
+	// A source is late once a fetch has taken its whole interval, within these bounds.
+	minPatience, maxPatience = 5 * time.Second, 30 * time.Second
+)
+
+// Result is what a Bundle's source last gave. It is zero before the first answer.
+type Result struct {
+	// Revision is the last good one, even after an error.
+	Revision *Revision
+	Origin   string
+	// PassedOver names the files beside the manifests that have something else in them.
+	PassedOver []string
+	Err        error
+	// Late says why the result may be out of date, although no fetch has failed.
+	Late condition.Cause
+}
+
+// Poller polls the sources of git and chart Bundles, each on its own, so that a slow server delays no other Bundle.
+type Poller struct {
+	Resolver *Resolver
+	Log      *slog.Logger
+	// Changed is called when a Bundle's Result may have changed.
+	Changed func(link.Source)
+
+	running sync.WaitGroup
+	mu      sync.Mutex
+	polls   map[link.Source]*poll
+}
+
+type poll struct {
+	// of is a fingerprint of all that the poll rests on.
+	of   string
+	stop context.CancelFunc
+	last Result
+}
+
+// Follow returns what a Bundle's source last gave, and sees to it that it is polled until Stop, or until ctx ends.
+func (p *Poller) Follow(ctx context.Context, b *Bundle) Result {
+	if b.Inline != nil {
+		p.Stop(b.Key)
+		return Result{Revision: b.Inline}
+	}
+	spec := &b.Object.Spec
+	of := link.Fingerprint(b.Object.UID, b.Inputs, spec.Git, spec.Chart, b.Reach.Tenant, b.Reach.Quota.FetchesPerMinute)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch known := p.polls[b.Key]; {
+	case known != nil && known.of == of:
+		return known.last
+	case known != nil:
+		known.stop()
+	case p.polls == nil:
+		p.polls = map[link.Source]*poll{}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	next := &poll{of: of, stop: stop}
+	p.polls[b.Key] = next
+	p.running.Go(func() {
+		p.run(ctx, b, func(result Result) {
+			p.mu.Lock()
+			next.last = result
+			p.mu.Unlock()
+			p.Changed(b.Key)
+		})
+	})
+	return Result{}
+}
+
+// Stop ends the polling of a source.
+func (p *Poller) Stop(key link.Source) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if known := p.polls[key]; known != nil {
+		known.stop()
+		delete(p.polls, key)
+	}
+}
+
+// Wait returns once all polls have ended.
+func (p *Poller) Wait() { p.running.Wait() }
+
+func polling(spec *v1alpha1.BundleSpec) v1alpha1.Polling {
+	if spec.Git != nil {
+		return spec.Git.Polling
+	}
+	return spec.Chart.Polling
+}
+
+func (p *Poller) run(ctx context.Context, b *Bundle, publish func(Result)) {
+	interval := defaultInterval
+	if given := polling(&b.Object.Spec).Interval; given != nil {
+		interval = max(given.Duration, time.Second)
+	}
+	patience := min(max(interval, minPatience), maxPatience)
+	builder, log := p.Resolver.newBuilder(b), p.Log.With("source", b.Key)
+	var last Result
+	tell := func(late condition.Cause) {
+		last.Late = late
+		publish(last)
+	}
+	for retry := time.Second; ; {
+		var throttled condition.Cause
+		turn := p.Resolver.limiter(b.Reach).Reserve()
+		if turn.Delay() > patience {
+			throttled = tooManyFetches(b.Reach)
+			tell(throttled)
+		}
+		if !worker.Sleep(ctx, turn.Delay()) {
+			turn.Cancel()
+			return
+		}
+		next, err := builder.buildWithin(ctx, log, patience, func() {
+			tell(condition.Because(v1alpha1.ReasonFetchFailed,
+				"The source has not been read within %s, so clusters may lack its latest state. The hub is still trying.", patience))
+		})
+		pause := interval
+		if last.Err = err; err != nil {
+			pause, retry = min(retry, interval), min(2*retry, interval)
+		} else {
+			last.Revision, last.Origin, last.PassedOver, retry = next, builder.origin(), builder.passedOver(), time.Second
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		tell(throttled)
+		if !worker.Sleep(ctx, wait.Jitter(pause, 0.1)) {
+			return
+		}
+	}
+}
+
+func tooManyFetches(r tenancy.Reach) condition.Cause {
+	return condition.Because(v1alpha1.ReasonQuotaExceeded, "The source is fetched late, since Tenant %s has reached its quota of %d "+
+		"fetches a minute. Lengthen its Bundles' intervals, or have its spec.quota.fetchesPerMinute raised.", r.Tenant, r.Quota.FetchesPerMinute)
+}
+
+// buildWithin is build, which calls overdue if it takes longer than patience, and then goes on waiting.
+func (b *builder) buildWithin(ctx context.Context, log *slog.Logger, patience time.Duration, overdue func()) (next *Revision, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		// A server's answer is parsed in this process, by libraries that may trust it too far.
+		err = worker.Recover(log, func() (err error) {
+			next, err = b.build(ctx)
+			return err
+		})
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
+		overdue()
+		<-done
+	}
+	if errors.Is(err, worker.ErrPanic) {
+		b.helm, err = "", errors.New("the hub met an internal error while reading the source: see its log")
+	}
+	return next, err
+}

@@ -1,0 +1,228 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/content/render"
+	"github.com/fairlead-io/fairlead/internal/hub/source/fetch"
+	"github.com/fairlead-io/fairlead/internal/link"
+)
+
+// maxVariantBytes bounds the contents of one revision together.
+const maxVariantBytes = 64 << 20
+
+// variant is one git path or chart version of a Bundle. Each cluster gets one, by the overrides that match it.
+type variant struct {
+	name string
+	// origin is what the rest was made from. It is empty while that is out of date.
+	origin  string
+	packed  render.PackResult
+	content *Content
+}
+
+// variantNames returns the Bundle's own path or version, and then each other one of its overrides.
+func variantNames(spec *v1alpha1.BundleSpec) []string {
+	names := []string{""}
+	switch {
+	case spec.Git != nil:
+		names[0] = spec.Git.Path
+	case spec.Chart != nil:
+		names[0] = spec.Chart.Version
+	}
+	for _, o := range spec.Overrides {
+		if name := variantName(spec, o); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// variantName is empty for an override that leaves the source alone.
+func variantName(spec *v1alpha1.BundleSpec, o v1alpha1.Override) string {
+	switch {
+	case spec.Git != nil && o.Git != nil:
+		return o.Git.Path
+	case spec.Chart != nil && o.Chart != nil:
+		return o.Chart.Version
+	}
+	return ""
+}
+
+// about says which variant an error is about, unless that is the Bundle's own.
+func (b *builder) about(n int, err error) error {
+	switch {
+	case n == 0:
+		return err
+	case b.bundle.Spec.Git != nil:
+		return fmt.Errorf("with an override's git.path %q: %w", b.variants[n].name, err)
+	}
+	return fmt.Errorf("with an override's chart.version %q: %w", b.variants[n].name, err)
+}
+
+// origin names the commit, or each version of the chart.
+func (b *builder) origin() string {
+	var origins []string
+	for _, v := range b.variants {
+		if !slices.Contains(origins, v.origin) {
+			origins = append(origins, v.origin)
+		}
+	}
+	return fmt.Sprintf("%.500s", strings.Join(origins, ", "))
+}
+
+// passedOver names the files that lie among the manifests and hold something else.
+func (b *builder) passedOver() []string {
+	var names []string
+	for _, v := range b.variants {
+		names = append(names, v.packed.PassedOver...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// pack brings the variants up to date.
+func (b *builder) pack(ctx context.Context, helm render.Helm) error {
+	spec := &b.bundle.Spec
+	var credentials corev1.Secret
+	if ref := polling(spec).SecretRef; ref != nil {
+		if err := b.read(ctx, "Secret", ref.Name, &credentials); err != nil {
+			return err
+		}
+	}
+	ctx, leave, err := b.slots.call(ctx, b.reach, sourceHost(spec))
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if fingerprint := link.Fingerprint(helm); b.helm != fingerprint {
+		b.helm, b.variants = fingerprint, nil
+		for _, name := range variantNames(spec) {
+			b.variants = append(b.variants, variant{name: name})
+		}
+	}
+	if spec.Git != nil {
+		return b.packPaths(ctx, helm, credentials.Data)
+	}
+	for n := range b.variants {
+		if err := b.packVersion(ctx, n, helm, credentials.Data); err != nil {
+			return b.about(n, err)
+		}
+	}
+	return nil
+}
+
+func sourceHost(spec *v1alpha1.BundleSpec) string {
+	if spec.Git != nil {
+		return fetch.Host(spec.Git.URL)
+	}
+	return fetch.Host(spec.Chart.Repository)
+}
+
+func (b *builder) packVersion(ctx context.Context, n int, helm render.Helm, secret map[string][]byte) error {
+	src, known := *b.bundle.Spec.Chart, b.variants[n].origin
+	src.Version = b.variants[n].name
+	fetched, err := b.fetcher.Chart(ctx, src, secret, known)
+	if err != nil || fetched.Origin == known {
+		return err
+	}
+	packed, err := render.Pack(ctx, fetched.Files, helm, packOptions(&b.bundle.Spec, ""))
+	if err == nil && packed.Content == nil {
+		err = fmt.Errorf("the dependency %s is missing from charts/: run helm dependency build before helm package",
+			packed.Dependencies[0].Name)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", fetched.Origin, err)
+	}
+	return b.keep(n, fetched.Origin, packed)
+}
+
+// packPaths packs every path from one commit.
+func (b *builder) packPaths(ctx context.Context, helm render.Helm, secret map[string][]byte) error {
+	git := *b.bundle.Spec.Git
+	download := func(ctx context.Context, d render.Dependency, known string) (fetch.Result, error) {
+		src := v1alpha1.ChartSource{Repository: d.Repository, Name: d.Name, Version: d.Version, SkipDigestCheck: git.SkipDigestCheck}
+		return b.fetcher.Dependency(ctx, src, git.URL, secret, known)
+	}
+	// The last variant is packed last, so its origin holds for all.
+	known := &b.variants[len(b.variants)-1].origin
+	fetched, err := b.fetcher.Git(ctx, git, secret, *known)
+	if err != nil {
+		return err
+	}
+	if fetched.Origin == *known {
+		moved, err := b.dependencies.followRanges(ctx, download)
+		if moved {
+			*known = ""
+		}
+		if err != nil || !moved {
+			return err
+		}
+		if fetched, err = b.fetcher.Git(ctx, git, secret, ""); err != nil {
+			return err
+		}
+	}
+	// A failure leaves the origin unknown, since its cause may pass, as a time limit does.
+	*known = ""
+	b.dependencies.begin(ctx, download)
+	for n, v := range b.variants {
+		packed, err := b.dependencies.pack(ctx, download, fetched.Files, helm, packOptions(&b.bundle.Spec, v.name))
+		if err == nil {
+			err = b.keep(n, fetched.Origin, packed)
+		}
+		if err != nil {
+			return b.about(n, fmt.Errorf("%s: %w", fetched.Origin, err))
+		}
+	}
+	b.dependencies.end()
+	return nil
+}
+
+// keep stores what was packed for a variant.
+func (b *builder) keep(n int, origin string, packed render.PackResult) error {
+	b.variants[n] = variant{name: b.variants[n].name}
+	size := sizeOf(packed)
+	for _, v := range b.variants {
+		size += sizeOf(v.packed)
+	}
+	if size > maxVariantBytes {
+		b.helm = "" // the next try starts afresh, since the others may shrink too
+		return fmt.Errorf("the Bundle's paths or versions together exceed the limit of %d MiB: split the Bundle", maxVariantBytes>>20)
+	}
+	shared := newContent(packed.Content)
+	packed.Content = shared.Data
+	b.variants[n].origin, b.variants[n].packed, b.variants[n].content = origin, packed, shared
+	return nil
+}
+
+func sizeOf(packed render.PackResult) int {
+	size := len(packed.Content)
+	for _, file := range packed.PrivateValues {
+		size += len(file)
+	}
+	return size
+}
+
+func packOptions(spec *v1alpha1.BundleSpec, path string) render.PackOptions {
+	options := render.PackOptions{
+		Path: path, TargetNamespace: spec.TargetNamespace, Patching: patchingOf(spec),
+		ValuesFiles: cmp.Or(spec.Helm, &v1alpha1.HelmOptions{}).ValuesFiles,
+	}
+	for _, o := range spec.Overrides {
+		if o.Helm != nil {
+			options.PrivateValuesFiles = append(options.PrivateValuesFiles, o.Helm.ValuesFiles...)
+		}
+	}
+	return options
+}
+
+func patchingOf(spec *v1alpha1.BundleSpec) render.Patching {
+	perCluster := slices.ContainsFunc(spec.Overrides, func(o v1alpha1.Override) bool { return len(o.Patches) > 0 })
+	return render.Patching{Patches: spec.Patches, PerCluster: perCluster}
+}

@@ -1,0 +1,115 @@
+// Package tenancy has the one rule of which namespace on the hub reaches which cluster. It guarantees that nothing in
+// one Tenant's namespace goes to another's cluster, and that a namespace which two Tenants list goes to neither's.
+//
+// OwnersOf turns Tenants, cached or read live, into Owners. Bundles, Argo CD's objects, imports and the confirmation of
+// withdrawals all ask those. The package does no I/O.
+package tenancy
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub/condition"
+)
+
+// Owners maps each namespace to the living Tenants that list it, in name order.
+type Owners map[string][]*v1alpha1.Tenant
+
+// OwnersOf leaves out the Tenants that are being deleted.
+func OwnersOf(tenants []*v1alpha1.Tenant) Owners {
+	owners := Owners{}
+	byName := func(a, b *v1alpha1.Tenant) int { return cmp.Compare(a.Name, b.Name) }
+	for _, tenant := range slices.SortedFunc(slices.Values(tenants), byName) {
+		if tenant.DeletionTimestamp == nil {
+			for _, namespace := range tenant.Spec.Namespaces {
+				owners[namespace] = append(owners[namespace], tenant)
+			}
+		}
+	}
+	return owners
+}
+
+// Names returns those of the Tenants that list a namespace.
+func (o Owners) Names(namespace string) (names []string) {
+	for _, tenant := range o[namespace] {
+		names = append(names, tenant.Name)
+	}
+	return names
+}
+
+// Answer says whether something goes to a cluster. The smaller of two answers is the stricter.
+type Answer int
+
+// The answers.
+const (
+	No Answer = iota
+	// Frozen is neither offered nor withdrawn, because the rules are at odds or cannot be read.
+	Frozen
+	Yes
+)
+
+// Reaches says whether a namespace's objects may go to the clusters of a tenant. unlisted is the answer for a
+// namespace that no Tenant lists.
+func (o Owners) Reaches(namespace, tenant string, unlisted Answer) Answer {
+	switch owners := o[namespace]; {
+	case len(owners) == 0:
+		return unlisted
+	case !slices.ContainsFunc(owners, func(t *v1alpha1.Tenant) bool { return t.Name == tenant }):
+		return No
+	case len(owners) > 1:
+		return Frozen // picking one could hand a tenant's Secrets to another
+	}
+	return Yes
+}
+
+// Reach is the clusters for which Reaches says Yes to a Bundle, in a form that is quick to ask and to compare.
+type Reach struct {
+	// Everywhere is for Bundles in the hub's own namespace, which have no Tenant and no quota.
+	Everywhere bool
+	Tenant     string
+	TenantUID  types.UID
+	Quota      v1alpha1.Quota
+	// OverQuotaOf names the tenant, if it has no room for the Bundle.
+	OverQuotaOf string
+	// Problem is why the Bundle may target no cluster.
+	Problem condition.Cause
+}
+
+// ReachOf returns the reach of the Bundles in a namespace.
+func (o Owners) ReachOf(namespace string) Reach {
+	owners := o[namespace]
+	switch {
+	case namespace == v1alpha1.HubNamespace:
+		return Reach{Everywhere: true}
+	case len(owners) == 0:
+		return Reach{Problem: condition.Because(v1alpha1.ReasonNoTenant,
+			"No Tenant lists namespace %s. Add it to a Tenant's spec.namespaces, or put the Bundle in %s.", namespace, v1alpha1.HubNamespace)}
+	case o.Reaches(namespace, owners[0].Name, No) == Frozen:
+		return Reach{Problem: condition.Because(v1alpha1.ReasonSharedNamespace,
+			"Tenants %s and %s both list namespace %s, so its Bundles are frozen. Remove it from one.", owners[0].Name, owners[1].Name, namespace)}
+	}
+	return Reach{Tenant: owners[0].Name, TenantUID: owners[0].UID, Quota: owners[0].Spec.Quota.WithDefaults()}
+}
+
+// Covers reports whether the Bundle may target a cluster.
+func (r Reach) Covers(cluster *v1alpha1.Cluster) bool {
+	isTenants := r.Tenant != "" && r.Tenant == cluster.Spec.Tenant
+	return r.Everywhere || isTenants
+}
+
+// Account is whose share of the hub a Bundle's work counts against.
+func (r Reach) Account() string {
+	if r.Everywhere {
+		return v1alpha1.HubNamespace
+	}
+	return "tenant/" + r.Tenant
+}
+
+// Selectable is what selectors see of a Cluster: only what people set, and never what its agent says.
+func Selectable(cluster *v1alpha1.Cluster) labels.Set {
+	return labels.Merge(cluster.Spec.Facts, cluster.Labels)
+}
