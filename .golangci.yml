@@ -63,6 +63,7 @@ linters:
             - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
+            - {pkg: github.com/fairlead-io/fairlead/internal/platform/serve, desc: the agent serves no API}
         hooks:
           files: ["**/internal/hooks/**", "!$test"]
           deny:
@@ -85,21 +86,57 @@ linters:
             - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
         shared:
-          files: ["**/internal/{platform,content,guard,link}/**", "!$test"]
+          files: ["**/internal/content/**", "!$test"]
           deny:
             - {pkg: github.com/fairlead-io/fairlead/internal/hub, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/agent, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/hooks, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/nodes, desc: programs meet in api and link}
             - {pkg: github.com/fairlead-io/fairlead/internal/race, desc: programs meet in api and link}
-        hub-parts:
-          files: ["**/internal/hub/{registry,delivery,argocd,capi}/**", "!$test"]
+        # On the hub, a stage imports only the stages before it, and none knows the REST API.
+        hub-stages:
+          files: ["**/internal/hub/{tenancy,source,rollout,argocd,index,gateway,status}/**", "!$test"]
           deny:
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: only cli wires the hub}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/registry$, desc: the hub wires its parts}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/delivery$, desc: the hub wires its parts}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/argocd$, desc: the hub wires its parts}
-            - {pkg: github.com/fairlead-io/fairlead/internal/hub/capi$, desc: the hub wires its parts}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub$, desc: a stage imports only those before it}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/registry, desc: a stage imports only those before it}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/capi, desc: a stage imports only those before it}
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/replica, desc: a stage imports only those before it}
+            - {pkg: github.com/fairlead-io/fairlead/internal/restapi, desc: a stage imports only those before it}
+        before-status:
+          files: ["**/internal/hub/{tenancy,source,rollout,argocd,index,gateway}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/status, desc: a stage imports only those before it}
+        before-gateway:
+          files: ["**/internal/hub/{tenancy,source,rollout,argocd,index}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/gateway, desc: a stage imports only those before it}
+        before-index:
+          files: ["**/internal/hub/{tenancy,source,rollout,argocd}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/index$, desc: a stage imports only those before it}
+        before-rollout:
+          files: ["**/internal/hub/{tenancy,source,argocd}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/rollout, desc: a stage imports only those before it}
+        before-source:
+          files: ["**/internal/hub/{tenancy,capi}/**", "!$test"]
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal/hub/source, desc: a stage imports only those before it}
+        link:
+          files: ["**/internal/link/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fairlead-io/fairlead/internal/link
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead/internal, desc: the link imports only api}
+        platform:
+          files: ["**/internal/{platform,guard}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fairlead-io/fairlead/internal/platform
+            - github.com/fairlead-io/fairlead/internal/link/httperr
+          deny:
+            - {pkg: github.com/fairlead-io/fairlead, desc: platform and guard know nothing of fleets}
         client-commands:
           files: ["**/internal/cli/{client,console}/**", "**/internal/restapi/**"]
           deny:
