@@ -69,6 +69,8 @@ type Policy struct {
 	// NoRepair leaves drift as it is, for now.
 	NoRepair    bool
 	IgnoreDrift []v1alpha1.IgnoredFields
+	// SetOnce lists fields that are written along with a new manifest, and are others' to change from then on.
+	SetOnce []v1alpha1.IgnoredFields
 	// AcceptChanges has what others do to objects that are applied already stand, for good, and not count as drift.
 	AcceptChanges bool
 	HealthChecks  []v1alpha1.HealthCheck

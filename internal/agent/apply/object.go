@@ -118,6 +118,9 @@ func (p *Pass) readAndWrite(ctx context.Context, set *Set, t target, obj *unstru
 			return Result{}, err
 		}
 		ignored = append(ignored, ignoredPaths(p.Policy.IgnoreDrift, i.ID())...)
+		if i.Applied == digest {
+			ignored = append(ignored, ignoredPaths(p.Policy.SetOnce, i.ID())...)
+		}
 	}
 	wanted := withLiveFields(obj, whole, ignored)
 	applied := live != nil && live.UID == i.UID && i.Applied == digest && !live.halfReshaped

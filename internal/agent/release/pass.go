@@ -128,7 +128,7 @@ func (p *Pass) applyRunning(ctx context.Context) error {
 	objects, set := *p.Objects, p.Unmanaged
 	if running := p.State.Running; p.Running != nil {
 		set = p.Running.Set
-		objects.Policy.IgnoreDrift = slices.Concat(objects.Policy.IgnoreDrift, p.Running.rendered.InstallOnly)
+		objects.Policy.SetOnce = p.Running.rendered.InstallOnly
 		// What a post hook changes stays, as under Helm. That is how a certificate gets into a web hook's configuration.
 		objects.Policy.AcceptChanges = running.Phase == phasePostHooks && running.Hooks != nil && !running.Hooks.Over
 	}

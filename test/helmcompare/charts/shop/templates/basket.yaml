@@ -5,3 +5,6 @@ spec:
   colour: {{ .Values.colour }}
   release: {{ pick .Release "Name" "Namespace" "Revision" "IsInstall" "IsUpgrade" "Service" | toJson }}
   hasJobs: {{ .Capabilities.APIVersions.Has "batch/v1/Job" }}
+  {{- if .Release.IsInstall }}
+  firstTime: true # an upgrade drops it, and a rollback brings it back
+  {{- end }}
