@@ -42,7 +42,7 @@ func (p *Pass) isFairlead(id manifest.ID) bool {
 		return named("fairlead-")
 	}
 	inside := slices.Contains(p.Policy.OwnNamespaces, id.Namespace) && id.GroupKind.Group != v1alpha1.Group
-	return inside && named("fairlead-", "record-", "content-", "journal-", "revision-")
+	return inside && named("fairlead-", "record-", "content-", "journal-", "revision-", "pooled-")
 }
 
 // stillClaimed reports whether an object is a volume whose claim stays. Deleting it would only leave it hanging.

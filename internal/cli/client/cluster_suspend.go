@@ -27,7 +27,7 @@ When the time is over, or after 'fairlead cluster resume', it repairs them. Susp
 		}
 		return s.out.Print(suspension, func() {
 			s.tellSuspension(id, suspension)
-			s.out.Line("The agent has heard of it once 'fairlead cluster get %s' gives that delivery the reason Suspended.", id)
+			s.out.Line("The agent has heard of it once 'fairlead cluster get %s' says of that delivery that repairs are suspended.", id)
 		})
 	})
 	cmd.Flags().StringVar(&bundle, "bundle", "", "the Bundle, as [NAMESPACE/]NAME (required)")
@@ -59,8 +59,12 @@ func newClusterResumeCommand(f *clientFlags) *cobra.Command {
 			return err
 		}
 		return s.out.Print(ended, func() {
-			if len(ended) == 0 {
-				s.out.Line("Nothing was resumed: %s has no such suspension.", id)
+			switch {
+			case len(ended) > 0:
+			case bundle == "":
+				s.out.Line("Nothing was resumed: %s has no suspension.", id)
+			default:
+				s.out.Line("Nothing was resumed: %s has no suspension of %s.", id, qualifiedBundle(v1alpha1.HubNamespace, bundle))
 			}
 			for _, suspension := range ended {
 				s.out.Line("Resumed the repairs of %s on %s.", suspension.Bundle, id)
