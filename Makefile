@@ -25,6 +25,20 @@ test: build ## two packages at a time, since each starts control planes and then
 	go test -C tools/release ./...
 	ls scenarios/pinned/*.replay.json | xargs -n 4 -P 4 bin/fairlead race replay --quiet
 
+.PHONY: test-short test-race fuzz
+SLOW := test/e2e|internal/(hooks|race|nodes|cli|guard|platform/localkube|testing/fleetsim)|cmd/fairlead
+test-short: ## all but the packages whose tests mostly wait for control planes
+	go test $(ARGS) $$(go list -f '{{if .TestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/($(SLOW))$$')
+
+RACE_PACKAGES ?= ./internal/hub/... ./internal/agent/... ./internal/hooks/... ./internal/platform/worker ./test/e2e
+test-race: ## the hub's, the agent's and the hooks' tests under Go's race detector; needs a C compiler
+	CGO_ENABLED=1 go test -race -p 1 -parallel 2 -timeout 90m $(ARGS) $(RACE_PACKAGES)
+
+FUZZTIME ?= 2m
+fuzz: ## each fuzz target in turn, for FUZZTIME; make test runs only their seeds
+	git grep -oE '^func Fuzz\w+' -- '*_test.go' | sed -E 's|(.*)/[^/]*:func |\1 |' | while read -r dir target; do \
+		go test "./$$dir" -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit 1; done
+
 races: build ## every single fault in every scenario of our own
 	bin/fairlead race run scenarios $(ARGS)
 

@@ -1,8 +1,6 @@
 package link
 
-import (
-	"context"
-)
+import "context"
 
 // ArgoContents fetches content that the index names. The answer may be partial.
 func (c *Client) ArgoContents(ctx context.Context, digests []string) (contents ArgoContents, err error) {

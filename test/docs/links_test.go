@@ -41,6 +41,30 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	}
 }
 
+func TestTheArchitectureLinksEachPackageOnce(t *testing.T) {
+	tree := os.DirFS("../..")
+	page, err := fs.ReadFile(tree, "docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = fs.WalkDir(tree, "internal", func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		if dir == "internal/testing" || entry.Name() == "testdata" {
+			return fs.SkipDir
+		}
+		sources, err := fs.Glob(tree, dir+"/*.go")
+		if n := bytes.Count(page, []byte("(../"+dir+")")); len(sources) > 0 && n != 1 {
+			t.Errorf("%s is linked %d times", dir, n)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestBrokenLinksAreFound(t *testing.T) {
 	const dir = "docs" // apart from the rest, or this file would mention pages that do not exist
 	tree := fstest.MapFS{

@@ -19,7 +19,7 @@ type situation struct {
 	released bool
 }
 
-// decide is the table in docs/argocd.md: the cases that only copies have, ahead of those of package hold.
+// decide is the table in docs/guides/argocd.md: the cases that only copies have, ahead of those of package hold.
 func (s situation) decide() hold.Action {
 	cascading := s.entry != nil && s.entry.offer.Cascade
 	switch {

@@ -22,7 +22,7 @@ type situation struct {
 	verdict *link.Verdict
 }
 
-// decide is the table in docs/bundles.md: the cases that only Bundles have, around those of package hold.
+// decide is the table in docs/reference/bundles.md: the cases that only Bundles have, around those of package hold.
 func (s situation) decide() hold.Action {
 	switch {
 	case s.view == nil, s.record == nil && s.offer == nil:
