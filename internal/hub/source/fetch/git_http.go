@@ -7,13 +7,18 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
 	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 )
 
-// connectHTTP uses go-git's transport with a client of its own, so nothing is registered for the whole process.
+// By default go-git never asks for multi_ack, which it cannot negotiate, and Azure DevOps refuses a client that does not.
+// A download into an empty repository has nothing to negotiate.
+func init() { transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack} }
+
+// connectHTTP uses go-git's transport with a client of its own for each fetch.
 func connectHTTP(ctx context.Context, rule netguard.Rule, u *url.URL, secret credentials) (gitSession, error) {
 	w, err := newWeb(rule, u, secret)
 	if err != nil {

@@ -1,7 +1,9 @@
 package fetch_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -134,6 +136,15 @@ func TestGitOverHTTPKeepsEscapesAndLimits(t *testing.T) {
 	target, _ := url.Parse(g.PlainURL)
 	mux := http.NewServeMux()
 	mux.Handle("/100%25/", http.StripPrefix("/100%", httputil.NewSingleHostReverseProxy(target)))
+	mux.HandleFunc("/multi-ack/", func(w http.ResponseWriter, r *http.Request) { // as Azure DevOps does
+		body, _ := io.ReadAll(r.Body)
+		if r.Method == http.MethodPost && !bytes.Contains(body, []byte("multi_ack")) {
+			http.Error(w, "clients must support multi-ack", http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		http.StripPrefix("/multi-ack", httputil.NewSingleHostReverseProxy(target)).ServeHTTP(w, r)
+	})
 	mux.HandleFunc("/page/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") })
 	mux.HandleFunc("/endless/", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/x-git-upload-pack-advertisement")
@@ -145,7 +156,8 @@ func TestGitOverHTTPKeepsEscapesAndLimits(t *testing.T) {
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	for path, want := range map[string]string{
-		"/100%25/": "<nil>", "/page": "does not answer as a git repository", "/endless": "list of refs is larger than the limit of 32 MiB",
+		"/100%25/": "<nil>", "/multi-ack/": "<nil>",
+		"/page": "does not answer as a git repository", "/endless": "list of refs is larger than the limit of 32 MiB",
 	} {
 		if _, err := anywhere.Git(t.Context(), v1alpha1.GitSource{URL: server.URL + path}, nil, ""); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", path, err, want)
