@@ -26,13 +26,15 @@ const gatherPerCluster = 20 * time.Microsecond
 type caches struct {
 	bundles, clusters, tenants cache.SharedIndexInformer
 	watches                    []*watchedSource
+	// inputsChanged is raised for what can change an index, and statusChanged for what can change only a status.
+	inputsChanged, statusChanged kube.Signal
 	// fleetSize is the number of clusters at the last publication.
 	fleetSize atomic.Int64
 }
 
-// newCaches raises inputsChanged for what can change an index, and statusChanged for a change of a Cluster's status alone.
-func newCaches(from kube.Source, onBundle cache.TransformFunc, inputsChanged, statusChanged kube.Signal) *caches {
-	c := &caches{}
+func newCaches(from kube.Source, onBundle cache.TransformFunc) *caches {
+	inputsChanged, statusChanged := kube.NewSignal(), kube.NewSignal()
+	c := &caches{inputsChanged: inputsChanged, statusChanged: statusChanged}
 	watched := func(kind string) kube.Source {
 		w := &watchedSource{from: from, kind: kind}
 		c.watches = append(c.watches, w)
@@ -73,37 +75,16 @@ func newCaches(from kube.Source, onBundle cache.TransformFunc, inputsChanged, st
 	return c
 }
 
-// start returns once the caches are filled. They run until ctx ends.
-func (c *caches) start(ctx context.Context, running *sync.WaitGroup) error {
-	for _, informer := range []cache.SharedIndexInformer{c.bundles, c.clusters, c.tenants} {
-		running.Go(func() { informer.RunWithContext(ctx) })
-	}
-	cache.WaitFor(ctx, "", c.bundles.HasSyncedChecker(), c.clusters.HasSyncedChecker(), c.tenants.HasSyncedChecker())
-	return ctx.Err()
+// awaitFilled reports false if ctx ends first.
+func (c *caches) awaitFilled(ctx context.Context) bool {
+	return cache.WaitFor(ctx, "", c.bundles.HasSyncedChecker(), c.clusters.HasSyncedChecker(), c.tenants.HasSyncedChecker())
 }
-
-// stale returns an error once changes have not been reaching a cache for a while.
-func (c *caches) stale() error {
-	for _, w := range c.watches {
-		if err := w.stale(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// watchGrace is how long a cache may be without its watch before the hub says that it does not deliver.
-const watchGrace = 5 * time.Second
 
 // watchedSource is the source of one informer. An informer retries for ever and tells nobody, while its cache ages.
 type watchedSource struct {
-	from kube.Source
-	kind string
-
-	mu sync.Mutex
-	// failure is that of the last request that failed since the last watch was opened, and since is the time of the first.
-	failure error
-	since   time.Time
+	from   kube.Source
+	kind   string
+	outage outage
 }
 
 func (w *watchedSource) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
@@ -128,19 +109,39 @@ func (w *watchedSource) Watch(ctx context.Context, list client.ObjectList, opts 
 var emptyWatch = reflect.TypeOf(watch.NewEmptyWatch())
 
 func (w *watchedSource) record(err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.failure == nil {
-		w.since = time.Now()
+	if err != nil {
+		err = fmt.Errorf("watch %ss: %w", w.kind, err)
 	}
-	w.failure = err
+	w.outage.record(err)
 }
 
-func (w *watchedSource) stale() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.failure == nil || time.Since(w.since) < watchGrace {
+// outageGrace is how long changes may fail to get through before the hub says that it does not deliver.
+const outageGrace = 5 * time.Second
+
+// outage is a run of failures. The zero value is none.
+type outage struct {
+	mu sync.Mutex
+	// last is the latest failure, and since is the time of the first.
+	last  error
+	since time.Time
+}
+
+// record takes the outcome of a try. Nil ends the outage.
+func (o *outage) record(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.last == nil {
+		o.since = time.Now()
+	}
+	o.last = err
+}
+
+// lasting returns the latest failure, once the grace is over.
+func (o *outage) lasting() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.since) < outageGrace {
 		return nil
 	}
-	return fmt.Errorf("the hub delivers no changes, since it cannot watch %ss: %w", w.kind, w.failure)
+	return o.last
 }

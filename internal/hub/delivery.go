@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/tools/cache"
+
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/hub/argocd"
 	"github.com/fairlead-io/fairlead/internal/hub/capi"
@@ -32,21 +34,37 @@ type delivery struct {
 	// silence and argoNamespace are from the Options.
 	silence       time.Duration
 	argoNamespace string
-	// These run during each term, on its caches of Clusters and Tenants.
+	// These run on the latest caches of Clusters and Tenants, even between terms, since finalizers must not wait for the ledger.
 	importer *capi.Importer
 	registry *registry.Registry
 
 	term atomic.Pointer[term]
+	// controlling is locked while the importer and the Tenants' finalizer run.
+	controlling sync.Mutex
 }
 
 // run returns when ctx ends. The caller has the hub's Lease.
 func (d *delivery) run(ctx context.Context) error {
+	var controllers sync.WaitGroup
+	defer controllers.Wait()
+	var current *caches
+	stopCaches := func() {}
+	defer func() { stopCaches() }()
+
 	const shortest, longest = 100 * time.Millisecond, 5 * time.Second
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		began := time.Now()
-		err := d.lead(ctx)
+		// The term comes first, so that its caches have all that an earlier leader may have published.
+		led, err := ledger.BeginTerm(ctx, d.kube)
 		if errors.Is(err, ledger.ErrNewer) {
 			return err
+		}
+		if err == nil || current == nil {
+			stopCaches()
+			current, stopCaches = d.startCaches(ctx, &controllers)
+		}
+		if err == nil {
+			err = d.lead(ctx, led, current)
 		}
 		if ctx.Err() == nil {
 			d.log.Warn("delivery stopped, and starts afresh under a new term", "cause", err)
@@ -60,26 +78,39 @@ func (d *delivery) run(ctx context.Context) error {
 	}
 }
 
+// startCaches also moves the controllers over to them. stop waits only for the caches, since a controller may be waiting
+// for a workload cluster.
+func (d *delivery) startCaches(ctx context.Context, controllers *sync.WaitGroup) (c *caches, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	d.policies.BeginTerm()
+	c = newCaches(d.kube, d.policies.Observe)
+	var informers sync.WaitGroup
+	for _, informer := range []cache.SharedIndexInformer{c.bundles, c.clusters, c.tenants} {
+		informers.Go(func() { informer.RunWithContext(ctx) })
+	}
+	controllers.Go(func() {
+		d.controlling.Lock()
+		defer d.controlling.Unlock()
+		if c.awaitFilled(ctx) {
+			var both sync.WaitGroup
+			both.Go(func() { d.importer.Run(ctx, c.clusters, c.tenants) })
+			both.Go(func() { d.registry.RunTenantFinalizer(ctx, c.tenants) })
+			both.Wait()
+		}
+	})
+	return c, func() { cancel(); informers.Wait() }
+}
+
 // lead wires the stages of one term, and runs them until the ledger is lost or ctx ends.
-func (d *delivery) lead(ctx context.Context) error {
+func (d *delivery) lead(ctx context.Context, led *ledger.Ledger, caches *caches) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-
-	// The term comes first, so that the caches have all that an earlier leader may have published.
-	led, err := ledger.BeginTerm(ctx, d.kube)
-	if err != nil {
-		return err
+	if !caches.awaitFilled(ctx) {
+		return ctx.Err()
 	}
-	inputsChanged, statusChanged, reported := kube.NewSignal(), kube.NewSignal(), kube.NewSignal()
-	d.policies.BeginTerm()
-	caches := newCaches(d.kube, d.policies.Observe, inputsChanged, statusChanged)
-	if err := caches.start(ctx, &running); err != nil {
-		return err
-	}
-	running.Go(func() { d.importer.Run(ctx, caches.clusters, caches.tenants) })
-	running.Go(func() { d.registry.RunTenantFinalizer(ctx, caches.tenants) })
+	inputsChanged, statusChanged, reported := caches.inputsChanged, caches.statusChanged, kube.NewSignal()
 	argo := argocd.New(d.kube, d.log, d.argoNamespace, inputsChanged.Raise)
 	running.Go(func() { argo.Run(ctx) })
 	rollouts := &rollout.Controller{
@@ -95,7 +126,7 @@ func (d *delivery) lead(ctx context.Context) error {
 		Judged:   func(finding link.Finding) { d.metrics.verdicts.WithLabelValues(string(finding)).Inc() },
 	}
 	t := &term{
-		kube: d.kube, log: d.log, publications: d.metrics.publications, inputsChanged: inputsChanged, statusChanged: statusChanged,
+		kube: d.kube, log: d.log, publications: d.metrics.publications,
 		caches: caches, catalog: source.Catalog{Kube: d.kube}, rollouts: rollouts, argo: argo, ledger: led, gateway: agents,
 	}
 	if err := t.publishFirst(ctx); err != nil {
@@ -137,7 +168,7 @@ func (d *delivery) authenticate(ctx context.Context, caller gateway.Caller) (gat
 // ready returns nil while indexes are being served, and follow their inputs.
 func (d *delivery) ready() error {
 	if t := d.term.Load(); t != nil {
-		return t.caches.stale()
+		return t.stale()
 	}
 	return gateway.ErrNotLeading
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/fairlead-io/fairlead/internal/hub/registry"
 	"github.com/fairlead-io/fairlead/internal/hub/replica"
+	"github.com/fairlead-io/fairlead/internal/platform/netguard"
 	"github.com/fairlead-io/fairlead/internal/platform/textfile"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -82,6 +83,9 @@ func (o *Options) check() (agentCA []byte, err error) {
 	o.InstallTTL, o.AgentSilence = cmp.Or(o.InstallTTL, DefaultInstallTTL), cmp.Or(o.AgentSilence, DefaultAgentSilence)
 	o.AgentRate, o.AdmitRate = cmp.Or(o.AgentRate, DefaultAgentRate), cmp.Or(o.AdmitRate, DefaultAdmitRate)
 	o.CallerRate = cmp.Or(o.CallerRate, DefaultCallerRate)
+	if _, err := netguard.Parse(o.SourceHosts); err != nil {
+		return nil, fmt.Errorf("--source-host: %w", err)
+	}
 	if err := o.Syn.Check(); err != nil {
 		return nil, err
 	}

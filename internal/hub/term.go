@@ -1,7 +1,9 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -25,8 +27,8 @@ import (
 const (
 	// ledgerCheckPeriod bounds how long an idle hub takes to notice a restore, which its watches may never tell it.
 	ledgerCheckPeriod = 5 * time.Second
-	// scopeRetry is the pause before new Bundles are tried again, whose scope could not be read.
-	scopeRetry = time.Second
+	// buildRetry is the pause after a snapshot could not be built.
+	buildRetry = time.Second
 )
 
 // term is one spell of leadership. It shares no cache with another term.
@@ -34,8 +36,7 @@ type term struct {
 	kube         *guard.Client
 	log          *slog.Logger
 	publications prometheus.Counter
-	// inputsChanged wakes the term, and statusChanged the writer of statuses.
-	inputsChanged, statusChanged kube.Signal
+	building     outage
 
 	// The stages, in the order in which a change passes through them.
 	caches   *caches
@@ -50,7 +51,18 @@ func (t *term) fleet() status.Fleet {
 	return status.Fleet{Gateway: t.gateway, Bundles: t.caches.bundles, Clusters: t.caches.clusters, Tenants: t.caches.tenants}
 }
 
-// publishFirst publishes only whole indexes, so that a restart changes none.
+// stale returns an error once changes have not been reaching the indexes for a while.
+func (t *term) stale() error {
+	err := t.building.lasting()
+	for _, w := range t.caches.watches {
+		err = cmp.Or(w.outage.lasting(), err)
+	}
+	if err != nil {
+		return fmt.Errorf("the hub delivers no changes, since it cannot %w", err)
+	}
+	return nil
+}
+
 func (t *term) publishFirst(ctx context.Context) error {
 	first, changes, err := t.build(ctx, &index.Snapshot{})
 	if err != nil {
@@ -74,7 +86,7 @@ func (t *term) keepPublishing(ctx context.Context) error {
 			err = ctx.Err()
 		case <-check.C:
 			err = guard.Retry(ctx, func() error { return ledger.Check(ctx, t.kube, t.ledger.Timeline()) })
-		case <-t.inputsChanged:
+		case <-t.caches.inputsChanged:
 			err = t.publishNext(ctx)
 		}
 		if err != nil {
@@ -85,9 +97,10 @@ func (t *term) keepPublishing(ctx context.Context) error {
 
 func (t *term) publishNext(ctx context.Context) error {
 	next, changes, err := t.build(ctx, t.gateway.Snapshot())
-	if err != nil && ctx.Err() == nil {
-		t.log.Warn("new Bundles have to wait", "cause", err)
-		time.AfterFunc(scopeRetry, t.inputsChanged.Raise)
+	if t.building.record(err); err != nil {
+		t.log.Warn("changes have to wait, and agents keep their last index", "cause", err)
+		time.AfterFunc(buildRetry, t.caches.inputsChanged.Raise)
+		return ctx.Err()
 	}
 	if next.NeedsLedger(changes) {
 		if err := t.ledger.Advance(ctx); err != nil {
@@ -99,16 +112,19 @@ func (t *term) publishNext(ctx context.Context) error {
 	return nil
 }
 
-// build takes what is cached through the stages. After an error, the snapshot lacks some new Bundles.
+// build takes what is cached through the stages.
 func (t *term) build(ctx context.Context, last *index.Snapshot) (*index.Snapshot, index.Changes, error) {
 	tenants := kube.Items[*v1alpha1.Tenant](t.caches.tenants)
 	bundles, err := t.catalog.Update(ctx, kube.Items[*v1alpha1.Bundle](t.caches.bundles), tenancy.OwnersOf(tenants))
+	if err != nil {
+		return nil, index.Changes{}, err
+	}
 	plans := t.rollouts.Plan(bundles)
 	clusters := slices.DeleteFunc(kube.Items[*v1alpha1.Cluster](t.caches.clusters), func(c *v1alpha1.Cluster) bool {
 		return c.DeletionTimestamp != nil
 	})
 	next, changes := last.Next(plans, clusters, t.argo.Offers(ctx, clusters, tenants))
-	return next, changes, err
+	return next, changes, nil
 }
 
 func (t *term) publish(next *index.Snapshot, changes index.Changes) {
@@ -116,8 +132,8 @@ func (t *term) publish(next *index.Snapshot, changes index.Changes) {
 	t.caches.fleetSize.Store(int64(len(next.Members)))
 	t.gateway.Publish(next, slices.Concat(changes.Ordered, changes.Unordered))
 	t.rollouts.Published(rollout.Publication{
-		Plans: next.Plans, Timeline: next.Timeline,
+		Plans: next.Plans, Timeline: next.Timeline, Clusters: len(next.Members),
 		Candidates: func(key link.Source) []rollout.Candidate { return gateway.Candidates(next, key, t.gateway.Presence) },
 	})
-	t.statusChanged.Raise()
+	t.caches.statusChanged.Raise()
 }

@@ -19,8 +19,9 @@ const (
 const (
 	// PollTimeout is the longest that the hub holds a poll. It is below the idle timeout of common load balancers.
 	PollTimeout = 30 * time.Second
-	// MaxPartBytes bounds the body of any request to a hub that takes parts, and MaxReportBytes all parts of a report.
-	MaxPartBytes   = 768 << 10
+	// MaxPartBytes bounds the body of any request to a hub that takes parts.
+	MaxPartBytes = 768 << 10
+	// MaxReportBytes bounds all parts of a report together.
 	MaxReportBytes = 8 << 20
 )
 

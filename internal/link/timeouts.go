@@ -34,7 +34,7 @@ var replyTimeouts = []time.Duration{4 * time.Second, 10 * time.Second, 20 * time
 var (
 	errTimeout = errors.New("it did not answer in time")
 	// errProbeFailed is the timeout of a probe that never connected, and so sent no request.
-	errProbeFailed = fmt.Errorf("%c", errTimeout)
+	errProbeFailed = fmt.Errorf("%w", errTimeout)
 )
 
 // callHistory is what a client remembers of its last calls, to choose the timeout of the next.

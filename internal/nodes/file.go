@@ -203,7 +203,7 @@ func (t table) parseRow(row []string) (none v1alpha1.ExpectedNode, _ error) {
 	for column, cell := range row {
 		switch {
 		case column >= len(t.headings) && trim(cell) != "":
-			return none, errors.New("the row has more cells than the header: put quotes state a cell with several addresses")
+			return none, errors.New("the row has more cells than the header: put quotes around a cell with several addresses")
 		case slices.Contains(t.addresses, column):
 			namesOnly := slices.Contains(dnsHeadings, squeeze(t.headings[column], unicode.IsLetter))
 			for _, word := range words(cell) {

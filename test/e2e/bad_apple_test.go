@@ -137,26 +137,45 @@ func TestTheHubIsNotReadyWhileItCannotWatch(t *testing.T) {
 	eventually(t, func() error { return f.call("GET", "/readyz", "").is(200) })
 }
 
-func TestANewBundleThatCannotBeReadEndsNoTermAndStopsNoEdit(t *testing.T) {
+func TestAnObjectMovesSafelyToANewBundleThatCannotBeReadForAWhile(t *testing.T) {
 	f := newFleet(t)
 	m := f.join("a")
-	b := f.deliver(m.configMap("running", "1"))
-	late := f.bundle(m.configMap("late", "1"))
-	var refused atomic.Bool
+	moving := m.configMap("moving", "1")
+	first := f.deliver(m.configMap("staying", "1"), moving)
+	obj, second := m.await(moving), f.bundle(moving)
 	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-		if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/bundles/"+late.Name) {
-			refused.Store(true)
+		if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/bundles/"+second.Name) {
 			return nil, kubetest.ErrReset
 		}
 		return send()
 	})
-	f.create(late)
-	eventually(t, func() error { return contains(fmt.Sprint(refused.Load()), "true") })
-	f.edit(b, m.configMap("running", "2"))
-	m.await(m.configMap("running", "2"))
+	f.create(second)
+	f.edit(first, m.configMap("staying", "2"))
+	eventually(t, func() error { return f.call("GET", "/readyz", "").is(503, "cannot read Bundle "+second.Name) })
+	m.wantSame(obj)
 	f.wire.Set(nil)
-	m.await(m.configMap("late", "1"))
+	m.await(m.configMap("staying", "2"))
+	f.awaitBundle(second, v1alpha1.ReasonDelivered)
+	equal(t, m.await(moving).GetUID(), obj.GetUID())
+	f.call("GET", "/readyz", "").want(200)
 	f.call("GET", "/metrics", "").want(200, "fairlead_ledger_terms_total 1\n")
+}
+
+func TestFinalizersDoNotWaitForTheLedger(t *testing.T) {
+	f := newFleet(t)
+	f.wire.Set(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if strings.HasSuffix(req.URL.Path, "/configmaps/"+v1alpha1.LedgerName) {
+			return nil, kubetest.ErrReset
+		}
+		return send()
+	})
+	eventually(t, func() error { return f.call("GET", "/readyz", "").is(503) })
+	tenant := &v1alpha1.Tenant{ObjectMeta: metav1.ObjectMeta{Name: kubetest.Name("t"), Finalizers: []string{v1alpha1.TenantFinalizer}}}
+	must(t, f.kube.Create(t.Context(), tenant))
+	must(t, f.kube.Delete(t.Context(), tenant))
+	eventually(t, func() error {
+		return contains(fmt.Sprint(f.kube.Get(t.Context(), client.ObjectKeyFromObject(tenant), tenant)), "not found")
+	})
 }
 
 func TestAServerThatNeverAnswersDelaysOnlyItsOwnBundles(t *testing.T) {

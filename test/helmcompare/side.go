@@ -115,7 +115,9 @@ func isLeaving(object metav1.Object) bool {
 // isRevived is true of a deleted ClusterRole that Kubernetes' own aggregation controller made again, by applying rules
 // from a cache that lagged. That befalls Helm by chance. With no rules to apply, the role has no manager at all.
 func isRevived(object *unstructured.Unstructured) bool {
-	isOther := func(writer metav1.ManagedFieldsEntry) bool { return writer.Manager != "clusterrole-aggregation-controller" }
+	isOther := func(writer metav1.ManagedFieldsEntry) bool {
+		return writer.Manager != "clusterrole-aggregation-controller"
+	}
 	return object.GetKind() == "ClusterRole" && !slices.ContainsFunc(object.GetManagedFields(), isOther)
 }
 

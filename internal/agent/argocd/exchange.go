@@ -196,9 +196,6 @@ type work struct {
 // errParked means that the key will be queued again when its turn comes.
 var errParked = errors.New("waiting for projects and Secrets")
 
-// errRetry asks the runner for another sync after a back-off.
-var errRetry = errors.New("the object is to be synced again")
-
 // begin returns nil while there is no plan, or the cluster's objects are not known.
 func (e *exchange) begin(key argo.Key) *work {
 	e.mu.Lock()
@@ -244,7 +241,7 @@ func (e *exchange) sync(ctx context.Context, key argo.Key) error {
 	}
 	e.finish(w, result)
 	if result.again {
-		return errRetry
+		return worker.ErrRetry
 	}
 	return nil
 }

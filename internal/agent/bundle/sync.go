@@ -14,6 +14,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/agent/store"
 	"github.com/fairlead-io/fairlead/internal/guard"
 	"github.com/fairlead-io/fairlead/internal/link"
+	"github.com/fairlead-io/fairlead/internal/platform/worker"
 )
 
 // pass is one sync of one delivery.
@@ -48,9 +49,6 @@ func (p *pass) situation() situation {
 	return situation{record: p.record, view: p.view, offer: p.offer, content: p.content, verdict: p.verdict}
 }
 
-// errRetry asks the runner for another pass after a back-off. The cause is in the delivery's status.
-var errRetry = errors.New("the delivery is to be synced again")
-
 func (r *Reconciler) sync(ctx context.Context, source link.Source) error {
 	d, view, changedAt := r.all.checkOut(source)
 	if d == nil {
@@ -82,7 +80,7 @@ func (r *Reconciler) sync(ctx context.Context, source link.Source) error {
 		r.opts.Changed()
 	}
 	if p.outcome.Retry {
-		return errRetry
+		return worker.ErrRetry
 	}
 	return nil
 }

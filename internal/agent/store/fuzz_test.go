@@ -16,7 +16,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add([]byte(begin + `"format":1,"uid":"u","epoch":"e","digest":"d","policy":{"alsoDelete":["Namespace"]},"ground":{},` +
 		`"heldAt":{"epoch":"e","uid":"u","generation":3},"suspendedUntil":"2026-01-02T03:04:05+01:00","inventory":[` +
 		`{"apiVersion":"batch/v1","kind":"Job","namespace":"shop","name":"b","ran":{"manifest":"m"}},` +
-`{"apiVersion":"v1","kind":"Secret"}]}`))
+		`{"apiVersion":"v1","kind":"Secret"}]}`))
 	f.Add([]byte(begin + `"format":2,"orphan":true,"release":{"next":{"release":{"name":"web"},"number":2,"input":"i","phase":"PreHooks",` +
 		`"begun":"2026-01-02T03:04:05Z","hooks":{"id":"r","next":1,"failure":"no"}}}}`))
 	f.Add([]byte(begin + `"inventory":[null]}`))

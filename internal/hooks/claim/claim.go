@@ -313,7 +313,7 @@ func decode(obj *store.Object) (*v1alpha1.Claim, error) {
 	}
 	c := &v1alpha1.Claim{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, c); err != nil {
-		return nil, fmt.Errorf("the Claim %s cannot be read (%.300v): correct it with kubectl", obj.GetName(), err)
+		return nil, fmt.Errorf("the Claim %s cannot be read (%.300s): correct it with kubectl", obj.GetName(), err.Error())
 	}
 	return c, nil
 }

@@ -2,7 +2,6 @@ package argocd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/fairlead-io/fairlead/internal/content/argo"
@@ -12,9 +11,6 @@ import (
 
 const reconcileWorkers = 4
 
-// errNotYet asks for another try, for a source that no event will bring back.
-var errNotYet = errors.New("not yet")
-
 // runReconciler makes the writes that no report asks for: it marks requests, and releases finalizers.
 func (e *Exchange) runReconciler(ctx context.Context) {
 	worker.Runner[argo.Key]{
@@ -23,9 +19,7 @@ func (e *Exchange) runReconciler(ctx context.Context) {
 			return again(ctx, func() error { return e.reconcile(ctx, key) })
 		},
 		Failed: func(key argo.Key, err error) {
-			if !errors.Is(err, errNotYet) {
-				e.log.Warn("could not mark a request or release a finalizer", "object", key, "cause", err)
-			}
+			e.log.Warn("could not mark a request or release a finalizer", "object", key, "cause", err)
 		},
 	}.Run(ctx)
 }
@@ -69,7 +63,7 @@ func (e *Exchange) reconcile(ctx context.Context, key argo.Key) error {
 			return err
 		}
 		if lost == "" {
-			return errNotYet
+			return worker.ErrRetry // no event will tell of its scope's end
 		}
 	}
 	return e.release(ctx, obj)

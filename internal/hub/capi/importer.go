@@ -49,6 +49,8 @@ type Importer struct {
 	opts Options
 	// states is nil unless Run is at work.
 	states atomic.Pointer[states]
+	// seenDeleted is the observer's, and outlasts a Run.
+	seenDeleted sync.Map
 }
 
 // New returns an Importer that is not yet running.
@@ -62,7 +64,7 @@ func (i *Importer) Run(ctx context.Context, clusters, tenants cache.SharedInform
 	tasks := &tasks{done: queue.Add, byKey: map[types.NamespacedName]*task{}}
 	defer tasks.running.Wait()
 	states := &states{byKey: map[types.NamespacedName]v1alpha1.ImportState{}}
-	observer := newObserver(kube, clusters, tenants, i.opts.Namespaces, tasks)
+	observer := newObserver(kube, clusters, tenants, i.opts.Namespaces, tasks, &i.seenDeleted)
 	observer.notify(queue.Add, states.keys)
 
 	var watching sync.WaitGroup

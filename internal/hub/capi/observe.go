@@ -109,8 +109,8 @@ func (ob *observer) completed(o observation, tenants []*v1alpha1.Tenant) observa
 	if o.source != nil && o.record != nil {
 		o.workload = cmp.Or(ob.tasks.result(o.key, o.task(identify)).workload, ob.tasks.result(o.key, o.task(install)).workload)
 	}
-	ob.mu.Lock()
-	defer ob.mu.Unlock()
-	o.seenDeleted = ob.seenDeleted[o.key]
+	if uid, seen := ob.seenDeleted.Load(o.key); seen {
+		o.seenDeleted = uid.(types.UID)
+	}
 	return o
 }

@@ -25,16 +25,16 @@ type observer struct {
 	sources                      *optionalKind[*source]
 	machines                     *optionalKind[*machine]
 	records, tenants, namespaces cache.SharedInformer
-
-	mu          sync.Mutex
-	seenDeleted map[types.NamespacedName]types.UID
+	// seenDeleted has the UID of each source that was seen being deleted, by name.
+	seenDeleted *sync.Map
 }
 
-func newObserver(hub *guard.Client, records, tenants cache.SharedInformer, allowed []string, tasks *tasks) *observer {
+func newObserver(hub *guard.Client, records, tenants cache.SharedInformer, allowed []string, tasks *tasks, seenDeleted *sync.Map,
+) *observer {
 	namespaces := &metav1.PartialObjectMetadataList{}
 	namespaces.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NamespaceList"))
 	return &observer{
-		kube: hub, allowed: allowed, tasks: tasks, seenDeleted: map[types.NamespacedName]types.UID{},
+		kube: hub, allowed: allowed, tasks: tasks, seenDeleted: seenDeleted,
 		sources: &optionalKind[*source]{kube: hub, kind: "Cluster", crd: "clusters." + group, read: readSource, cluster: (*source).key},
 		machines: &optionalKind[*machine]{
 			kube: hub, kind: "Machine", crd: "machines." + group, read: readMachine, cluster: (*machine).cluster,
@@ -59,9 +59,7 @@ func (ob *observer) notify(enqueue func(types.NamespacedName), reported func() [
 	ob.sources.settled, ob.machines.settled = enqueueAll, enqueueAll
 	ob.sources.changed = func(s *source) {
 		if s.deleted() {
-			ob.mu.Lock()
-			ob.seenDeleted[s.key()] = s.UID
-			ob.mu.Unlock()
+			ob.seenDeleted.Store(s.key(), s.UID)
 		}
 		enqueue(s.key())
 	}
@@ -103,9 +101,5 @@ func (ob *observer) start(ctx context.Context, running *sync.WaitGroup) bool {
 
 // forgetDeletion drops a deletion that has been dealt with, unless another was seen since.
 func (ob *observer) forgetDeletion(key types.NamespacedName, uid types.UID) {
-	ob.mu.Lock()
-	defer ob.mu.Unlock()
-	if ob.seenDeleted[key] == uid {
-		delete(ob.seenDeleted, key)
-	}
+	ob.seenDeleted.CompareAndDelete(key, uid)
 }

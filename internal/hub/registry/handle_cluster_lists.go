@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fairlead-io/fairlead/api/v1alpha1"
+	"github.com/fairlead-io/fairlead/internal/hub/tenancy"
 	"github.com/fairlead-io/fairlead/internal/link/httperr"
 	"github.com/fairlead-io/fairlead/internal/restapi"
 )
@@ -81,7 +82,7 @@ func clusterFilter(selector string, facts []string) (func(*v1alpha1.Cluster) boo
 		if slices.ContainsFunc(facts, lacks) {
 			return false
 		}
-		return parsed.Empty() || parsed.Matches(labels.Merge(cluster.Spec.Facts, cluster.Labels))
+		return parsed.Empty() || parsed.Matches(tenancy.Selectable(cluster))
 	}, nil
 }
 

@@ -21,12 +21,6 @@ type clusterHandlers struct {
 	imports  func() ([]v1alpha1.ImportState, error)
 }
 
-func (h clusterHandlers) createCluster(c *call, key string) (reply, error) {
-	return h.clusters.post(c, key)
-}
-
-func (h clusterHandlers) putCluster(c *call, id string) (reply, error) { return h.clusters.put(c, id) }
-
 func (h clusterHandlers) getCluster(c *call, id string) (reply, error) {
 	if c.caller.isStewardOf(id) {
 		return h.clusters.reply(c, http.StatusOK, c.caller.ownCluster, reader, nil)

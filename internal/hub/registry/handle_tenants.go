@@ -28,16 +28,6 @@ type tenantHandlers struct {
 	finalizer tenantFinalizer
 }
 
-func (h tenantHandlers) createTenant(c *call, key string) (reply, error) {
-	return h.tenants.post(c, key)
-}
-
-func (h tenantHandlers) getTenant(c *call, id string) (reply, error) { return h.tenants.get(c, id) }
-
-func (h tenantHandlers) putTenant(c *call, id string) (reply, error) { return h.tenants.put(c, id) }
-
-func (h tenantHandlers) patchTenant(c *call, id string) (reply, error) { return h.tenants.patch(c, id) }
-
 func (h tenantHandlers) listTenants(c *call, params restapi.ListTenantsParams) (reply, error) {
 	p, err := parsePage(params.Limit, params.After)
 	var list v1alpha1.TenantList

@@ -29,19 +29,19 @@ func (r *routes) ListTenants(w http.ResponseWriter, req *http.Request, p restapi
 }
 
 func (r *routes) CreateTenant(w http.ResponseWriter, req *http.Request, p restapi.CreateTenantParams) {
-	r.pipeline.authenticated(w, req, on(p.IdempotencyKey, r.tenants.createTenant))
+	r.pipeline.authenticated(w, req, on(p.IdempotencyKey, r.tenants.tenants.post))
 }
 
 func (r *routes) GetTenant(w http.ResponseWriter, req *http.Request, id string) {
-	r.pipeline.authenticated(w, req, on(id, r.tenants.getTenant))
+	r.pipeline.authenticated(w, req, on(id, r.tenants.tenants.get))
 }
 
 func (r *routes) PutTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutTenantParams) {
-	r.pipeline.authenticated(w, req, on(id, r.tenants.putTenant))
+	r.pipeline.authenticated(w, req, on(id, r.tenants.tenants.put))
 }
 
 func (r *routes) PatchTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchTenantParams) {
-	r.pipeline.authenticated(w, req, on(id, r.tenants.patchTenant))
+	r.pipeline.authenticated(w, req, on(id, r.tenants.tenants.patch))
 }
 
 func (r *routes) DeleteTenant(w http.ResponseWriter, req *http.Request, id string, _ restapi.DeleteTenantParams) {
@@ -65,7 +65,7 @@ func (r *routes) ListClusters(w http.ResponseWriter, req *http.Request, p restap
 }
 
 func (r *routes) CreateCluster(w http.ResponseWriter, req *http.Request, p restapi.CreateClusterParams) {
-	r.pipeline.authenticated(w, req, on(p.IdempotencyKey, r.clusters.createCluster))
+	r.pipeline.authenticated(w, req, on(p.IdempotencyKey, r.clusters.clusters.post))
 }
 
 func (r *routes) GetCluster(w http.ResponseWriter, req *http.Request, id string) {
@@ -73,7 +73,7 @@ func (r *routes) GetCluster(w http.ResponseWriter, req *http.Request, id string)
 }
 
 func (r *routes) PutCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PutClusterParams) {
-	r.pipeline.authenticated(w, req, on(id, r.clusters.putCluster))
+	r.pipeline.authenticated(w, req, on(id, r.clusters.clusters.put))
 }
 
 func (r *routes) PatchCluster(w http.ResponseWriter, req *http.Request, id string, _ restapi.PatchClusterParams) {

@@ -28,8 +28,9 @@ const (
 	workers = 4
 	// journalDelay keeps the journal off an ordinary edit's critical path, and ahead of the status.
 	journalDelay = 100 * time.Millisecond
-	// reportGather lets reports collect before a rollout takes its next step. silencePeriod notices those that do not come.
-	reportGather  = 250 * time.Millisecond
+	// Reports collect before a rollout takes its next step, and longer in a large fleet, where a step costs more.
+	minGather, gatherPerCluster = 250 * time.Millisecond, 100 * time.Microsecond
+	// silencePeriod notices the reports that do not come.
 	silencePeriod = 2 * time.Second
 )
 
@@ -62,6 +63,8 @@ type Controller struct {
 type Publication struct {
 	Plans    Plans
 	Timeline link.Timeline
+	// Clusters is the size of the fleet.
+	Clusters int
 	// Candidates returns the clusters that are offered a Bundle, in name order, with what they say of that very offer.
 	Candidates func(link.Source) []Candidate
 }
@@ -148,7 +151,9 @@ func (c *Controller) Run(ctx context.Context) {
 
 // followReports moves the rollouts that are under way on, after reports and after silence.
 func (c *Controller) followReports(ctx context.Context) {
-	for c.Reported.Wait(ctx, silencePeriod) && worker.Sleep(ctx, reportGather) {
+	for c.Reported.Wait(ctx, silencePeriod) {
+		gather := time.Duration(c.published.Load().Clusters) * gatherPerCluster
+		worker.Sleep(ctx, min(max(gather, minGather), silencePeriod))
 		for key, p := range c.published.Load().Plans {
 			if p.Target != nil && p.Rolling() && !p.Bundle.Dormant() {
 				c.queue.Add(key)

@@ -33,8 +33,8 @@ type Catalog struct {
 	last map[link.Source]*Bundle
 }
 
-// Update returns the given Bundles parsed, except those that are being deleted. After an error it returns all but some
-// new ones, whose scope it could not read. Leaving those out withdraws nothing, since a withdrawal is confirmed live.
+// Update returns the given Bundles parsed, except those that are being deleted. It returns all or none: a new Bundle
+// may take over objects from another, which would be pruned if the other's change were published first.
 func (c *Catalog) Update(ctx context.Context, objects []*v1alpha1.Bundle, owners tenancy.Owners) (map[link.Source]*Bundle, error) {
 	objects = slices.DeleteFunc(objects, func(obj *v1alpha1.Bundle) bool { return obj.DeletionTimestamp != nil })
 	reaches := owners.ReachesOf(objects, func(obj *v1alpha1.Bundle) bool {
@@ -54,11 +54,14 @@ func (c *Catalog) Update(ctx context.Context, objects []*v1alpha1.Bundle, owners
 		}
 	}
 	scopes, err := c.readScopes(ctx, added)
+	if err != nil {
+		return nil, err
+	}
 	for obj, scope := range scopes {
 		bundles[KeyOf(obj)] = Parse(obj, reaches[obj], scope)
 	}
 	c.last = bundles
-	return bundles, err
+	return bundles, nil
 }
 
 // known returns what was last parsed of this very Bundle, and nil for a namesake.
@@ -83,14 +86,14 @@ func (c *Catalog) readScopes(ctx context.Context, objects []*v1alpha1.Bundle) (m
 		if _, known := namespaces[obj.Namespace]; !known {
 			namespace, err := readMeta(ctx, c.Kube, namespaceKind, client.ObjectKey{Name: obj.Namespace})
 			if err != nil {
-				return scopes, err
+				return nil, err
 			}
 			namespaces[obj.Namespace] = namespace.UID
 		}
 		// The Bundle is read last. If it still lives, what we read before was its scope and no namesake of that.
 		live, err := ReadLive(ctx, c.Kube, client.ObjectKeyFromObject(obj))
 		if err != nil {
-			return scopes, err
+			return nil, err
 		}
 		if live.UID == obj.UID {
 			scopes[obj] = link.Scope{NamespaceUID: namespaces[obj.Namespace], CRDUID: crd.UID}

@@ -88,7 +88,7 @@ func (o Owners) ReachOf(namespace string) Reach {
 	case len(owners) == 0:
 		return Reach{Problem: condition.Because(v1alpha1.ReasonNoTenant,
 			"No Tenant lists namespace %s. Add it to a Tenant's spec.namespaces, or put the Bundle in %s.", namespace, v1alpha1.HubNamespace)}
-	case o.Reaches(namespace, owners[0].Name, No) == Frozen:
+	case len(owners) > 1:
 		return Reach{Problem: condition.Because(v1alpha1.ReasonSharedNamespace,
 			"Tenants %s and %s both list namespace %s, so its Bundles are frozen. Remove it from one.", owners[0].Name, owners[1].Name, namespace)}
 	}

@@ -29,12 +29,13 @@ type Runner[K comparable] struct {
 	Log *slog.Logger
 	// Sync returns an error to be called again after a back-off, which a success resets. A panic counts as ErrPanic.
 	Sync func(context.Context, K) error
-	// Failed, if set, is told of each error that does not come from the end of Run.
+	// Failed, if set, is told of each error but ErrRetry, until Run is to end.
 	Failed func(K, error)
 }
 
 // Run works until ctx ends, or until the queue has been shut down and is empty. It returns after the last Sync.
 func (r Runner[K]) Run(ctx context.Context) {
+	defer r.Queue.ShutDown()
 	defer context.AfterFunc(ctx, r.Queue.ShutDown)()
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -69,10 +70,13 @@ func (r Runner[K]) sync(ctx context.Context, key K) {
 		return
 	}
 	r.Queue.AddRateLimited(key)
-	if r.Failed != nil && ctx.Err() == nil {
+	if r.Failed != nil && ctx.Err() == nil && !errors.Is(err, ErrRetry) {
 		r.Failed(key, err)
 	}
 }
+
+// ErrRetry is for a Sync that wants another try after a back-off, and has dealt with the cause itself.
+var ErrRetry = errors.New("to be synced again")
 
 // ErrPanic stands for a panic. It lacks the panic's value, which may quote a Secret.
 var ErrPanic = errors.New("an internal error occurred: see the log")
