@@ -75,7 +75,8 @@ func (t *term) publishFirst(ctx context.Context) error {
 	return nil
 }
 
-// keepPublishing returns once the ledger has moved or cannot be reached. No other error ends a term.
+// keepPublishing returns once the ledger has moved, cannot be read, or a swap of it has failed.
+// No other error ends a term.
 func (t *term) keepPublishing(ctx context.Context) error {
 	check := time.NewTicker(ledgerCheckPeriod)
 	defer check.Stop()

@@ -98,27 +98,12 @@ func (l *Ledger) Confirm(ctx context.Context) error {
 	return l.Advance(ctx)
 }
 
-// Advance comes before changed indexes are published. It gets past a lost request or reply by reading what became of it.
+// Advance comes before changed indexes are published.
 func (l *Ledger) Advance(ctx context.Context) error {
 	l.tentative = false
 	next := l.timeline
 	next.Counter++
-	var tried bool
-	return guard.Retry(ctx, func() error {
-		if tried {
-			switch live, err := read(ctx, l.kube); {
-			case err != nil:
-				return err
-			case live.timeline.Ledger == next.Ledger && live.timeline.Position == next.Position:
-				*l = *live
-				return nil
-			case live.object.ResourceVersion != l.object.ResourceVersion:
-				return ErrMoved
-			}
-		}
-		tried = true
-		return l.swap(ctx, next)
-	})
+	return l.swap(ctx, next)
 }
 
 func (l *Ledger) swap(ctx context.Context, next link.Timeline) error {
