@@ -909,7 +909,7 @@ spec:
               The REST API has the detail.
             properties:
               conditions:
-                description: Conditions holds Ready.
+                description: Conditions has Ready.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1046,7 +1046,7 @@ spec:
                           format: int32
                           type: integer
                         failed:
-                          description: Failed clusters failed, hold the revision back,
+                          description: Failed clusters failed, have the delivery held,
                             or fell silent before they were ready.
                           format: int32
                           type: integer

@@ -186,8 +186,8 @@ spec:
                 maxLength: 256
                 type: string
               dynamicFacts:
-                description: DynamicFacts are set by programs and hold any JSON. Selectors
-                  never see them.
+                description: DynamicFacts are set by programs and contain any JSON.
+                  Selectors never see them.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               enrolment:
@@ -307,7 +307,7 @@ spec:
                       properties:
                         addresses:
                           description: |-
-                            Addresses are the IP addresses and DNS names that its serving certificate may hold, besides its name. With
+                            Addresses are the IP addresses and DNS names that its serving certificate may contain, besides its name. With
                             none, the addresses that the Node reports about itself are trusted.
                           items:
                             maxLength: 254
@@ -562,7 +562,7 @@ spec:
                 description: AgentVersion is the agent's Fairlead version.
                 type: string
               conditions:
-                description: Conditions holds Connected, and Imported on an imported
+                description: Conditions has Connected, and Imported on an imported
                   cluster.
                 items:
                   description: Condition contains details for one aspect of the current

@@ -183,7 +183,7 @@ spec:
                 description: 'Tokens are the credentials that manage this tenant''s
                   clusters. The hub writes them: see ''fairlead tenant token''.'
                 items:
-                  description: TenantToken is one credential of a tenant. It holds
+                  description: TenantToken is one credential of a tenant. It contains
                     no secret.
                   properties:
                     digest:
@@ -215,8 +215,8 @@ spec:
             description: TenantStatus is what the hub observes about a tenant.
             properties:
               conditions:
-                description: Conditions holds Ready, which is False while another
-                  Tenant lists one of the namespaces, or the tenant is over its quota.
+                description: Conditions has Ready, which is False while another Tenant
+                  lists one of the namespaces, or the tenant is over its quota.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

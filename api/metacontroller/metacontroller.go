@@ -1,10 +1,10 @@
-// Package metacontroller holds Fairlead's own CustomResourceDefinitions for the metacontroller.k8s.io group, as the
+// Package metacontroller has Fairlead's own CustomResourceDefinitions for the metacontroller.k8s.io group, as the
 // binary embeds them.
 package metacontroller
 
 import "embed"
 
-// CRDs holds one YAML file for each kind, under crds/.
+// CRDs contains one YAML file for each kind, under crds/.
 //
 //go:embed crds/*.yaml
 var CRDs embed.FS

@@ -7,7 +7,7 @@ import (
 
 // Marks on delivered objects.
 const (
-	// SourceUIDKey holds the UID of the source. It is both an annotation, which decides ownership, and a label.
+	// SourceUIDKey contains the UID of the source. It is both an annotation, which decides ownership, and a label.
 	SourceUIDKey = "fairlead.io/source-uid"
 	// SourceKey is an annotation that names the source, as in Bundle/fairlead-system/base.
 	SourceKey = "fairlead.io/source"
@@ -160,7 +160,7 @@ type SparedKind string
 type BundleStatus struct {
 	// ObservedGeneration is the generation that this status is about.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions holds Ready.
+	// Conditions has Ready.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -50,7 +50,7 @@ type ClusterSpec struct {
 	// Facts are set by people. Selectors see them like labels; a label of the same key wins.
 	// +kubebuilder:validation:MaxProperties=1000
 	Facts map[string]string `json:"facts,omitempty"`
-	// DynamicFacts are set by programs and hold any JSON. Selectors never see them.
+	// DynamicFacts are set by programs and contain any JSON. Selectors never see them.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -91,7 +91,7 @@ type ClusterSpec struct {
 	ArgoCD *ArgoCD `json:"argocd,omitempty"`
 }
 
-// MaxSuspensions is the most that a Cluster holds.
+// MaxSuspensions is the most that a Cluster contains.
 const MaxSuspensions = 100
 
 // Suspension stops the repairs of one Bundle on one cluster.
@@ -125,7 +125,7 @@ type ClusterGitRepo struct {
 	DeployKey string `json:"deployKey,omitempty"`
 }
 
-// Enrolment is the state of a cluster's install token, and the identity of its agent. It holds no secret.
+// Enrolment is the state of a cluster's install token, and the identity of its agent. It contains no secret.
 type Enrolment struct {
 	// Nonce goes into the install token, so replacing it kills the token. It is empty until the first reissue.
 	// +kubebuilder:validation:MaxLength=64
@@ -164,7 +164,7 @@ func (c *Cluster) EnrolledAgent() *AgentIdentity {
 
 // ClusterStatus is what the hub last learned from a cluster's agent.
 type ClusterStatus struct {
-	// Conditions holds Connected, and Imported on an imported cluster.
+	// Conditions has Connected, and Imported on an imported cluster.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

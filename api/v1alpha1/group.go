@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the types of the fairlead.io API group.
+// Package v1alpha1 has the types of the fairlead.io API group.
 //
 // +kubebuilder:object:generate=true
 // +groupName=fairlead.io
@@ -13,7 +13,7 @@ import (
 // Group is the API group.
 const Group = "fairlead.io"
 
-// HubNamespace holds the hub's own objects. A Bundle in it may target any cluster.
+// HubNamespace contains the hub's own objects. A Bundle in it may target any cluster.
 const HubNamespace = "fairlead-system"
 
 // GroupVersion names this API.

@@ -42,7 +42,7 @@ type ExpectedNode struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
-	// Addresses are the IP addresses and DNS names that its serving certificate may hold, besides its name. With
+	// Addresses are the IP addresses and DNS names that its serving certificate may contain, besides its name. With
 	// none, the addresses that the Node reports about itself are trusted.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=254

@@ -91,7 +91,7 @@ type WaveStatus struct {
 	Admitted int32 `json:"admitted"`
 	// Ready clusters have passed the gate.
 	Ready int32 `json:"ready"`
-	// Failed clusters failed, hold the revision back, or fell silent before they were ready.
+	// Failed clusters failed, have the delivery held, or fell silent before they were ready.
 	Failed int32 `json:"failed"`
 	// Offline clusters were passed over, since they have no connected agent.
 	Offline int32 `json:"offline"`

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// GitSource is a path in a git repository. It holds plain manifests, a kustomization or a chart.
+// GitSource is a path in a git repository. It contains plain manifests, a kustomization or a chart.
 type GitSource struct {
 	// URL starts with https://, http://, ssh:// or git://, or has the form USER@HOST:PATH.
 	// +kubebuilder:validation:MinLength=1

@@ -4,10 +4,10 @@ package v1alpha1
 const (
 	// HubLease is held by the replica that delivers.
 	HubLease = "fairlead-hub"
-	// HubKeySecret holds the key from which install tokens are derived.
+	// HubKeySecret contains the key from which install tokens are derived.
 	HubKeySecret = "fairlead-hub-key"
 	// LedgerName is the ConfigMap that orders all indexes.
 	LedgerName = "fairlead-ledger"
-	// HubPartLabel is on the ConfigMaps and Secrets that hold Bundles' revisions.
+	// HubPartLabel is on the ConfigMaps and Secrets that contain Bundles' revisions.
 	HubPartLabel = "fairlead.io/hub-part"
 )

@@ -58,7 +58,7 @@ type TenantSpec struct {
 	Tokens []TenantToken `json:"tokens,omitempty"`
 }
 
-// ClusterTemplate holds defaults for a tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
+// ClusterTemplate contains defaults for a tenant's clusters. Its texts are Go templates, as in catalog-{{ .Name }}.
 type ClusterTemplate struct {
 	// DisplayName is the name shown to people.
 	// +kubebuilder:validation:MaxLength=2048
@@ -93,7 +93,7 @@ type TemplateGitRepo struct {
 	HostKeys string `json:"hostKeys,omitempty"`
 }
 
-// TenantToken is one credential of a tenant. It holds no secret.
+// TenantToken is one credential of a tenant. It contains no secret.
 type TenantToken struct {
 	// ID names the token in the audit log, and for revoking it.
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]{1,32}$`
@@ -130,7 +130,7 @@ const (
 
 // TenantStatus is what the hub observes about a tenant.
 type TenantStatus struct {
-	// Conditions holds Ready, which is False while another Tenant lists one of the namespaces, or the tenant is over its quota.
+	// Conditions has Ready, which is False while another Tenant lists one of the namespaces, or the tenant is over its quota.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

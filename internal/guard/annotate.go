@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Annotate sets one annotation on the object of obj's UID, whatever else it holds by now. Unlike an update it cannot
+// Annotate sets one annotation on the object of obj's UID, whatever else it contains by now. Unlike an update it cannot
 // drop fields that this program does not know. It leaves obj as it is.
 func (c *Client) Annotate(ctx context.Context, obj client.Object, key, value string) error {
 	if obj.GetUID() == "" {

@@ -20,7 +20,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/platform/kube"
 )
 
-// ErrUnreadable comes from reading one object whose spec does not decode. The object then holds what could be read.
+// ErrUnreadable comes from reading one object whose spec does not decode. The object then contains what could be read.
 // Lists and watches give such an object without an error: see kube.Unreadable.
 var ErrUnreadable = errors.New("unreadable")
 

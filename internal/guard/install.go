@@ -80,7 +80,7 @@ func (c *Client) editedSinceApply(obj metav1.Object) bool {
 	})
 }
 
-// DigestKey is an annotation that holds the digest of the manifest that was last applied.
+// DigestKey is an annotation that contains the digest of the manifest that was last applied.
 const DigestKey = "fairlead.io/applied"
 
 // Stamp annotates a manifest with its own digest, and returns the digest.

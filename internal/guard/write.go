@@ -20,7 +20,7 @@ func (c *Client) Create(ctx context.Context, obj client.Object) error {
 }
 
 // Ensure creates obj unless it exists, and settles a lost reply by reading. An existing object counts as success only
-// if ours accepts it; otherwise the error is ErrExists. Either way obj then holds the stored object.
+// if ours accepts it; otherwise the error is ErrExists. Either way obj then contains the stored object.
 func Ensure[T client.Object](ctx context.Context, c *Client, obj T, ours func(existing T) bool) error {
 	wanted := obj.DeepCopyObject().(T)
 	return Retry(ctx, func() error {
@@ -105,7 +105,7 @@ func (c *Client) Mutate(ctx context.Context, obj client.Object, change func() er
 	})
 }
 
-// Delete removes the object of obj's UID, whatever it holds by now. That it is gone already is success.
+// Delete removes the object of obj's UID, whatever it contains by now. That it is gone already is success.
 func (c *Client) Delete(ctx context.Context, obj client.Object) error {
 	if obj.GetUID() == "" {
 		return errUnguarded

@@ -28,7 +28,7 @@ type caches struct {
 	children []*childKind
 	// revisions is nil unless some kind of child rolls, and claims unless the controller takes claims.
 	revisions, claims *store.Store
-	// related holds, by rule, a *func() (*store.Store, error) that opens the store once.
+	// related contains, by rule, a *func() (*store.Store, error) that opens the store once.
 	related sync.Map
 	// watching is true once parents and children are complete.
 	watching atomic.Bool

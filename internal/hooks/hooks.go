@@ -88,7 +88,7 @@ type engine struct {
 	strategy apply.Strategy
 	metrics  *webhook.Metrics
 	pool     *store.Pool
-	// leftOver holds, by the UID of a controller that stopped, the answers that it could not write, by their parents' UIDs.
+	// leftOver contains, by the UID of a controller that stopped, the answers that it could not write, by their parents' UIDs.
 	// It outlasts the Lease.
 	leftOver *sync.Map
 }

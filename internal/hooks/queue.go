@@ -36,7 +36,7 @@ const (
 )
 
 // memory is what is kept about one parent between syncs. Losing it costs calls and reads, but no safety. But for the
-// atomic fields, only the worker that holds the parent uses it.
+// atomic fields, only the worker that has the parent uses it.
 type memory struct {
 	// demanded asks for a call even if nothing changed.
 	demanded atomic.Bool

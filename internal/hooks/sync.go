@@ -282,7 +282,7 @@ func refused(hook *webhook.Hook, err error) error {
 }
 
 // applyComposite writes the status last, so that observedGeneration never runs ahead of the children, and writes it
-// even if they failed, since it may hold the only reference to something outside.
+// even if they failed, since it may contain the only reference to something outside.
 func (p *pass) applyComposite(ctx context.Context, plan *plan, manage bool) (err error) {
 	status := protocol.JSON{}
 	maps.Copy(status, plan.answer.Status)

@@ -120,7 +120,7 @@ func (o *Options) check() (agentCA []byte, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--agent-ca %s: %w", o.AgentCAFile, err)
 	}
-	// Only the certificates are passed on, in case the file holds a key too.
+	// Only the certificates are passed on, in case the file contains a key too.
 	for _, c := range certificates {
 		agentCA = append(agentCA, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: c.Raw})...)
 	}

@@ -15,7 +15,7 @@ type Values struct {
 	Helm json.RawMessage `json:"helm,omitempty"`
 }
 
-// patchesKey is where Variables holds the patches of a cluster's overrides, as JSON. No reference can name it. A field of
+// patchesKey is where Variables contains the patches of a cluster's overrides, as JSON. No reference can name it. A field of
 // their own would be dropped by the first release's agents, whose reports would then match no entry: see Entry.ID.
 const patchesKey = "patches"
 

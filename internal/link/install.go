@@ -2,7 +2,7 @@ package link
 
 // What the install document creates on a cluster, and the agent reads.
 const (
-	// AgentNamespace holds the agent and its records. It is not the hub's, so that the hub's own cluster can join.
+	// AgentNamespace contains the agent and its records. It is not the hub's, so that the hub's own cluster can join.
 	AgentNamespace = "fairlead-agent"
 	// AgentName is that of the agent's Deployment, ServiceAccount, role, binding and Lease.
 	AgentName = "fairlead-agent"

@@ -53,7 +53,7 @@ func (w *followUpWriter) write(ctx context.Context, f followUp) error {
 	var err error
 	what := "record Events"
 	if f.node != "" {
-		what, err = "write notes on Nodes", w.annotate(ctx, f.node)
+		what, err = "annotate Nodes", w.annotate(ctx, f.node)
 	} else {
 		csr := &certificatesv1.CertificateSigningRequest{ObjectMeta: metav1.ObjectMeta{Name: f.name, UID: f.request}}
 		err = w.kube.EventOnce(ctx, csr, corev1.EventTypeWarning, ReasonRefused, f.why.String())
@@ -79,7 +79,7 @@ func (w *followUpWriter) annotate(ctx context.Context, name string) error {
 	issued := s.lastIssued(Serving)
 	if s.serving && issued != nil && issued.certificate.supersedes(annotatedCertificate(s.node), s) {
 		c := issued.certificate
-		if err := w.kube.Annotate(ctx, s.node, CertificateKey, stamp(c.asked)+"/"+stamp(c.until)+"/"+c.holds); err != nil {
+		if err := w.kube.Annotate(ctx, s.node, CertificateKey, stamp(c.asked)+"/"+stamp(c.until)+"/"+c.altNames); err != nil {
 			return err
 		}
 	}

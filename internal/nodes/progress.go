@@ -303,15 +303,15 @@ func (s nodeState) flawOfIssued(r Request) string {
 
 // flaw says why a serving certificate does not count, or returns "" if it does.
 func (s nodeState) flaw(c certificate) string {
-	holds, ips := strings.Split(c.holds, ","), s.reportedIPs()
-	switch outside := slices.IndexFunc(holds, func(a string) bool { return !s.allows(a) }); {
+	altNames, ips := strings.Split(c.altNames, ","), s.reportedIPs()
+	switch outside := slices.IndexFunc(altNames, func(a string) bool { return !s.allows(a) }); {
 	case !c.until.After(s.now):
 		return "has expired"
 	case c.asked.Before(s.arrived()):
 		return "went to an earlier machine"
 	case outside >= 0:
-		return fmt.Sprintf("holds %.100q, which the node's rule does not allow", holds[outside])
-	case len(ips) > 0 && slices.ContainsFunc(holds, isIP) && !sets.New(holds...).HasAny(ips...):
+		return fmt.Sprintf("holds %.100q, which the node's rule does not allow", altNames[outside])
+	case len(ips) > 0 && slices.ContainsFunc(altNames, isIP) && !sets.New(altNames...).HasAny(ips...):
 		return "holds none of the Node's IP addresses"
 	}
 	return ""

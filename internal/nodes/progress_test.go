@@ -38,7 +38,7 @@ func TestWhatANodeWaitsFor(t *testing.T) {
 		return node
 	}
 	late, outside := issued(Serving, 30), issued(Serving, 1)
-	late.approvedAt, outside.certificate.holds = ago(1), "10.9.9.9"
+	late.approvedAt, outside.certificate.altNames = ago(1), "10.9.9.9"
 	replaced := node(600, 0, note(90, -1000))
 	replaced.Annotations[ReplacedKey] = stamp(ago(91))
 	young, old := node(5, 0, ""), node(600, 0, "")

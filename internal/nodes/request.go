@@ -83,21 +83,21 @@ type Request struct {
 
 // certificate is what progress needs to know of one.
 type certificate struct {
-	// asked tells which machine holds the key. The time of approval does not, since a request can outlive its machine.
+	// asked tells which machine has the key. The time of approval does not, since a request can outlive its machine.
 	asked, until time.Time
-	// holds has the names and addresses, joined by commas so that a Request stays comparable.
-	holds string
+	// altNames has the names and addresses, joined by commas so that a Request stays comparable.
+	altNames string
 }
 
 func newCertificate(asked time.Time, from *x509.Certificate) certificate {
-	var holds []string
+	var altNames []string
 	for _, name := range from.DNSNames {
-		holds = append(holds, cmp.Or(dnsName(name), "?"))
+		altNames = append(altNames, cmp.Or(dnsName(name), "?"))
 	}
 	for _, ip := range from.IPAddresses {
-		holds = append(holds, ip.String())
+		altNames = append(altNames, ip.String())
 	}
-	return certificate{asked, from.NotAfter.UTC(), strings.Join(holds, ",")}
+	return certificate{asked, from.NotAfter.UTC(), strings.Join(altNames, ",")}
 }
 
 func newRequest(csr *certificatesv1.CertificateSigningRequest) Request {
@@ -184,5 +184,5 @@ func (r Request) String() string {
 	return r.title() + " " + what
 }
 
-// title quotes the name, which may hold nearly any character.
+// title quotes the name, which may contain nearly any character.
 func (r Request) title() string { return fmt.Sprintf("%s request %.100q", r.Kind, r.Name) }

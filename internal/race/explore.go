@@ -16,7 +16,7 @@ const cleanRuns = 3
 
 // Options bound an exploration. The zero value tries every single fault, no pairs, and saves nothing.
 type Options struct {
-	// Only keeps the single faults whose name holds this text.
+	// Only keeps the single faults whose name contains this text.
 	Only string
 	// First ends a scenario at its first finding.
 	First bool

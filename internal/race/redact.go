@@ -30,7 +30,7 @@ type redactor struct {
 	names  map[string]bool
 }
 
-// reveal exempts the names of objects. A Secret may well hold one, and a timeline is useless without them.
+// reveal exempts the names of objects. A Secret may well contain one, and a timeline is useless without them.
 func (r *redactor) reveal(key cluster.Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -53,7 +53,7 @@ func parseJSON(data []byte) (value any) {
 	return value
 }
 
-// call makes one request. Its errors leave out the URL, which may hold a token.
+// call makes one request. Its errors leave out the URL, which may contain a token.
 func call(ctx context.Context, method, address string, header http.Header, body []byte) (*reply, error) {
 	r, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {

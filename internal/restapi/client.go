@@ -1,4 +1,4 @@
-// Package restapi holds the types and routes of the hub's REST API, generated from api/openapi.yaml, and a client.
+// Package restapi has the types and routes of the hub's REST API, generated from api/openapi.yaml, and a client.
 //
 // The hub's registry implements the routes, and the commands call them through Client, so both have the same types.
 // Client limits each call in time and size, and repeats only a create, under one Idempotency-Key.

@@ -99,8 +99,8 @@ spec:
                 description: EndpointConfigs give connection settings, by host, to
                   web hooks that have none of their own.
                 items:
-                  description: EndpointConfig holds the connection settings for one
-                    host.
+                  description: EndpointConfig contains the connection settings for
+                    one host.
                   properties:
                     authorization:
                       description: Authorization is a token to send. It excludes basicAuth.
@@ -154,7 +154,8 @@ spec:
                       description: CABundle replaces the system's roots.
                       properties:
                         configMapRef:
-                          description: CAReference names the key that holds a CA bundle.
+                          description: CAReference names the key that contains a CA
+                            bundle.
                           properties:
                             key:
                               default: ca.crt
@@ -170,7 +171,8 @@ spec:
                         inline:
                           type: string
                         secretRef:
-                          description: CAReference names the key that holds a CA bundle.
+                          description: CAReference names the key that contains a CA
+                            bundle.
                           properties:
                             key:
                               default: ca.crt
@@ -290,7 +292,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -307,7 +309,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -473,7 +475,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -490,7 +492,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -655,7 +657,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -672,7 +674,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -837,7 +839,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -854,7 +856,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -1019,7 +1021,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -1036,7 +1038,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:

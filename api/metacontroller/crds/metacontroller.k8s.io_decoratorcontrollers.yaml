@@ -99,8 +99,8 @@ spec:
                 description: EndpointConfigs give connection settings, by host, to
                   web hooks that have none of their own.
                 items:
-                  description: EndpointConfig holds the connection settings for one
-                    host.
+                  description: EndpointConfig contains the connection settings for
+                    one host.
                   properties:
                     authorization:
                       description: Authorization is a token to send. It excludes basicAuth.
@@ -154,7 +154,8 @@ spec:
                       description: CABundle replaces the system's roots.
                       properties:
                         configMapRef:
-                          description: CAReference names the key that holds a CA bundle.
+                          description: CAReference names the key that contains a CA
+                            bundle.
                           properties:
                             key:
                               default: ca.crt
@@ -170,7 +171,8 @@ spec:
                         inline:
                           type: string
                         secretRef:
-                          description: CAReference names the key that holds a CA bundle.
+                          description: CAReference names the key that contains a CA
+                            bundle.
                           properties:
                             key:
                               default: ca.crt
@@ -286,7 +288,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -303,7 +305,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -469,7 +471,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -486,7 +488,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -651,7 +653,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -668,7 +670,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -833,7 +835,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -850,7 +852,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -1015,7 +1017,7 @@ spec:
                             description: CABundle replaces the system's roots.
                             properties:
                               configMapRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:
@@ -1032,7 +1034,7 @@ spec:
                               inline:
                                 type: string
                               secretRef:
-                                description: CAReference names the key that holds
+                                description: CAReference names the key that contains
                                   a CA bundle.
                                 properties:
                                   key:

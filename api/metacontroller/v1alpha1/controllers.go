@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the types of the metacontroller.k8s.io API group, which Fairlead serves so that manifests
+// Package v1alpha1 has the types of the metacontroller.k8s.io API group, which Fairlead serves so that manifests
 // written for Metacontroller apply unchanged.
 //
 // +groupName=metacontroller.k8s.io
@@ -71,7 +71,7 @@ type DecoratorSpec struct {
 	Attachments []ChildRule `json:"attachments,omitempty"`
 }
 
-// CommonSpec holds the fields that both kinds of controller have.
+// CommonSpec contains the fields that both kinds of controller have.
 type CommonSpec struct {
 	// Hooks are the web hooks to call.
 	Hooks *Hooks `json:"hooks,omitempty"`

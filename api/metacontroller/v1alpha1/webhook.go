@@ -73,14 +73,14 @@ type Etag struct {
 	CacheCleanupSeconds int32 `json:"cacheCleanupSeconds,omitempty"`
 }
 
-// EndpointConfig holds the connection settings for one host.
+// EndpointConfig contains the connection settings for one host.
 type EndpointConfig struct {
 	Connection `json:",inline"`
 	// Host is HOST or HOST:PORT.
 	Host string `json:"host"`
 }
 
-// Connection holds TLS settings and credentials.
+// Connection contains TLS settings and credentials.
 type Connection struct {
 	// CABundle replaces the system's roots.
 	CABundle *CABundle `json:"caBundle,omitempty"`
@@ -105,7 +105,7 @@ type CABundle struct {
 	ConfigMapRef *CAReference `json:"configMapRef,omitempty"`
 }
 
-// CAReference names the key that holds a CA bundle.
+// CAReference names the key that contains a CA bundle.
 type CAReference struct {
 	Reference `json:",inline"`
 	// +kubebuilder:default=ca.crt

@@ -1,4 +1,4 @@
-// Package client holds the commands that work through a hub's REST API: cluster, tenant and bundle.
+// Package client has the commands that work through a hub's REST API: cluster, tenant and bundle.
 //
 // They import nothing of the hub, so they can do only what any caller with the same token can. A command finds the hub and
 // the token in its flags, the environment or package localhub, calls restapi.Client, and prints the reply through console.
@@ -142,7 +142,7 @@ func (f *clientFlags) idCommand(c collection, cmd cobra.Command, do func(s sessi
 	return &cmd
 }
 
-// parsePairs reads repeated KEY=VALUE flags. A value may hold commas and equals signs.
+// parsePairs reads repeated KEY=VALUE flags. A value may contain commas and equals signs.
 func parsePairs(flag string, pairs []string) (map[string]string, error) {
 	parsed := map[string]string{}
 	for _, pair := range pairs {

@@ -27,7 +27,7 @@ func OneArgument(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// NewGroup is a command that only holds others. Left to itself, cobra would answer a mistyped one with help and exit 0.
+// NewGroup is a command that only contains others. Left to itself, cobra would answer a mistyped one with help and exit 0.
 func NewGroup(use, short string) *cobra.Command {
 	return &cobra.Command{
 		Use: use, Aliases: []string{use + "s"}, Short: short, Args: cobra.NoArgs,

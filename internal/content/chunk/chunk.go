@@ -1,7 +1,7 @@
 // Package chunk stores content of any size in immutable Secrets, on hub and cluster alike.
 //
 // Split cuts content into pieces that fit a Secret, Pack gzips one, and Save creates its Secret. A reader passes what the
-// Secrets hold to Unpack, which never gives more than the limit that it is told.
+// Secrets store to Unpack, which never gives more than the limit that it is told.
 package chunk
 
 import (
@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// Key holds a chunk, which is a gzip stream of its own.
+	// Key contains a chunk, which is a gzip stream of its own.
 	Key = "chunk.gz"
 	// size fits into a Secret even if it does not compress.
 	size = 900 << 10
@@ -30,7 +30,7 @@ func Split(data []byte) iter.Seq2[int, []byte] {
 	return slices.All(slices.Collect(slices.Chunk(data, size)))
 }
 
-// Save stores one chunk, and returns the Secret without its data. The name must say what it holds, since one that
+// Save stores one chunk, and returns the Secret without its data. The name must say what it contains, since one that
 // exists is taken for this very chunk. The type carries the version of the content's format.
 func Save(ctx context.Context, kube *guard.Client, meta metav1.ObjectMeta, kind corev1.SecretType, chunk []byte) (*corev1.Secret, error) {
 	secret := &corev1.Secret{ObjectMeta: meta, Type: kind, Immutable: new(true), Data: map[string][]byte{Key: Pack(chunk)}}

@@ -65,7 +65,7 @@ type kustomizeFiles struct {
 	source *source
 	// root is the directory that is being built, and namespace what its kustomization is to have, if not its own.
 	root, namespace string
-	// verbatim are the files that a generator copies, and resources those that must hold manifests.
+	// verbatim are the files that a generator copies, and resources those that must contain manifests.
 	verbatim, resources map[string]bool
 	// secrets must not reach an error.
 	secrets []any

@@ -23,7 +23,7 @@ const (
 
 // PackOptions say what to make of a source's files.
 type PackOptions struct {
-	// Path holds plain manifests, a kustomization or a chart.
+	// Path contains plain manifests, a kustomization or a chart.
 	Path string
 	// TargetNamespace is for manifests and kustomizations.
 	TargetNamespace string

@@ -21,7 +21,7 @@ import (
 	"github.com/fairlead-io/fairlead/internal/content/manifest"
 )
 
-// Patching is what content needs to say about patches. The agent applies them, since they may hold variables.
+// Patching is what content needs to say about patches. The agent applies them, since they may contain variables.
 type Patching struct {
 	// Patches are for every cluster.
 	Patches []v1alpha1.Patch

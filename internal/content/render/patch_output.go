@@ -57,7 +57,7 @@ type renderedPart struct {
 }
 
 // patchRendered rewrites the templates' output before Helm sorts it, as a post-renderer does. So the release's record
-// holds the patched text, and a patch may change what makes an object a hook. Other documents keep their text.
+// contains the patched text, and a patch may change what makes an object a hook. Other documents keep their text.
 func (r *chartRun) patchRendered(rendered map[string]string) error {
 	if len(r.patcher.Patches) == 0 {
 		return nil
@@ -125,7 +125,7 @@ func (s *patchSubjects) text(parts []renderedPart) (string, error) {
 	return strings.Join(texts, "---\n"), nil
 }
 
-// patchedPrerequisites are patched apart from the templates' output, since a stored record does not hold them.
+// patchedPrerequisites are patched apart from the templates' output, since a stored record does not contain them.
 func (r *chartRun) patchedPrerequisites() ([]manifest.Document, error) {
 	documents, err := r.prerequisites()
 	if err == nil {

@@ -76,7 +76,7 @@ type Record struct {
 	Notes    string              `json:"notes,omitempty"`
 }
 
-// Chart is content that holds a chart.
+// Chart is content that contains a chart.
 type Chart struct{ content packed }
 
 // OpenChart returns nil if the content is not a chart's. Render reports content that cannot be read.

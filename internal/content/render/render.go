@@ -1,6 +1,6 @@
 // Package render turns a source's files into content, on the hub, and content into one cluster's manifests.
 //
-// Content holds only what its path needs, and equal input gives equal bytes. Files are parsed, and Helm and Kustomize
+// Content contains only what its path needs, and equal input gives equal bytes. Files are parsed, and Helm and Kustomize
 // run, in a child process with limits on time and memory, which reads neither disk nor network, and asks its parent
 // for each lookup. A cluster's variables cannot change a manifest's structure. Errors quote no Secret data and no Helm
 // values, unless a chart's own message prints one in an altered form.

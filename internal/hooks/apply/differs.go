@@ -22,7 +22,7 @@ import (
 // errUndecided means that the server would not show what it makes of a child, so a difference may be its own doing.
 var errUndecided = errors.New("it is kept, since the trial create that would show whether it differs was refused")
 
-// Memory holds, by child, the comparisons that needed the server. Losing it costs dry runs and nothing else.
+// Memory contains, by child, the comparisons that needed the server. Losing it costs dry runs and nothing else.
 type Memory map[types.UID]verdicts
 
 // verdicts keeps one of each outcome, since a rolling update compares a child with two answers.

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// LastApplied is the annotation that holds a child as its hook last described it.
+	// LastApplied is the annotation that contains a child as its hook last described it.
 	LastApplied = "metacontroller.k8s.io/last-applied-configuration"
-	// lastOutline takes its place on a child that is too large for that. It holds a lastAnswer, as gzipped JSON in base64.
+	// lastOutline takes its place on a child that is too large for that. It contains a lastAnswer, as gzipped JSON in base64.
 	lastOutline = "fairlead.io/last-applied.v1"
 
 	// annotationRoom leaves some of Kubernetes' limit for the annotations that others add later.

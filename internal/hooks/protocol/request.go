@@ -1,4 +1,4 @@
-// Package protocol holds what is sent to hooks and what they may answer. An answer that Parse accepts has the right
+// Package protocol has what is sent to hooks and what they may answer. An answer that Parse accepts has the right
 // shape throughout and is within the limits, so that a malformed one is refused before anything is written.
 //
 // A sync fills in a request type, which is sent as JSON. The body that comes back goes through ParseComposite,
@@ -13,7 +13,7 @@ import (
 // JSON is a JSON object of any content.
 type JSON = map[string]any
 
-// Objects holds whole objects by "Kind.apiVersion" and then by name.
+// Objects contains whole objects by "Kind.apiVersion" and then by name.
 type Objects map[string]map[string]JSON
 
 // Add lists objects under their resource, which is present even without any, as a hook of that version sees them.
@@ -41,7 +41,7 @@ type Claim struct {
 	Last bool `json:"last"`
 }
 
-// Request holds the keys that the sync and finalize requests of both kinds of controller have.
+// Request contains the keys that the sync and finalize requests of both kinds of controller have.
 type Request struct {
 	Controller JSON    `json:"controller"`
 	Related    Objects `json:"related"`

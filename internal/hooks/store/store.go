@@ -34,14 +34,14 @@ func KeyOf(obj *Object) Key { return Key{Namespace: obj.GetNamespace(), Name: ob
 // namesakes. It must not block.
 type Listener func(before, after *Object)
 
-// Store holds the newest known state of each object of one resource, whether a watch or a reply brought it.
+// Store contains the newest known state of each object of one resource, whether a watch or a reply brought it.
 type Store struct {
 	Resource Resource
 	client   *guard.Client
 
 	mu      sync.RWMutex
 	objects cache.ThreadSafeStore
-	// gone holds objects known to be deleted whose deletion the watch has yet to bring.
+	// gone contains objects known to be deleted whose deletion the watch has yet to bring.
 	gone map[Key]*Object
 	// position is the resourceVersion up to which the watch has brought everything.
 	position string

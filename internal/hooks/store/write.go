@@ -13,7 +13,7 @@ import (
 // Verb is one of guard's writes. It leaves the server's reply in the object.
 type Verb func(context.Context, client.Object) error
 
-// Write sends obj and keeps the reply, which obj then holds and shares with the Store.
+// Write sends obj and keeps the reply, which obj then contains and shares with the Store.
 func (s *Store) Write(ctx context.Context, verb Verb, obj *Object) error {
 	key, owner := KeyOf(obj), ownerOf(obj)
 	err := verb(ctx, obj)
@@ -30,7 +30,7 @@ func (s *Store) Write(ctx context.Context, verb Verb, obj *Object) error {
 	return err
 }
 
-// Delete removes obj if it is still exactly that, and learns whether a finalizer holds it.
+// Delete removes obj if it is still exactly that, and learns whether a finalizer keeps it.
 func (s *Store) Delete(ctx context.Context, obj *Object) error {
 	err := s.client.DeleteUnchanged(ctx, obj)
 	s.Doubt(KeyOf(obj), ownerOf(obj))

@@ -113,7 +113,7 @@ type Busy struct {
 
 func (Busy) Error() string { return "it answered 429 Too Many Requests" }
 
-// Cached is the last answer that came with an ETag, for one parent. The zero value holds none.
+// Cached is the last answer that came with an ETag, for one parent. The zero value contains none.
 type Cached struct {
 	etag string
 	body []byte

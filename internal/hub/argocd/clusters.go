@@ -32,7 +32,7 @@ func globMatches(text, name string) bool {
 	return err == nil && compiled.matches(name)
 }
 
-// localiseWindows has each sync window of a project's copy hold on the cluster exactly if it is meant for it.
+// localiseWindows has each sync window of a project's copy apply on the cluster exactly if it is meant for it.
 func localiseWindows(spec map[string]any, cluster string) {
 	translateWindows(spec, inCluster, func(pattern string) bool {
 		// Under the mapping Namespace, an Application on the hub may call its own cluster by Argo CD's usual name or address.

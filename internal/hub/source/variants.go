@@ -77,7 +77,7 @@ func (b *builder) origin() string {
 	return fmt.Sprintf("%.500s", strings.Join(origins, ", "))
 }
 
-// passedOver names the files that lie among the manifests and hold something else.
+// passedOver names the files that lie among the manifests and contain something else.
 func (b *builder) passedOver() []string {
 	var names []string
 	for _, v := range b.variants {

@@ -59,7 +59,7 @@ func Cached[T any](informer cache.SharedInformer, key string) *T {
 	return typed
 }
 
-// Items returns what an informer holds. The objects are shared: copy one before changing it.
+// Items returns what an informer contains. The objects are shared: copy one before changing it.
 func Items[T any](informer cache.SharedInformer) []T {
 	stored := informer.GetStore().List()
 	items := make([]T, len(stored))

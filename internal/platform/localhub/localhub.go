@@ -22,7 +22,7 @@ type Hub struct {
 	DataDir string `json:"dataDir"`
 }
 
-// TokenFile holds the token of the hub's administrator.
+// TokenFile contains the token of the hub's administrator.
 func (h Hub) TokenFile() string { return filepath.Join(h.DataDir, "token") }
 
 // userDir returns Fairlead's directory under an XDG base directory.

@@ -31,7 +31,7 @@ var ErrInUse = errors.New("is in use by another process")
 
 // Options configure a control plane. Only Dir is required.
 type Options struct {
-	// Dir holds all data. It is created if missing.
+	// Dir contains all data. It is created if missing.
 	Dir string
 	// Disposable skips fsync, for data that need not survive a power cut.
 	Disposable bool

@@ -54,7 +54,7 @@ func NewMux(metrics prometheus.Gatherer, ready func(context.Context) error) *htt
 	return mux
 }
 
-// Instrument counts, times and logs requests, and ignores a trailing slash. It never logs a query, which may hold a token.
+// Instrument counts, times and logs requests, and ignores a trailing slash. It never logs a query, which may contain a token.
 func Instrument(mux http.Handler, metrics prometheus.Registerer, log *slog.Logger) http.Handler {
 	seconds := promauto.With(metrics).NewHistogramVec(prometheus.HistogramOpts{
 		Name: "fairlead_http_request_duration_seconds", Help: "Time to answer a request.",

@@ -1,4 +1,4 @@
-// Package serve holds what Fairlead's HTTP servers share: timeouts, graceful shutdown, JSON replies and metrics.
+// Package serve has what Fairlead's HTTP servers share: timeouts, graceful shutdown, JSON replies and metrics.
 //
 // HTTP serves a handler until its context ends. A request passes Instrument, which counts and logs it, and then whatever
 // limits its handler applies. The handler reads it with Body, under a size limit, and answers with JSON or Error.

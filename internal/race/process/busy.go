@@ -40,7 +40,7 @@ func Descendants(known ...int) Family {
 func (f Family) Busy() bool {
 	for _, pid := range f {
 		for _, stat := range threadFiles(pid, "stat") {
-			// The state follows the command's name, which may itself hold parentheses.
+			// The state follows the command's name, which may itself contain parentheses.
 			if i := bytes.LastIndexByte(stat, ')') + 2; i < len(stat) && strings.IndexByte("RD", stat[i]) >= 0 {
 				return true
 			}

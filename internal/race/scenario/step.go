@@ -36,7 +36,7 @@ func (s Step) Action() (action string) {
 // Program is the program that the step acts on, if any.
 func (s Step) Program() string { return cmp.Or(s.Start, s.Stop, s.Kill, s.Pause, s.Resume, s.Await) }
 
-// String describes the step as written, so it holds no value that a variable gave.
+// String describes the step as written, so it contains no value that a variable gave.
 func (s Step) String() string {
 	detail := s.Program() + strings.Join(strings.Fields(s.Wait+s.Assert), " ")
 	switch {

@@ -154,7 +154,7 @@ func (b *Baseline) Diff(history []cluster.Change) (lines []string) {
 	return lines
 }
 
-// links remembers, for each random value of the clean runs, the first field that had it and what it holds now.
+// links remembers, for each random value of the clean runs, the first field that had it and what it contains now.
 type links map[string]struct{ where, value string }
 
 // shortestRandom keeps counters, which can be equal by chance, from being linked.

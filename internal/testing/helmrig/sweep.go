@@ -36,7 +36,7 @@ func (c *Cluster) Sweep(ctx context.Context) error {
 	return nil
 }
 
-// sweepRank puts first what can refuse a deletion, and last what holds other objects.
+// sweepRank puts first what can refuse a deletion, and last what contains other objects.
 func sweepRank(ref Ref) int {
 	switch ref.Resource.Resource {
 	case "validatingwebhookconfigurations", "mutatingwebhookconfigurations", "validatingadmissionpolicybindings", "apiservices":

@@ -62,7 +62,7 @@ func showsHierarchy(mount *procfs.MountInfo, cgroup procfs.Cgroup) bool {
 	return mount.FSType == "cgroup" && has && got == value
 }
 
-// daemonsDir holds the node's own processes, since with v2 the root of the subtree may hold none.
+// daemonsDir contains the node's own processes, since with v2 the root of the subtree may contain none.
 func (s subtree) daemonsDir() string { return filepath.Join(s.dir, "daemons") }
 
 func createSubtrees(subtrees []subtree) error {

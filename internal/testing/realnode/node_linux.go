@@ -24,7 +24,7 @@ import (
 //go:embed config
 var configTemplates embed.FS
 
-// dir holds the settings and the logs of the node's programs.
+// dir contains the settings and the logs of the node's programs.
 const dir = "/run/node"
 
 // Node is a running cluster of one node.

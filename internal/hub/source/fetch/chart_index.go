@@ -31,7 +31,7 @@ type release struct {
 	URLs    []string `json:"urls" yaml:"urls"`
 }
 
-// choice is what an index said last time. The server is still asked, with the caller's credentials, whether it holds.
+// choice is what an index said last time. The server is still asked, with the caller's credentials, whether it stands.
 type choice struct {
 	etag    string
 	release release

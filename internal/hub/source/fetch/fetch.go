@@ -44,7 +44,7 @@ type Fetcher struct {
 type Result struct {
 	// Origin names the state: REF@COMMIT, or VERSION@DIGEST for a chart.
 	Origin string
-	// Files is nil if the caller knew the origin. It holds links and submodules as package filetree says.
+	// Files is nil if the caller knew the origin. It contains links and submodules as package filetree says.
 	Files map[string][]byte
 	// Archive is what a chart's Files were unpacked from.
 	Archive []byte

@@ -141,7 +141,7 @@ func statusError(u, home *url.URL, code int) error {
 	return errors.New(answer)
 }
 
-// withoutURL drops the URL from an error, since that of a redirect may hold a signature.
+// withoutURL drops the URL from an error, since that of a redirect may contain a signature.
 func withoutURL(err error) error {
 	for {
 		inner, ok := errors.AsType[*url.Error](err)

@@ -1,4 +1,4 @@
-// Command pause holds a pod's namespaces open until it is told to stop.
+// Command pause keeps a pod's namespaces open until it is told to stop.
 package main
 
 import (
