@@ -54,6 +54,17 @@ type Polling struct {
 	SecretRef *LocalReference `json:"secretRef,omitempty"`
 }
 
+// Remotes returns the settings of each source that the hub has to fetch. A valid Bundle has one, or none if it is inline.
+func (s *BundleSpec) Remotes() (remotes []Polling) {
+	if s.Git != nil {
+		remotes = append(remotes, s.Git.Polling)
+	}
+	if s.Chart != nil {
+		remotes = append(remotes, s.Chart.Polling)
+	}
+	return remotes
+}
+
 // LocalReference names an object in the Bundle's namespace.
 type LocalReference struct {
 	// Name is the object's name.

@@ -128,11 +128,10 @@ func (t *taking) get(ctx context.Context, obj *object) {
 // references names the Secrets and ConfigMaps that a Bundle needs.
 func references(bundle *v1alpha1.Bundle) []*object {
 	objects := valuesOf(bundle)
-	if git := bundle.Spec.Git; git != nil && git.SecretRef != nil {
-		objects = append(objects, kube.Named(secretKind, bundle.Namespace, git.SecretRef.Name))
-	}
-	if chart := bundle.Spec.Chart; chart != nil && chart.SecretRef != nil {
-		objects = append(objects, kube.Named(secretKind, bundle.Namespace, chart.SecretRef.Name))
+	for _, remote := range bundle.Spec.Remotes() {
+		if remote.SecretRef != nil {
+			objects = append(objects, kube.Named(secretKind, bundle.Namespace, remote.SecretRef.Name))
+		}
 	}
 	return objects
 }

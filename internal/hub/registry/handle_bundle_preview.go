@@ -56,9 +56,9 @@ func (h bundleHandlers) previewBundle(c *call, namespace, name string) (reply, e
 
 func hasSeveralSources(spec *v1alpha1.BundleSpec) bool {
 	if spec.Resources != nil {
-		return spec.Git != nil || spec.Chart != nil
+		return len(spec.Remotes()) > 0
 	}
-	return spec.Git != nil && spec.Chart != nil
+	return len(spec.Remotes()) > 1
 }
 
 func parseRendered(data []byte) ([]*unstructured.Unstructured, error) {

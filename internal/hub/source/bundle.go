@@ -4,8 +4,6 @@
 // A Catalog parses each generation of a Bundle once, and adds its reach and scope. An inline Bundle has its Revision
 // then. For a git or chart Bundle a Poller asks the Resolver, which downloads through package fetch and packs through
 // content/render, within the tenant's quota. hub/rollout takes the revisions from there.
-//
-// A new kind of source needs its field in the API, its inputs in Parse, its download in fetch, and a case in variants.go.
 package source
 
 import (

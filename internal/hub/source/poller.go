@@ -98,16 +98,9 @@ func (p *Poller) Stop(key link.Source) {
 // Wait returns once all polls have ended.
 func (p *Poller) Wait() { p.running.Wait() }
 
-func polling(spec *v1alpha1.BundleSpec) v1alpha1.Polling {
-	if spec.Git != nil {
-		return spec.Git.Polling
-	}
-	return spec.Chart.Polling
-}
-
 func (p *Poller) run(ctx context.Context, b *Bundle, publish func(Result)) {
 	interval := defaultInterval
-	if given := polling(&b.Object.Spec).Interval; given != nil {
+	if given := b.Object.Spec.Remotes()[0].Interval; given != nil {
 		interval = max(given.Duration, time.Second)
 	}
 	patience := min(max(interval, minPatience), maxPatience)

@@ -38,7 +38,7 @@ func firstFew(names []string) string {
 // "leave this out". They are reported and not restored: an annotation is no part of the spec, and may be out of date.
 func lostNulls(bundle *v1alpha1.Bundle) []string {
 	given := bundle.Annotations[corev1.LastAppliedConfigAnnotation]
-	isFetched := bundle.Spec.Git != nil || bundle.Spec.Chart != nil
+	isFetched := len(bundle.Spec.Remotes()) > 0
 	if !isFetched || !strings.Contains(given, ":null") {
 		return nil
 	}
