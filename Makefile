@@ -25,7 +25,7 @@ test: build ## two packages at a time, since each starts control planes and then
 	go test -C tools/release ./...
 	ls scenarios/pinned/*.replay.json | xargs -n 4 -P 4 bin/fairlead race replay --quiet
 
-.PHONY: test-short test-race fuzz
+.PHONY: test-short test-race test-race-slice fuzz
 SLOW := test/e2e|internal/(hooks|race|nodes|cli|guard|platform/localkube|testing/fleetsim)|cmd/fairlead
 test-short: ## all but the packages whose tests mostly wait for control planes
 	go test $(ARGS) $$(go list -f '{{if .TestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/($(SLOW))$$')
@@ -33,6 +33,10 @@ test-short: ## all but the packages whose tests mostly wait for control planes
 RACE_PACKAGES ?= ./internal/hub/... ./internal/agent/... ./internal/hooks/... ./internal/platform/worker ./test/e2e
 test-race: ## the hub's, the agent's and the hooks' tests under Go's race detector; needs a C compiler
 	CGO_ENABLED=1 go test -race -p 1 -parallel 2 -timeout 90m $(ARGS) $(RACE_PACKAGES)
+
+RACE_SLICE := TestARolloutGoesWaveByWave|TestDriftIsRepaired|TestHooksRunInOrder|TestArgoObjectsGoDown|TestOfManyWhoArriveTogether
+test-race-slice: ## what CI runs of that: one story each of rollouts, drift, Helm hooks, Argo CD and claims
+	$(MAKE) test-race RACE_PACKAGES='./internal/hooks ./test/e2e' ARGS='-run "$(RACE_SLICE)"'
 
 FUZZTIME ?= 2m
 fuzz: ## each fuzz target in turn, for FUZZTIME; make test runs only their seeds
