@@ -161,6 +161,7 @@ func TestAFailedHookShowsItsLogLeavesTheRunningRevisionAndCanBeRetried(t *testin
 	m.endHook("save", batchv1.JobFailed)
 	m.awaitDelivery(b, link.Held, "pre-delete hook Job", "fairlead cluster release")
 	f.call("POST", "/clusters/"+m.id+"/retry", "").want(204)
+	m.awaitDelivery(b, link.Progressing, "pre-delete hook Job") // or the release below could be of the first failure
 	m.endHook("save", batchv1.JobFailed)
 	m.wantSame(app)
 	eventually(t, func() error { return f.call("POST", "/clusters/"+m.id+"/release", "").is(200, b.Name) })
