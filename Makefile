@@ -26,9 +26,9 @@ test: build ## two packages at a time, since each starts control planes and then
 	ls scenarios/pinned/*.replay.json | xargs -n 4 -P 4 bin/fairlead race replay --quiet
 
 .PHONY: test-short test-race test-race-slice fuzz
-SLOW := test/e2e|internal/(hooks|race|nodes|cli|guard|platform/localkube|testing/fleetsim)|cmd/fairlead
-test-short: ## all but the packages whose tests mostly wait for control planes
-	go test $(ARGS) $$(go list -f '{{if .TestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/($(SLOW))$$')
+SLOW := test/(e2e|helmcompare)|internal/(admin/.*|hooks.*|race.*|nodes|cli|guard|hub/source/fetch|platform/localkube|testing/fleetsim)|cmd/fairlead
+test-short: ## the parts of hub and agent by themselves, and what they share
+	go test -vet=off -ldflags=-w $(ARGS) $$(go list -f '{{if .TestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -vE '/($(SLOW))$$')
 
 RACE_PACKAGES ?= ./internal/hub/... ./internal/agent/... ./internal/hooks/... ./internal/platform/worker ./test/e2e
 test-race: ## the hub's, the agent's and the hooks' tests under Go's race detector; needs a C compiler
